@@ -1,0 +1,99 @@
+"""The conservation masks of Mao & Zheng (2006)."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from cismo.engine.alignment import LONGEST_GAP, Tracks
+from cismo.engine.dna import BREAK, LETTER, REPEAT, Array, N, Sequences
+from cismo.engine.jit import kernel
+from cismo.errors import CismoError
+
+_SYNTAX = re.compile(r"(strict|window):(?:(\d+)|(\d+(?:\.\d+)?)%)(?::(\d+):(\d+))?")
+
+
+@dataclass(frozen=True)
+class Mask:
+    kind: str
+    votes: int = 0
+    size: int = 11
+    threshold: int = 7
+
+    @classmethod
+    def parse(cls, text: str, n_species: int) -> Self:
+        """Read a mask for an alignment with `n_species` beside the reference."""
+        if text in ("none", "repeats"):
+            return cls(text)
+        match = _SYNTAX.fullmatch(text)
+        if not match or (match[1] == "strict" and match[4]):
+            raise CismoError(
+                f"Unknown mask {text!r}: use none, repeats, strict:T or window:T[:SIZE:THRESHOLD], "
+                "where T is a number of species (2) or a share of them (50%)."
+            )
+        kind, count, percent, size, threshold = match.groups()
+        votes = int(count) if count else math.ceil(Fraction(percent) * n_species / 100)
+        if n_species == 0:
+            raise CismoError(f"The mask {text} needs aligned species and the input has none: use none or repeats.")
+        if not 1 <= votes <= n_species:
+            raise CismoError(
+                f"The mask {text} needs {votes} species beside the reference, and the input has {n_species}: "
+                f"choose T from 1 to {n_species}."
+            )
+        if size is None:
+            return cls(kind, votes)
+        if int(size) % 2 == 0 or not 3 <= int(size) <= LONGEST_GAP or int(threshold) >= int(size):
+            raise CismoError(f"In the mask {text}, SIZE must be odd, from 3 to {LONGEST_GAP}, and above THRESHOLD.")
+        return cls(kind, votes, int(size), int(threshold))
+
+    def __str__(self) -> str:
+        if not self.votes:
+            return self.kind
+        window = "" if self == Mask(self.kind, self.votes) else f":{self.size}:{self.threshold}"
+        return f"{self.kind}:{self.votes}{window}"
+
+    def apply(self, tracks: Tracks) -> Sequences:
+        if self.kind == "none":
+            return Sequences(tracks.bases & LETTER, tracks.offsets)
+        if self.kind == "repeats":
+            return Sequences(np.minimum(tracks.bases, N), tracks.offsets)
+        reach = self.size // 2 if self.kind == "window" else 0
+        arrays = tracks.bases, tracks.votes, tracks.gaps, tracks.offsets
+        return Sequences(_keep_conserved(*arrays, self.votes, reach, self.threshold), tracks.offsets)
+
+
+def paper_masks(n_species: int) -> list[Mask]:
+    """The range of the paper's Figure 1."""
+    return [Mask("repeats")] + [Mask(kind, votes + 1) for kind in ("strict", "window") for votes in range(n_species)]
+
+
+@kernel
+def _keep_conserved(
+    bases: Array, votes: Array, gaps: Array, offsets: Array, needed: int, reach: int, threshold: int
+) -> Array:
+    codes = np.empty_like(bases)
+    for region in range(len(offsets) - 1):
+        start, stop = offsets[region], offsets[region + 1]
+        # running[c] sums the scores of the columns before c. A gap longer than the reach acts like one that long.
+        running = np.zeros((stop - start + 2) * (reach + 1) if reach else 0, np.int32)
+        columns = np.empty(stop - start if reach else 0, np.int64)
+        if reach:
+            column = reach
+            for at in range(start, stop):
+                column += min(gaps[at], reach) if at > start else 0
+                columns[at - start] = column
+                column += 1
+                running[column] = (bases[at] < N) & (votes[at] >= needed)
+            for c in range(1, column + reach + 1):
+                running[c] += running[c - 1]
+        for at in range(start, stop):
+            kept = votes[at] >= needed
+            if reach:
+                column = columns[at - start]
+                kept |= running[column + reach + 1] - running[column - reach] > threshold
+            letter = bases[at] if kept & (bases[at] & (N | REPEAT) == 0) else N
+            codes[at] = letter | BREAK * ((gaps[at] > 0) & (at > start))
+    return codes

@@ -1,0 +1,80 @@
+"""Position frequency matrices and their sites."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from cismo.engine.dna import LETTER, Array, Sequences
+
+_PAIRS = {(0, 1): "M", (0, 2): "R", (0, 3): "W", (1, 2): "S", (1, 3): "Y", (2, 3): "K"}
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    id: str
+    name: str
+    counts: Array  # a row per position: A, C, G, T
+
+    @property
+    def width(self) -> int:
+        return len(self.counts)
+
+    @property
+    def n_sites(self) -> float:
+        return float(self.counts.sum(axis=1).max())
+
+    @property
+    def frequencies(self) -> Array:
+        return self.counts / self.counts.sum(axis=1, keepdims=True)
+
+    @property
+    def label(self) -> str:
+        return self.id if self.name in ("", self.id) else f"{self.name} ({self.id})"
+
+    @property
+    def consensus(self) -> str:
+        """In IUPAC letters, by Cavener's rule."""
+        letters = []
+        for column in self.frequencies:
+            first, second = np.argsort(-column, kind="stable")[:2].tolist()
+            if column[first] > 0.5 and column[first] > 2 * column[second]:
+                letters.append("ACGT"[first])
+            elif column[first] + column[second] > 0.75:
+                letters.append(_PAIRS[min(first, second), max(first, second)])
+            else:
+                letters.append("ACGT"[first] if column[first] > 0.5 else "N")
+        return "".join(letters)
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Sites of one width, as columns."""
+
+    sequence: Array
+    start: Array  # the leftmost base, within the sequence
+    reverse: Array
+    score: Array
+
+    @classmethod
+    def at(cls, sequences: Sequences, positions: Array, reverse: Array, score: Array) -> Self:
+        """From positions in `sequences.codes`."""
+        sequence = np.searchsorted(sequences.offsets, positions, side="right") - 1
+        return cls(sequence, positions - sequences.offsets[sequence], reverse.astype(bool), score)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def take(self, which: Array | Sequence[int]) -> "Sites":
+        return Sites(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    def letters(self, sequences: Sequences, width: int) -> Array:
+        """A row per site, read along its strand."""
+        rows = sequences.codes[(sequences.offsets[self.sequence] + self.start)[:, None] + np.arange(width)] & LETTER
+        return np.where(self.reverse[:, None], np.array([3, 2, 1, 0, 4], np.uint8)[rows[:, ::-1]], rows)
+
+
+def count_letters(rows: Array, weights: Array | None = None) -> Array:
+    """Counts of A, C, G and T in each column of aligned rows."""
+    return np.array([np.bincount(column, weights, minlength=5)[:4] for column in rows.T], float)

@@ -1,0 +1,1 @@
+"""From oligomers to motifs and their sites."""

@@ -1,0 +1,1 @@
+"""Exhaustive oligomer search."""

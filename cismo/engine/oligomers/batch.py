@@ -1,0 +1,92 @@
+"""Sets of sequences laid out for the search kernels, with the sums that the kernels fill in."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cismo.engine.device import Device, DeviceArray
+from cismo.engine.dna import Array, Sequences, offsets_of
+from cismo.engine.fixed import log_table
+from cismo.engine.jit import kernel
+from cismo.engine.oligomers.background import look_up
+from cismo.engine.oligomers.folding import SPREAD, WORD_BITS
+from cismo.engine.words import run_length
+
+MOST_SETS = 255  # a set's number rides above the word in 32 bits
+
+
+class Batch:
+    def __init__(
+        self, device: Device, sets: Sequence[Sequences], width: int, both_strands: bool, neighbourhoods: DeviceArray
+    ) -> None:
+        xp = device.xp
+        self.device, self.width, self.mismatches = device, width, neighbourhoods.shape[1] - 1
+        sequences = sets[0] if len(sets) == 1 else Sequences.join(sets)
+        self.first_sequence = offsets_of(map(len, sets))
+        windows, self.host_offsets = _encode(
+            sequences.codes, sequences.offsets, self.first_sequence, width, both_strands
+        )
+        self.windows, self.offsets = device.put(windows), device.put(self.host_offsets)
+        self.log_table = device.put(log_table(int(np.diff(self.host_offsets).max(initial=1))))
+
+        words = xp.sort(self.windows[:: 1 + both_strands])
+        self.candidates = xp.concatenate([words[:1], words[1:][words[1:] != words[:-1]]])
+        self.first_candidate = self.find(np.arange(len(sets) + 1) << WORD_BITS)
+        self.log_background = look_up(device, neighbourhoods, self.candidates, width)
+
+        self.scores = xp.zeros(len(self.candidates), np.int64)  # seq(m), in fixed point
+        self.n_sequences = xp.zeros(len(self.candidates), np.int32)
+        self.totals = xp.zeros(len(self.candidates), np.int32)  # Tot
+
+    def find(self, keys: Array) -> Array:
+        """How many candidates come before each key."""
+        return self.device.get(self.device.xp.searchsorted(self.candidates, self.device.put(keys.astype(np.uint32))))
+
+    def groups(self, starts: Array) -> Array:
+        """Split the candidates at `starts`, which include each set's first: first and stop of candidates, sequences."""
+        edges = np.unique(np.append(starts, len(self.candidates)))
+        sets = np.searchsorted(self.first_candidate, edges[:-1], side="right") - 1
+        columns = edges[:-1], edges[1:], self.first_sequence[sets], self.first_sequence[sets + 1]
+        return np.stack(columns, axis=1).astype(np.int32)
+
+    def groups_of_size(self, size: int) -> Array:
+        return self.groups(np.concatenate([np.arange(a, b, size) for a, b in pairwise(self.first_candidate)]))
+
+    def groups_by_prefix(self, inner_letters: int) -> Array:
+        """A group for each set and prefix, where a prefix is a word less its last `inner_letters`."""
+        sets = np.arange(len(self.first_sequence) - 1)[:, None] << WORD_BITS
+        return self.groups(self.find((sets | np.arange(0, 4**self.width, 4**inner_letters)).ravel()))
+
+    @property
+    def windows_per_set(self) -> Array:
+        return np.diff(self.host_offsets[self.first_sequence])
+
+    @property
+    def arguments(self) -> Any:
+        """What every search kernel takes first."""
+        inputs = self.windows, self.offsets, self.candidates, self.log_background, self.log_table
+        return *inputs, self.scores, self.n_sequences, self.totals
+
+
+@kernel
+def _encode(codes: Array, offsets: Array, first_sequence: Array, width: int, both_strands: bool) -> tuple[Array, Array]:
+    """Every window as `set << WORD_BITS | folded word`. With both strands, the smaller of each two comes first."""
+    windows = np.empty(len(codes) * (1 + both_strands) + 2, np.uint32)
+    window_offsets = np.zeros(len(offsets), np.int64)
+    within, n = (1 << 2 * width) - 1, 0
+    for number in range(len(first_sequence) - 1):
+        for sequence in range(first_sequence[number], first_sequence[number + 1]):
+            run = forward = reverse = 0
+            for code in codes[offsets[sequence] : offsets[sequence + 1]]:
+                run = run_length(run, code)
+                forward = (forward << 2 | code & 3) & within
+                reverse = reverse >> 2 | (3 - (code & 3)) << 2 * width - 2
+                head, tail = SPREAD[forward >> width], SPREAD[reverse >> width]
+                plus, minus = head << 2 | tail, tail << 2 | head
+                windows[n] = number << WORD_BITS | (min(plus, minus) if both_strands else plus)
+                windows[n + 1] = number << WORD_BITS | max(plus, minus)
+                n += (run >= width) * (1 + both_strands)
+            window_offsets[sequence + 1] = n
+    return windows[:n], window_offsets

@@ -1,0 +1,128 @@
+"""Score every oligomer of the input and keep the best."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cismo.engine.device import Device, DeviceArray, Gpu, blocks
+from cismo.engine.dna import Array, Sequences, spell
+from cismo.engine.fixed import ONE, fixed_log
+from cismo.engine.jit import kernel
+from cismo.engine.oligomers import pairs, table
+from cismo.engine.oligomers.batch import MOST_SETS, Batch
+from cismo.engine.oligomers.folding import WORD, WORD_BITS, other_strand, unfold
+from cismo.errors import CismoError
+
+PAPER_MISMATCHES = {6: 1, 8: 2, 10: 3, 12: 4}
+METHODS = {"table": table, "pairs": pairs}
+_BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
+_REJECTED = -(1 << 62)
+
+
+@dataclass(frozen=True)
+class Search:
+    width: int
+    mismatches: int
+    both_strands: bool = True
+    quorum: float = 0.0  # a word must match in more than this share of the sequences
+    keep: int = 20
+    positive_only: bool = True
+
+    def __post_init__(self) -> None:
+        if self.width not in PAPER_MISMATCHES:
+            raise CismoError(f"Width {self.width} is not supported: choose from 6, 8, 10 and 12.")
+        if not 0 <= self.mismatches <= 4:
+            raise CismoError(f"{self.mismatches} mismatches are not supported: choose from 0 to 4.")
+        if not 0 <= self.quorum < 1:
+            raise CismoError(f"The quorum is a share of the sequences, from 0 to below 1, not {self.quorum}.")
+
+
+@dataclass(frozen=True)
+class Oligomer:
+    word: str
+    mismatches: int
+    score: float
+    n_sequences: int
+
+
+def best_oligomers(
+    device: Device, sets: Sequence[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None = None
+) -> list[list[Oligomer]]:
+    """The best words of each set, best first. Small sets share kernel launches."""
+    rankings = []
+    for group in _batches(sets, _BATCH_BASES[device.name]):
+        batch = Batch(device, group, search.width, search.both_strands, neighbourhoods)
+        if len(batch.candidates):
+            chosen = method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))
+            METHODS[chosen].run(batch)
+        words = _finish(batch, search)
+        rankings += [_best(batch, words, number, search) for number in range(len(group))]
+    return rankings
+
+
+def _batches(sets: Sequence[Sequences], most_bases: int) -> Iterator[list[Sequences]]:
+    batch: list[Sequences] = []
+    for sequences in sets:
+        if batch and (len(batch) == MOST_SETS or sum(len(s.codes) for s in [*batch, sequences]) > most_bases):
+            yield batch
+            batch = []
+        batch.append(sequences)
+    if batch:
+        yield batch
+
+
+def _finish(batch: Batch, search: Search) -> DeviceArray:
+    """Add glo(m) to the scores, reject words below the quorum, and return the words unfolded."""
+    device, quorum = batch.device, Fraction(str(search.quorum))
+    needed = np.array([math.floor(quorum * int(n)) + 1 for n in np.diff(batch.first_sequence)], np.int32)
+    words = device.xp.empty(len(batch.candidates), np.int32)
+    arrays = batch.candidates, batch.log_background, batch.n_sequences, batch.totals, batch.scores, words
+    per_set = device.put(batch.windows_per_set), device.put(needed)
+    arguments = *arrays, *per_set, len(words), search.width, search.mismatches, int(search.both_strands)
+    if isinstance(device, Gpu):
+        device.launch("oligomers/search.cu", "finish", (blocks(len(words)),), *arguments)
+    else:
+        _finish_on_cpu(*arguments)
+    return words
+
+
+@kernel
+def _finish_on_cpu(
+    candidates: Array,
+    log_background: Array,
+    n_sequences: Array,
+    totals: Array,
+    scores: Array,
+    words: Array,
+    n_windows: Array,
+    needed: Array,
+    n_candidates: int,
+    width: int,
+    mismatches: int,
+    both_strands: int,
+) -> None:
+    for c in range(n_candidates):
+        number, folded = candidates[c] >> WORD_BITS, candidates[c] & WORD
+        scores[c] += fixed_log(totals[c] / n_windows[number]) - log_background[c, mismatches]
+        if n_sequences[c] < needed[number]:
+            scores[c] = _REJECTED
+        words[c] = min(unfold(folded, width), unfold(other_strand(folded) if both_strands else folded, width))
+
+
+def _best(batch: Batch, words: DeviceArray, number: int, search: Search) -> list[Oligomer]:
+    device, xp = batch.device, batch.device.xp
+    first, stop = batch.first_candidate[number : number + 2].tolist()
+    scores = batch.scores[first:stop]
+    lowest = 1 if search.positive_only else _REJECTED + 1
+    if len(scores) > search.keep:
+        place = len(scores) - search.keep
+        lowest = max(lowest, int(xp.partition(scores, place)[place]))
+    chosen = xp.flatnonzero(scores >= lowest) + first
+    score, word, matched = (device.get(column[chosen]) for column in (batch.scores, words, batch.n_sequences))
+    return [
+        Oligomer(spell(int(word[i]), search.width), search.mismatches, int(score[i]) / ONE, int(matched[i]))
+        for i in np.lexsort((word, -score))[: search.keep]
+    ]
