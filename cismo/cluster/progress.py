@@ -1,0 +1,37 @@
+"""Progress of long stages. The library only reports it; whoever runs the library may draw it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+Update = Callable[[float], None]  # hears the share of a stage that is done
+Display = Callable[[str], AbstractContextManager[Update]]
+
+
+@contextmanager
+def _silent(label: str) -> Iterator[Update]:
+    yield lambda share: None
+
+
+display: ContextVar[Display] = ContextVar("display", default=_silent)
+_task = threading.local()
+
+
+def stage(label: str) -> AbstractContextManager[Update]:
+    return display.get()(label)
+
+
+def report(share: float) -> None:
+    """Say how far the current task is. This is also where a cancelled task stops."""
+    if listener := getattr(_task, "listener", None):
+        listener(share)
+
+
+@contextmanager
+def listening(listener: Update) -> Iterator[None]:
+    outer, _task.listener = getattr(_task, "listener", None), listener
+    try:
+        yield
+    finally:
+        _task.listener = outer

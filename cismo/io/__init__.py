@@ -1,0 +1,1 @@
+"""File formats and the store: files in, the engine's types out."""

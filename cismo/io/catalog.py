@@ -1,0 +1,72 @@
+"""The table of a store's regions."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Self, get_args
+
+import numpy as np
+
+from cismo.engine.dna import Array
+
+TEXT = np.dtypes.StringDType()
+_SECONDARY = re.compile(r"_(alt|fix|random|hap\d*)$|^chrUn|PATCH|^(CHR_)?HSCHR|^N[TW]_")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """Columns with a row per region, then a second table that maps other names to rows."""
+
+    name: Annotated[Array, TEXT]
+    gene: Annotated[Array, TEXT]
+    part: Annotated[Array, np.int32]
+    start: Annotated[Array, np.int64]
+    length: Annotated[Array, np.int64]
+    column: Annotated[Array, np.int64]
+    n_columns: Annotated[Array, np.int64]
+    chromosome: Annotated[Array, TEXT]
+    position: Annotated[Array, np.int64]
+    strand: Annotated[Array, np.int8]
+    n_acgt: Annotated[Array, np.int64]
+    n_gc: Annotated[Array, np.int64]
+    n_cpg: Annotated[Array, np.int64]
+    fingerprint: Annotated[Array, np.uint64]
+    alias: Annotated[Array, TEXT]
+    alias_row: Annotated[Array, np.int32]
+
+    @classmethod
+    def of(cls, regions: list[dict[str, Any]], tallies: Counter[str]) -> Self:
+        """Repeated records count once; different records of one name are kept as NAME, NAME#2 and so on."""
+        distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
+        for region in regions:
+            distinct.setdefault(tuple(region[key] for key in ("name", "content", "chromosome", "position")), region)
+        tallies["repeated records counted once"] += len(regions) - len(distinct)
+        taken, seen = {region["name"] for region in regions}, Counter[str]()
+        rows = []
+        for region in distinct.values():
+            name = given = region["name"]
+            seen[given] += 1
+            if seen[given] > 1:
+                while (name := f"{given}#{seen[given]}") in taken:
+                    seen[given] += 1
+                tallies["different records under a repeated name, kept as NAME#2 and so on"] += 1
+            rows.append(region | {"name": name, "gene": region["gene"] or name})
+        aliases = [(alias, row) for row, region in enumerate(rows) for alias in region["aliases"]]
+        columns = {"alias": [alias for alias, _ in aliases], "alias_row": [row for _, row in aliases]}
+        for column in fields(cls):
+            if column.name not in columns:
+                columns[column.name] = [region[column.name] for region in rows]
+        return cls(**{column.name: np.array(columns[column.name], get_args(column.type)[1]) for column in fields(cls)})
+
+    def __len__(self) -> int:
+        return len(self.name)
+
+    def once_each(self, rows: Array) -> Array:
+        """One region per gene and per distinct sequence: on a primary chromosome if possible, then the first."""
+        rows = np.unique(rows)
+        secondary = [bool(_SECONDARY.search(name)) for name in self.chromosome[rows].tolist()]
+        rows = rows[np.argsort(secondary, kind="stable")]
+        for column in (self.gene, self.fingerprint):
+            first = dict(zip(column[rows[::-1]].tolist(), range(len(rows) - 1, -1, -1), strict=True))
+            rows = rows[sorted(first.values())]
+        return np.sort(rows)

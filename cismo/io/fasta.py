@@ -1,0 +1,53 @@
+"""FASTA files."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TextIO
+
+import numpy as np
+
+from cismo.errors import CismoError
+from cismo.io.files import Reader, split_blocks
+from cismo.io.region import Region
+
+IUPAC = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx"
+_NOT_SEQUENCE = b" \t\r\n-.0123456789"  # layout, alignment gaps and GenBank's numbering
+_UCSC_UPSTREAM = re.compile(r"(.+)_up_\d+_.+_\d+_[fr]")
+
+
+def read_records(reader: Reader) -> Iterator[tuple[list[str], bytes]]:
+    """Each record's header words and letters. FASTA libraries reject byte-order marks, blank lines or empty records."""
+    pieces = split_blocks((block.replace(b"\r", b"\n") for block in reader.blocks()), b">")
+    if any(line.strip() and line[:1] not in b";#" for line in next(pieces).splitlines()):
+        raise CismoError(f"{reader.path} is not FASTA: it must be plain text that begins with a '>name' line.")
+    header = b""
+    for piece in chain(pieces, [None]):
+        if piece is not None and b"\n" not in piece:  # a '>' within a name line
+            header += piece + b">"
+            continue
+        if piece is None and not header:
+            return
+        rest, _, body = (piece or b"").partition(b"\n")
+        words = (header + rest if piece else header[:-1]).decode(errors="replace").split()
+        letters, header = body.translate(None, _NOT_SEQUENCE), b""
+        if strange := letters.translate(None, IUPAC):
+            cause = "it looks like protein" if len(strange) * 10 > len(letters) else "remove it or write N"
+            name = "".join(words[:1])
+            raise CismoError(f"{reader.path}: sequence {name!r} holds {chr(strange[0])!r}, which is not DNA; {cause}.")
+        yield words, letters
+
+
+def read_regions(reader: Reader) -> Iterator[Region]:
+    for number, (words, letters) in enumerate(read_records(reader), 1):
+        name, reference = words[0] if words else f"sequence_{number}", np.frombuffer(letters, np.uint8)
+        if ucsc := _UCSC_UPSTREAM.fullmatch(name):
+            yield Region(name, reference, gene=ucsc[1], aliases=(ucsc[1],))
+        else:
+            yield Region(name, reference, aliases=tuple(words[1:]) if len(words) == 2 else ())
+
+
+def write_fasta(file: TextIO, records: Iterable[tuple[str, str]]) -> None:
+    for name, letters in records:
+        file.write(f">{name}\n")
+        file.writelines(letters[start : start + 80] + "\n" for start in range(0, len(letters), 80))

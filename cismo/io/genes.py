@@ -1,0 +1,127 @@
+"""Gene lists."""
+
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.errors import CismoError, examples
+from cismo.io.catalog import Catalog
+from cismo.io.lookup import Lookup
+from cismo.io.tables import Rows, column_of, is_missing, read_rows
+
+log = logging.getLogger(__name__)
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DATE = re.compile(
+    rf"\d\d?[-./ ]+({_MONTH})\w*([-/ ]\d+)?|({_MONTH})-\d\d|\d{{4}}-\d\d-\d\d( .*)?|\d\d?[/.]\d\d?[/.]\d{{2,4}}",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"x|v1|0|.* .*|.*(gene|symbol|name|orf|transcript|feature|locus|list|id)s?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+\u2212]?[\d.,]+(e[-+]?\d+)?%?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Matched:
+    """The regions that a list of names finds, in the store's order, and the names that found none."""
+
+    rows: Array
+    n_names: int
+    unmatched: list[str]
+    ambiguous: list[str]
+
+    @property
+    def n_matched(self) -> int:
+        return self.n_names - len(self.unmatched) - len(self.ambiguous)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "names": self.n_names,
+            "matched": self.n_matched,
+            "unmatched": self.unmatched,
+            "ambiguous": self.ambiguous,
+        }
+
+
+def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: object) -> Matched:
+    found = {name: lookup.find(name) for name in dict.fromkeys(names)}
+    if not found:
+        raise CismoError(f"{origin} names no genes; give at least one.")
+    unmatched = [name for name, hit in found.items() if not hit.rows and not hit.ambiguous]
+    ambiguous = [name for name, hit in found.items() if hit.ambiguous]
+    rows = np.unique(np.array([row for hit in found.values() for row in hit.rows], np.int64))
+    matched = Matched(rows, len(found), unmatched, ambiguous)
+    dates = [name for name in unmatched if _DATE.fullmatch(name)]
+    spoilt = (
+        f" A spreadsheet turned gene names into dates ({examples(dates)}); type them again as text." if dates else ""
+    )
+    if 2 * matched.n_matched < matched.n_names:
+        raise CismoError(
+            f"Only {matched.n_matched} of the {matched.n_names} names in {origin} match a region. Not found: "
+            f"{examples(unmatched + ambiguous)}. Regions are named like {examples(catalog.name, 3)}. "
+            f"Check the species, or give --names a table that links the two kinds of id.{spoilt}"
+        )
+    log.info("%s: %d of %d names matched.", origin, matched.n_matched, matched.n_names)
+    if unmatched:
+        log.warning("%s: %d not found: %s.%s", origin, len(unmatched), examples(unmatched, 10), spoilt)
+    if ambiguous:
+        log.warning("%s: %d fit several genes and are left out: %s.", origin, len(ambiguous), examples(ambiguous, 10))
+    return matched
+
+
+def read_gene_list(path: Path, lookup: Lookup) -> list[str]:
+    return names_in(read_rows(path), lookup, path)
+
+
+def names_in(rows: Rows, lookup: Lookup, origin: object) -> list[str]:
+    rows = _without_headings(rows, lookup)
+    if len(rows) == 1 and sum(bool(lookup.find(cell).rows) for cell in rows[0]) > 1:
+        return [cell for cell in rows[0] if not is_missing(cell)]
+    cells = [cell for cell in column_of(rows, gene_column(rows, lookup, origin)) if not is_missing(cell)]
+    return [name for cell in cells for name in ([cell] if lookup.find(cell).rows else _split(cell, lookup))]
+
+
+def _split(cell: str, lookup: Lookup) -> list[str]:
+    """A cell that is no name may hold several, or a name and a remark."""
+    names = [name for name in re.split(r"[\s,;]+", cell.partition(" #")[0]) if name]
+    return names if any(lookup.find(name).rows for name in names) else [cell]
+
+
+def _without_headings(rows: Rows, lookup: Lookup) -> Rows:
+    def is_heading(row: list[str]) -> bool:
+        return not any(lookup.find(cell).rows for cell in row) and any(map(_HEADING.fullmatch, row[:1] + row[1:2]))
+
+    # Rows of a table of genes may hold prose too, so only those above the last plain heading go.
+    first = next((n for n, row in enumerate(rows) if not is_heading(row) or _has_numbers(row)), 0)
+    return rows[first:]
+
+
+def _has_numbers(row: list[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell) and cell != "0" for cell in row[1:])
+
+
+def gene_column(rows: Rows, lookup: Lookup, origin: object) -> int:
+    """The column that finds most regions. Columns of ids and symbols agree; two lists side by side do not."""
+    sample = rows[:5000]
+    found = [[lookup.find(cell).rows for cell in column_of(sample, index)] for index in range(max(map(len, sample)))]
+    # Row numbers would pass for Entrez ids.
+    counting = [str(number) for number in range(len(sample) + 1)]
+    candidates = [
+        index
+        for index in range(len(found))
+        if len(sample) < 3 or column_of(sample, index) not in (counting[1:], counting[:-1])
+    ] or [0]
+    best = max(candidates, key=lambda index: (len(set(found[index]) - {()}), -index))
+    for other in candidates:
+        both = [bool(set(a) & set(b)) for a, b in zip(found[best], found[other], strict=True) if a and b]
+        filled = [cell for cell in column_of(sample, other) if cell and not _NUMBER.fullmatch(cell)]
+        if 2 * sum(both) < len(both) and len(filled) < 2 * len(both) and filled:
+            raise CismoError(
+                f"{origin} lists different genes in columns {min(best, other) + 1} and {max(best, other) + 1}; "
+                "save one list per file, with one gene per line."
+            )
+    return best

@@ -1,0 +1,62 @@
+"""Finding regions by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from cismo.io.catalog import Catalog
+
+# Only ids known to carry a version lose it: Y54G11A.17 is a name.
+_VERSIONED = re.compile(r"([nx][mrp]_\d+|ens[a-z]*\d+|uc\d{3}[a-z]{3})(\.\d+(_\d+)?)?(_par_y)?")
+_COPY = re.compile(r"#\d+$")
+
+
+def relax(name: str) -> str:
+    name = name.casefold()
+    return match[1] if (match := _VERSIONED.fullmatch(name)) else name
+
+
+@dataclass(frozen=True)
+class Found:
+    rows: tuple[int, ...] = ()
+    ambiguous: bool = False
+
+
+class Lookup:
+    """Exact matches come before relaxed ones; within each, region names before genes before aliases."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._genes, self._names = catalog.gene.tolist(), catalog.name.tolist()
+
+    @cached_property
+    def _exact(self) -> list[dict[str, list[int]]]:
+        return self._tiers(str)
+
+    @cached_property
+    def _relaxed(self) -> list[dict[str, list[int]]]:
+        return self._tiers(relax)
+
+    def _tiers(self, key: Callable[[str], str]) -> list[dict[str, list[int]]]:
+        def index(names: Iterable[str], rows: Iterable[int]) -> dict[str, list[int]]:
+            table = defaultdict(list)
+            for name, row in zip(names, rows, strict=True):
+                table[key(name)].append(row)
+            return table
+
+        every = range(len(self._names))
+        aliases = index(self._catalog.alias.tolist(), self._catalog.alias_row.tolist())
+        given = (_COPY.sub("", name) for name in self._names)
+        return [index(given, every), index(self._names, every), index(self._genes, every), aliases]
+
+    def find(self, name: str) -> Found:
+        rows = next((tier[name] for tier in self._exact if name in tier), None)
+        if rows is None:
+            key = relax(name)
+            rows = next((tier[key] for tier in self._relaxed if key in tier), [])
+        ids = {_COPY.sub("", self._names[row]).removesuffix("_PAR_Y") for row in rows}
+        if len(ids) > 1 and len({self._genes[row] for row in rows}) > 1:
+            return Found(ambiguous=True)
+        return Found(tuple(rows))

@@ -1,0 +1,67 @@
+"""Motif libraries: files in any usual format, recognised by content, and the bundled JASPAR."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cismo.engine.matrix import Matrix
+from cismo.errors import CismoError
+from cismo.io.files import PathLike, read_text
+from cismo.io.motifs import meme, plain, transfac
+
+log = logging.getLogger(__name__)
+DATA = Path(__file__).parents[2] / "data"
+GROUPS = ("vertebrates", "plants", "insects", "fungi", "nematodes", "urochordates", "diatoms")
+WRITERS: dict[str, Callable[[Sequence[Matrix]], str]] = {
+    "meme": meme.write,
+    "jaspar": plain.write_jaspar,
+    "transfac": transfac.write,
+    "homer": plain.write_homer,
+}
+
+
+def library_files(library: PathLike) -> list[Path]:
+    kind, _, group = str(library).lower().partition(":")
+    if kind != "jaspar" or Path(library).is_file():
+        return [Path(library)]
+    if group and group not in GROUPS:
+        raise CismoError(f"No bundled library {library}: use jaspar, or jaspar: and one of {', '.join(GROUPS)}.")
+    return [DATA / f"jaspar-{name}.txt.xz" for name in ([group] if group else GROUPS)]
+
+
+def read_library(*libraries: PathLike) -> list[Matrix]:
+    """The matrices of all libraries. Of those that share an id, copies count once and the rest become ID#2, ID#3."""
+    matrices: dict[str, Matrix] = {}
+    seen = Counter[str]()
+    for path in (path for library in libraries for path in library_files(library)):
+        for matrix in _read_file(path):
+            earlier = matrices.get(matrix.id)
+            if earlier is not None and np.array_equal(earlier.counts, matrix.counts):
+                continue
+            name = matrix.id
+            while name in matrices:
+                seen[matrix.id] += 1
+                name = f"{matrix.id}#{seen[matrix.id] + 1}"
+            matrices[name] = replace(matrix, id=name)
+    if seen:
+        log.warning("%d matrices repeat another's id and are kept as ID#2 and so on.", seen.total())
+    return list(matrices.values())
+
+
+def _read_file(path: Path) -> list[Matrix]:
+    text = read_text(path)
+    lines = [line.strip() for line in text.splitlines()]
+    if re.search(r"^\s*(MEME version|letter-probability matrix)", text, re.MULTILINE):
+        matrices = meme.read(lines, path)
+    elif re.search(r"^\s*(P[O0]\s+[ACGT]\s|//\s*$)", text, re.MULTILINE):
+        matrices = transfac.read(lines, path)
+    else:
+        matrices = plain.read(lines, path)
+    if not matrices:
+        raise CismoError(f"{path} holds no matrices; give a JASPAR, MEME, TRANSFAC, HOMER or HOCOMOCO file.")
+    return matrices

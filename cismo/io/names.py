@@ -1,0 +1,78 @@
+"""Tables of gene names, from two plain columns to a BioMart or HGNC download."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cismo.errors import CismoError, examples
+from cismo.io.catalog import TEXT, Catalog
+from cismo.io.lookup import Lookup
+from cismo.io.tables import Rows, column_of, is_missing, read_rows
+
+log = logging.getLogger(__name__)
+_SYMBOL = re.compile(r"(approved|hgnc|gene|mgi)?.?symbol|(external.)?gene.?name|name2|standard.?name", re.IGNORECASE)
+_HEADING = re.compile(r"(.*[ _.])?(id|ids|name|name2|symbol|gene|orf|transcript|alias|refseq)s?", re.IGNORECASE)
+_NOT_NAMES = re.compile(
+    r"start|\bend|_end|strand|chrom|locat|locus.?(type|group)|type|status|date|descr|group|family|pubmed|length|"
+    r"count|content|source|tss|band|approved name|^(prev|alias).name",
+    re.IGNORECASE,
+)
+_LIST = re.compile(r"\s*[|,;]\s*")
+
+
+def add_names(catalog: Catalog, path: Path) -> Catalog:
+    """Each row's names all come to find the regions that one of them finds now."""
+    rows, lookup = read_rows(path), Lookup(catalog)
+    width = max(map(len, rows))
+    if width < 2:
+        raise CismoError(f"{path} has one column; --names needs ids in one column and symbols in another.")
+    top = next((n for n, row in enumerate(rows[:10]) if len(row) > 1 and any(map(_HEADING.fullmatch, row))), None)
+    if top is None or any(lookup.find(cell).rows for cell in rows[top]):
+        header, body = [""] * width, rows
+    else:
+        header, body = rows[top] + [""] * (width - len(rows[top])), rows[top + 1 :]
+    columns = {
+        index: [[] if is_missing(cell) else _LIST.split(cell) for cell in column_of(body, index)]
+        for index in range(width)
+        if not _NOT_NAMES.search(header[index]) and _holds_names(body, index)
+    }
+    found = {
+        index: [[row for name in names for row in lookup.find(name).rows] for names in cells]
+        for index, cells in columns.items()
+    }
+    key = max(found, key=lambda index: len({row for hit in found[index] for row in hit}), default=None)
+    if key is None or not any(found[key]):
+        raise CismoError(
+            f"No name in {path} ({examples(rows[-1])}) is a region's ({examples(catalog.name)}); "
+            "the table needs a column of those ids."
+        )
+    symbol = next((index for index in columns if _SYMBOL.fullmatch(header[index])), None)
+    if symbol is None and len(columns) == 2:
+        (symbol,) = set(columns) - {key}
+
+    symbols: dict[int, str] = {}
+    aliases = dict.fromkeys(zip(catalog.alias.tolist(), catalog.alias_row.tolist(), strict=True))
+    for line, regions in enumerate(found[key]):
+        for row in regions:
+            aliases |= {(name, row): None for index in columns if index != key for name in columns[index][line] if name}
+            if symbol is not None and symbol != key and columns[symbol][line]:
+                symbols.setdefault(row, ",".join(columns[symbol][line]))
+    genes, names = catalog.gene.tolist(), catalog.name.tolist()
+    # Isoforms that the table leaves out follow those that it names.
+    renamed = {genes[row]: name for row, name in reversed(symbols.items())}
+    aliases |= {(gene, row): None for row, gene in enumerate(genes) if gene in renamed and gene != names[row]}
+    genes = [symbols.get(row, renamed.get(gene, gene)) for row, gene in enumerate(genes)]
+    pairs = [(name, row) for name, row in aliases if name and name != genes[row]]
+    log.info("%s names %d of %d regions.", path, len({row for hit in found[key] for row in hit}), len(catalog))
+    alias, alias_row = np.array([name for name, _ in pairs], TEXT), np.array([row for _, row in pairs], np.int32)
+    return replace(catalog, gene=np.array(genes, TEXT), alias=alias, alias_row=alias_row)
+
+
+def _holds_names(rows: Rows, index: int) -> bool:
+    """Not a column of categories, such as a gene's type, nor one of prose."""
+    cells = [cell for cell in column_of(rows, index) if not is_missing(cell)]
+    prose = sum(" " in _LIST.sub("", cell) for cell in cells)
+    return 2 * prose <= len(cells) <= 50 * len(set(cells)) and bool(cells)

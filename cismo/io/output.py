@@ -1,0 +1,127 @@
+"""Writing results without leaving half of them, and without harming a file that is not ours."""
+
+import csv
+import json
+import math
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cismo.errors import CismoError
+from cismo.io.files import checksum
+
+Table = Mapping[str, Any]  # columns by name
+RUN = "run.json"
+
+
+def write_table(path: Path, table: Table) -> None:
+    columns = [column.tolist() if isinstance(column, np.ndarray) else column for column in table.values()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(map(_cell, table))
+        writer.writerows(zip(*(map(_cell, column) for column in columns), strict=True))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return "NaN" if math.isnan(value) else f"{value:.4f}" if abs(value) >= 1 else f"{value:.6g}"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    # A spreadsheet would run such text as a formula.
+    if isinstance(value, str) and len(value) > 1 and value[0] in "=+-@\t\r":
+        return f"'{value}"
+    return value
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Table:
+    return {name: [row[name] for row in rows] for name in names}
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=2, default=str, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def safe_name(name: str) -> str:
+    """A file name that stays inside its folder and is no option or hidden file."""
+    return re.sub(r"^[.-]", "_", re.sub(r"[^\w.+-]", "_", name))[:60] or "_"
+
+
+def check_folder(folder: Path, force: bool, names: Iterable[str] = (), inputs: Iterable[Path] = ()) -> list[Path]:
+    """Raise unless files of these names may be written there. Return the earlier run's files, which are to go."""
+    if folder.exists() and not folder.is_dir():
+        raise CismoError(f"{folder} is a file; -o needs a folder here.")
+    earlier = _earlier_outputs(folder)
+    if earlier and not force:
+        raise CismoError(f"{folder} already holds results; add --force to replace them, or choose another folder.")
+    for path in (folder / name for name in (*names, RUN)):
+        if (path.exists() or path.is_symlink()) and path not in earlier:
+            raise CismoError(f"{path} was not written by cismo, or was edited since; move it or choose another folder.")
+    for path in inputs:
+        if path.exists() and any(path.samefile(other) for other in earlier):
+            raise CismoError(f"{path} is an input and --force would remove it; choose another folder.")
+    return earlier
+
+
+def _earlier_outputs(folder: Path) -> list[Path]:
+    """The files that the folder's run.json lists and that are as it wrote them."""
+    try:
+        run = json.loads((folder / RUN).read_bytes())
+        listed = dict(run["outputs"]) if run["program"] == "cismo" else None
+    except (FileNotFoundError, IsADirectoryError, ValueError, KeyError, TypeError):
+        return []
+    if listed is None:
+        return []
+    paths = {folder / name: signature for name, signature in listed.items()}
+    inside = (path for path in paths if path.is_file() and path.resolve().is_relative_to(folder.resolve()))
+    return [*(path for path in inside if checksum(path) == paths[path]), folder / RUN]
+
+
+@contextmanager
+def staged_folder(folder: Path, force: bool, run: dict[str, Any]) -> Iterator[Path]:
+    """A place to write files, which move into `folder` with a run.json if the block ends well."""
+    check_folder(folder, force)
+    with _scratch_in(folder) as scratch:
+        yield scratch
+        names = sorted(path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file())
+        write_json(scratch / RUN, {"program": "cismo", **run, "outputs": {n: checksum(scratch / n) for n in names}})
+        inputs = [Path(entry["path"]) for entry in run.get("inputs", [])]
+        for path in check_folder(folder, force, names, inputs):
+            path.unlink()
+        # run.json goes first, so that whatever follows is known to be ours.
+        for name in (RUN, *names):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).replace(folder / name)
+
+
+@contextmanager
+def staged_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    if path.exists():
+        if not path.is_file():
+            raise CismoError(f"{path} is not a plain file; -o needs a file name here.")
+        if any(other.exists() and path.samefile(other) for other in inputs):
+            raise CismoError(f"{path} is an input; choose another output.")
+        if not force:
+            raise CismoError(f"{path} exists; add --force to replace it.")
+    with _scratch_in(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    made = [parent for parent in (folder, *folder.parents) if not parent.exists()]
+    scratch = folder / f".cismo-{uuid.uuid4().hex}"
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        for parent in made:
+            with suppress(OSError):  # it holds the results
+                parent.rmdir()

@@ -1,0 +1,26 @@
+"""A promoter as the readers hand it to the store."""
+
+from dataclasses import dataclass, field
+
+from cismo.engine.dna import Array
+
+
+@dataclass(frozen=True)
+class Locus:
+    """Where a region lies in the genome: `start` is its lowest coordinate on either strand."""
+
+    chromosome: str = ""
+    start: int = -1
+    strand: int = 1
+
+
+@dataclass(frozen=True)
+class Region:
+    """Alignment rows in the gene's orientation, as ASCII. Lower case, in the reference only, marks repeats."""
+
+    name: str
+    reference: Array
+    others: dict[str, Array] = field(default_factory=dict)
+    locus: Locus = field(default_factory=Locus)
+    gene: str = ""  # regions of one gene count once; empty if the region stands alone
+    aliases: tuple[str, ...] = ()

@@ -1,0 +1,150 @@
+"""Promoters to analyse, whether they lie in a store or came from a FASTA file."""
+
+import copy
+import json
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xxhash
+
+from cismo.engine.alignment import Tracks, summarise
+from cismo.engine.dna import LETTER, Array, offsets_of
+from cismo.errors import CismoError, examples
+from cismo.io.catalog import TEXT, Catalog
+from cismo.io.parts import Packed, Part, pack
+from cismo.io.region import Region
+
+log = logging.getLogger(__name__)
+
+
+def digest(array: Array) -> str:
+    if array.dtype == TEXT:
+        return xxhash.xxh3_128_hexdigest("\0".join(array.tolist()).encode())
+    return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+
+
+def identity_of(description: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(description, sort_keys=True).encode())
+
+
+def describe_part(part: Part) -> dict[str, Any]:
+    return {"species": part.species, "digests": {name: digest(array) for name, array in part.arrays.items()}}
+
+
+def make_catalog(packed: Packed, origin: object) -> Catalog:
+    if not packed.regions:
+        raise CismoError(f"{origin} holds no sequences; check that it is the right file, and whole.")
+    catalog = Catalog.of(packed.regions, packed.tallies)
+    for what, count in packed.tallies.items():
+        if count and what not in ("upper case", "lower case"):
+            log.warning("%s: %s: %d.", origin, what, count)
+    return catalog
+
+
+def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, Any]:
+    if repeats == "lowercase" and not packed.tallies["upper case"]:
+        log.warning("The sequences are wholly in lower case, so letter case is not read as repeats.")
+        repeats = "none"
+    species = [{"name": name, "aligned": n, "identical": packed.identical[name]} for name, n in packed.aligned.items()]
+    columns = {column.name: digest(getattr(catalog, column.name)) for column in fields(catalog)}
+    return {"repeats": repeats, "species": species, "parts": packed.parts, "regions": columns}
+
+
+class Source(ABC):
+    """Regions in parts. `species` are the aligned species in use, without the reference."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any], catalog: Catalog) -> None:
+        self.path, self.manifest, self.catalog = path, manifest, catalog
+        self.identity = identity_of(manifest)
+        self.species: list[str] = [entry["name"] for entry in manifest["species"]]
+
+    @abstractmethod
+    def read_array(self, part: int, name: str) -> Array: ...
+
+    @property
+    def cache_folder(self) -> Path | None:
+        """Where derived data belongs, if the source has a place for it."""
+        return None
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    def __repr__(self) -> str:
+        return f"<{self.path}: {len(self):,} regions, {len(self.species)} aligned species>"
+
+    @property
+    def n_parts(self) -> int:
+        return len(self.manifest["parts"])
+
+    def with_species(self, species: Sequence[str]) -> Self:
+        if unknown := [name for name in species if name not in self.species]:
+            known = f"Its species beside the reference: {examples(self.species, 30)}" if self.species else "It has none"
+            raise CismoError(f"{self.path} has no aligned species {examples(unknown)}. {known}.")
+        chosen = copy.copy(self)
+        chosen.species = [name for name in self.species if name in species]
+        return chosen
+
+    def with_catalog(self, catalog: Catalog) -> Self:
+        renamed = copy.copy(self)
+        renamed.catalog = catalog
+        return renamed
+
+    def rows_in(self, part: int) -> Array:
+        return np.flatnonzero(self.catalog.part == part)
+
+    def species_rows(self, part: int) -> tuple[Array, dict[str, Array]]:
+        """The part's alignment, which it must have: the reference row, and the rows of the species in use."""
+        reference, *others = self.read_array(part, "rows")
+        present = self.manifest["parts"][part]["species"]
+        return reference, {name: row for name, row in zip(present, others, strict=True) if name in self.species}
+
+    def tracks(self, rows: Array, conservation: bool = True) -> Tracks:
+        """The regions' tracks in the order asked for. Without `conservation`, votes and gaps may be left zero."""
+        lengths = self.catalog.length[rows]
+        offsets = offsets_of(lengths)
+        bases, votes, gaps = (np.zeros(offsets[-1], dtype) for dtype in (np.uint8, np.uint16, np.uint8))
+        for part, moves in self.by_part(rows):
+            for target, array in zip((bases, votes, gaps), self._part_tracks(part, conservation), strict=False):
+                for to, of in moves:
+                    target[to] = array[of]
+        gaps[offsets[:-1]] = 0
+        if self.manifest["repeats"] == "none":
+            bases &= LETTER
+        return Tracks(bases, votes, gaps, offsets)
+
+    def by_part(self, rows: Array) -> Iterator[tuple[int, list[tuple[slice, slice]]]]:
+        """For each part that holds some of the regions: where their bases go, end to end, and where they lie."""
+        parts, starts, lengths = self.catalog.part[rows], self.catalog.start[rows], self.catalog.length[rows]
+        places = np.stack([offsets_of(lengths)[:-1], starts, lengths], axis=1)
+        for part in np.unique(parts).tolist():
+            yield part, [(slice(to, to + n), slice(of, of + n)) for to, of, n in places[parts == part].tolist()]
+
+    def _part_tracks(self, part: int, conservation: bool) -> list[Array]:
+        bases, present = self.read_array(part, "bases"), self.manifest["parts"][part]["species"]
+        if not (conservation and present):
+            return [bases]
+        if set(present) <= set(self.species):
+            return [bases, self.read_array(part, "votes"), self.read_array(part, "gaps")]
+        reference, others = self.species_rows(part)
+        tracks = summarise(reference, others.values())
+        return [bases, tracks.votes, tracks.gaps]
+
+
+class MemorySource(Source):
+    def __init__(self, path: Path, regions: Iterable[Region], repeats: str = "lowercase") -> None:
+        self._parts: list[Part] = []
+        packed = pack(regions, self._keep)
+        catalog = make_catalog(packed, path)
+        super().__init__(path, make_manifest(packed, catalog, repeats), catalog)
+
+    def _keep(self, part: Part) -> dict[str, Any]:
+        self._parts.append(part)
+        return describe_part(part)
+
+    def read_array(self, part: int, name: str) -> Array:
+        return self._parts[part].arrays[name]

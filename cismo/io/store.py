@@ -1,0 +1,74 @@
+"""Reading a store. Every array is checked against the manifest, because zarr reads a lost chunk as the fill value."""
+
+import json
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from cismo.engine.dna import Array
+from cismo.errors import CismoError
+from cismo.io.catalog import Catalog
+from cismo.io.source import Source, digest, identity_of
+
+FORMAT, VERSION = "cismo-store", 1
+CACHE = "cache"
+
+
+def read_attributes(path: Path) -> dict[str, Any]:
+    """The root's attributes, or nothing if this is not a store of ours."""
+    try:
+        attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
+        return attributes if attributes["format"] == FORMAT else {}
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return {}
+
+
+class Store(Source):
+    def __init__(self, path: Path) -> None:
+        self.folder = path.resolve()
+        attributes = read_attributes(path)
+        if not attributes:
+            raise CismoError(f"{path} is not a cismo store, or its zarr.json is damaged; make one with `cismo build`.")
+        if attributes.get("version") != VERSION:
+            version = attributes.get("version")
+            raise CismoError(f"{path} has store format {version} and this cismo reads {VERSION}; upgrade cismo.")
+        manifest = attributes.get("manifest", {})
+        if identity_of(manifest) != attributes.get("identity"):
+            raise CismoError(f"{path} is damaged: its zarr.json was changed. Build it again.")
+        columns = {
+            column.name: _read(
+                self.folder, f"regions/{column.name}", manifest["regions"][column.name], attributes["identity"]
+            )
+            for column in fields(Catalog)
+        }
+        super().__init__(path, manifest, Catalog(**columns))
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.folder / CACHE
+
+    def read_array(self, part: int, name: str) -> Array:
+        entry = self.manifest["parts"][part]
+        read = _read if name == "rows" else _read_track
+        return read(self.folder, f"parts/{entry['name']}/{name}", entry["digests"][name], self.identity)
+
+
+def _read(folder: Path, name: str, expected: str, identity: str) -> Array:
+    try:
+        array: Any = zarr.open_array(folder / name, mode="r", zarr_format=3)[...]
+        if digest(array) == expected:
+            array.flags.writeable = False
+            return array
+    except (MemoryError, PermissionError):
+        raise
+    except Exception:  # damage surfaces as any codec's or parser's own exception
+        pass
+    if read_attributes(folder).get("identity") != identity:
+        raise CismoError(f"{folder} was rebuilt or removed while this job was reading it. Run the job again.")
+    raise CismoError(f"{folder} is damaged: {name} is missing or changed. Build it again, or copy it again.")
+
+
+_read_track = lru_cache(96)(_read)
