@@ -1,0 +1,1 @@
+"""The public functions, which `cismo` exports and the command line calls."""

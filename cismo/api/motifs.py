@@ -1,0 +1,83 @@
+"""`motifs`: de novo motif discovery."""
+
+import logging
+from collections.abc import Sequence
+from typing import Unpack
+
+from cismo.api.inputs import Genes, Input, find_genes, listed, open_source
+from cismo.api.job import Compute, start
+from cismo.api.motif_result import Motif, MotifResult
+from cismo.cluster import progress
+from cismo.cluster.backgrounds import masked, neighbourhood_table, word_counts
+from cismo.engine.masking import Mask
+from cismo.engine.matrix import Matrix
+from cismo.engine.motifs import paper as paper_method
+from cismo.engine.oligomers.background import longest_filled
+from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
+from cismo.engine.words import count_words, counts_at, masking_percentage
+from cismo.errors import CismoError
+from cismo.io.files import PathLike
+
+log = logging.getLogger(__name__)
+
+
+def motifs(
+    input: Input,
+    genes: Genes | None = None,
+    *,
+    control: Input | None = None,
+    mask: str = "repeats",
+    paper: bool = False,
+    widths: Sequence[int] = (6, 8, 10, 12),
+    mismatches: Sequence[int] = (),
+    quorum: float | None = None,
+    strand: str = "both",
+    names: PathLike | None = None,
+    species: Sequence[str] = (),
+    seed: int = 0,
+    **compute: Unpack[Compute],
+) -> MotifResult:
+    """Find the motifs that the promoters of `genes` share."""
+    with start("motifs", locals(), compute) as job:
+        searches = plan_searches(widths, mismatches, 0.5 * paper if quorum is None else quorum, strand)
+        source = open_source(job, input, names, species)
+        universe = source if control is None else open_source(job, control)
+        chosen = Mask.parse(mask, len(source.species))
+        matched = find_genes(job, source, genes)
+        rows = source.catalog.once_each(matched.rows)
+        sequences = masked(source, rows, chosen)
+        kept, unmasked = count_words(sequences), count_words(masked(source, rows, Mask("none")))
+        if not counts_at(kept, 6).any():
+            raise CismoError(f"The mask {chosen} leaves no word of 6 bases in these regions; try a milder mask.")
+        with job.timed("background"):
+            (counts,) = word_counts(job.runner, universe, [Mask("none") if paper or control else chosen])
+        core = 8 if paper else longest_filled(counts)
+        rankings, device = {}, job.runner.device
+        with progress.stage("Scoring oligomers") as update:
+            for search in searches:
+                with job.timed("background"):
+                    table = neighbourhood_table(device, universe, counts, search.width, search.mismatches, core)
+                with job.timed("search"):
+                    (rankings[search.width],) = best_oligomers(device, [sequences], search, table)
+                update(len(rankings) / len(searches))
+        found = []
+        for number, oligomer in enumerate(paper_method.select(rankings, strand == "both"), 1):
+            letters, sites = paper_method.locate(sequences, oligomer, strand == "both")
+            matrix = Matrix(f"m{number}_{oligomer.word}", "", letters)
+            found.append(Motif(matrix, sites, oligomer.word, oligomer.word, oligomer.score, str(chosen)))
+        run = job.record(
+            genes=matched.summary(), regions=len(rows), masking_percentage=masking_percentage(kept, unmasked)
+        )
+    return MotifResult(found, rankings, source.catalog, rows, sequences, run)
+
+
+def plan_searches(widths: Sequence[int], mismatches: Sequence[int], quorum: float, strand: str) -> list[Search]:
+    widths, mismatches = listed(widths), listed(mismatches)
+    if strand not in ("both", "forward"):
+        raise CismoError(f"--strand is both or forward, not {strand!r}.")
+    if not widths or len(set(widths)) < len(widths):
+        raise CismoError("--widths needs one or more different widths, such as 6,8.")
+    if len(mismatches) not in (0, 1, len(widths)):
+        raise CismoError(f"--mismatches needs one number, or one for each of the {len(widths)} widths.")
+    allowed = (mismatches * len(widths))[: len(widths)] or [PAPER_MISMATCHES.get(width, 0) for width in widths]
+    return [Search(width, most, strand == "both", quorum) for width, most in sorted(zip(widths, allowed, strict=True))]

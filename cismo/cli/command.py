@@ -1,0 +1,57 @@
+"""What every command does around its work: logging, signals, and errors as one line."""
+
+import errno
+import shlex
+import signal
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from cismo.errors import CismoError
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
+
+
+def command(*options: Decorator) -> Callable[[Function], click.Command]:
+    """Declare a command. Options that were not given are not passed on, so the API's defaults hold."""
+
+    def declare(function: Function) -> click.Command:
+        @click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")
+        @click.option("-v", "--verbose", is_flag=True, help="Show details, and tracebacks.")
+        @wraps(function)
+        def run(quiet: bool, verbose: bool, **given: Any) -> None:
+            from cismo.api.job import command_line
+            from cismo.cli.terminal import attached
+
+            command_line.set(shlex.join(["cismo", *sys.argv[1:]]))
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            try:
+                with attached(quiet, verbose):
+                    function(**{name: value for name, value in given.items() if value is not None and value != ()})
+            except (CismoError, OSError, MemoryError) as error:
+                if verbose or isinstance(error, BrokenPipeError):
+                    raise
+                raise click.ClickException(_one_line(error)) from None
+
+        decorated: Function = run
+        for option in reversed(options):
+            decorated = option(decorated)
+        return click.command()(decorated)
+
+    return declare
+
+
+def _one_line(error: Exception) -> str:
+    from cismo.cli.terminal import printable
+
+    if isinstance(error, MemoryError):
+        return "Out of memory: use fewer --threads, a smaller input or a larger machine."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"The disk is full ({error.strerror}); free some space or choose another output folder."
+    if isinstance(error, OSError) and error.filename:
+        return printable(f"{error.filename}: {error.strerror}; check the path and its permissions.")
+    return printable(str(error))

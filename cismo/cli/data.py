@@ -1,0 +1,77 @@
+"""Commands for trying and checking the method."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cismo
+from cismo.cli import options
+from cismo.cli.command import command
+
+
+@command(
+    options.file("--known", "Known sites: region, start, end and motif.", required=True),
+    options.file("--predicted", "A sites.tsv, or a folder of results. May be repeated.", multiple=True),
+    options.file("--store", "Also show what each mask of this store keeps.", metavar="STORE"),
+    options.file("--genes", "The genes for the masking percentage.  [default: those with known sites]"),
+    options.mask("all of the paper's", multiple=True),
+    options.names,
+    options.species,
+    options.output("DIR", "Folder for the tables.  [default: only print them]", required=False),
+)
+def evaluate(force: bool, output: Path | None = None, **given: Any) -> None:
+    """Compare predicted sites and masks with known sites.
+
+    \b
+    Example:
+      cismo evaluate --known sim/truth.tsv --predicted results --store sim.zarr
+    """
+    from cismo.cli.terminal import format_table, say
+
+    result = cismo.evaluate(**given)
+    if output:
+        result.save(output, force=force)
+    (say if output else click.echo)("\n\n".join(map(format_table, result.tables().values())))
+
+
+@command(
+    options.number("--regions", "Regions in all.  [default: 500]"),
+    options.number("--length", "Bases in each.  [default: 5000]"),
+    options.number("--planted", "Regions with planted sites.  [default: 22]"),
+    options.number("--n-species", "Species, the reference included.  [default: 8]"),
+    click.option("--compress/--no-compress", default=None, help="Write the alignment with gzip.  [default: yes]"),
+    options.seed,
+    options.output("DIR"),
+)
+def simulate(**given: Any) -> None:
+    """Simulate an upstream alignment with planted sites.
+
+    \b
+    Example:
+      cismo simulate --regions 2000 -o sim
+    """
+    from cismo.cli.terminal import say
+
+    folder = cismo.simulate(**given)
+    say(f"The simulated data and its truth are in {folder}.")
+
+
+@command(options.output("DIR", "Folder for the results.  [default: cismo-demo]", required=False), options.compute)
+def demo(**given: Any) -> None:
+    """Try cismo on bundled data, offline.
+
+    \b
+    Example:
+      cismo demo
+    """
+    from cismo.cli.terminal import format_table, say
+    from cismo.io.output import columns_of
+
+    result = cismo.demo(**given)
+    say("Real data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
+    say(format_table(result.yeast.motif_table(), most=5))
+    say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
+    combined = [row for row in result.simulated.accuracy_rows if row["factor"] == "all"]
+    say(format_table(columns_of(combined, ["predictions", "known", "predicted", "hits", "Sn", "PPR", "AP"])))
+    say(f"\nResults are in {result.folder}.")

@@ -1,0 +1,73 @@
+"""Options that several commands share, declared once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cismo.cli.command import Decorator, Function
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Listed(click.ParamType):  # type: ignore[type-arg]
+    """Values separated by commas."""
+
+    name = "a,b"
+
+    def __init__(self, kind: Callable[[str], Any]) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return [self.kind(part.strip()) for part in value.split(",") if part.strip()]
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers such as 6,8.", param, ctx)
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def file(flag: str, help: str, **settings: Any) -> Decorator:
+    return click.option(flag, type=PATH, help=help, **{"metavar": "FILE", **settings})
+
+
+def flag(name: str, help: str) -> Decorator:
+    return click.option(name, is_flag=True, help=help)
+
+
+def number(flag: str, help: str, kind: type = int) -> Decorator:
+    return click.option(flag, type=kind, metavar="N" if kind is int else "X", help=help)
+
+
+def output(metavar: str, help: str = "Folder for the results.", required: bool = True) -> Decorator:
+    return together(
+        click.option("-o", "--output", type=PATH, required=required, metavar=metavar, help=help),
+        flag("--force", "Replace earlier output."),
+    )
+
+
+def mask(default: str, **settings: Any) -> Decorator:
+    kinds = "none, repeats, strict:T or window:T[:SIZE:THRESHOLD]; T counts species, or is a share such as 50%."
+    names = ["--mask", "masks"] if settings.get("multiple") else ["--mask"]
+    return click.option(*names, metavar="MASK", help=f"{kinds}  [default: {default}]", **settings)
+
+
+input = click.argument("input", type=PATH)
+store = click.argument("store", type=PATH)
+genes = file("--genes", "The genes, one per line or as a table.  [default: all regions]")
+names = file("--names", "A table that links gene ids and symbols.")
+species = click.option("--species", type=Listed(str), metavar="A,B", help="Use only these aligned species.")
+seed = number("--seed", "Seed of all random choices.  [default: 0]")
+control = file("--control", "Other sequences to compare with.", metavar="STORE|FASTA")
+compute = together(
+    click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), help="[default: auto]"),
+    number("--threads", "CPU threads.  [default: all]"),
+)

@@ -1,0 +1,74 @@
+"""Logs and progress bars on stderr, tables on stdout."""
+
+import logging
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from cismo.cluster import progress
+from cismo.io.output import Table
+
+
+def printable(text: str) -> str:
+    """Without line breaks or escape codes, which users' files may hold."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print("Warning: " * (record.levelno >= logging.WARNING) + printable(record.getMessage()), file=sys.stderr)
+
+
+@contextmanager
+def attached(quiet: bool, verbose: bool) -> Iterator[None]:
+    logger, handler, console = logging.getLogger("cismo"), _Handler(), Console(stderr=True)
+    logger.setLevel(logging.WARNING if quiet else logging.DEBUG if verbose else logging.INFO)
+    logger.addHandler(handler)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, transient=True, disable=quiet or not console.is_terminal)
+
+    @contextmanager
+    def show(label: str) -> Iterator[progress.Update]:
+        logger.debug("%s...", label)
+        task = bars.add_task(label, total=1)
+        bars.start()
+        try:
+            yield lambda share: bars.update(task, completed=share)
+        finally:
+            bars.remove_task(task)
+            if not bars.tasks and not bars.disable:
+                bars.stop()
+
+    token = progress.display.set(show)
+    try:
+        yield
+    finally:
+        progress.display.reset(token)
+        logger.removeHandler(handler)
+
+
+def say(text: str = "") -> None:
+    """Print a summary, unless -q was given."""
+    if logging.getLogger("cismo").isEnabledFor(logging.INFO):
+        click.echo("\n".join(map(printable, text.split("\n"))))
+
+
+def format_table(table: Table, columns: Sequence[str] = (), most: int | None = None) -> str:
+    shown = [[name, *map(_text, list(table[name])[:most])] for name in columns or table]
+    widths = [max(map(len, column)) for column in shown]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*shown, strict=True)]
+    if (hidden := len(next(iter(table.values()))) - len(lines) + 1) > 0:
+        lines.append(f"... and {hidden} more")
+    return "\n".join(lines)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, float):
+        return printable(str(value))
+    return "-" if math.isnan(value) else f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.2f}"

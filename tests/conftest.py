@@ -1,0 +1,81 @@
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import cismo
+from cismo.cli import main
+from cismo.engine import device as devices
+from tests.support import host_cupy
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["CISMO_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@cache
+def _any_gpu():
+    return devices.find_gpu() or (devices.Gpu(host_cupy) if shutil.which("g++") else None)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The real GPU if there is one, else the stand-in; `device="gpu"` finds it too."""
+    found = _any_gpu() or pytest.skip("no GPU, and no g++ for the stand-in")
+    monkeypatch.setattr(devices, "find_gpu", lambda: found)
+    return found
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    return devices.Cpu() if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "CISMO_TEST_DATA" not in os.environ:
+        pytest.skip("CISMO_TEST_DATA does not name the folder of real data")
+    return Path(os.environ["CISMO_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A folder with a small simulated alignment, its truth and its store."""
+    folder = cismo.simulate(tmp_path_factory.mktemp("simulated"), regions=120, length=800, planted=16)
+    cismo.build(folder / "store.zarr", maf=folder / "upstream.maf.gz", chunk_bases=20_000)
+    return folder
+
+
+class CommandLine:
+    def __call__(self, *arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    def refuses(self, cause, *arguments):
+        """The command fails with one line that names the cause, and changes no file in the current folder."""
+        before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*") if "cache" not in path.parts}
+        result = CliRunner().invoke(main, [*map(str, arguments), "-q"], catch_exceptions=False)
+        assert result.exit_code == 1, result.output
+        (line,) = (line for line in result.stderr.splitlines() if not line.startswith("Warning"))
+        assert cause in line
+        assert before == {p: p.is_file() and p.read_bytes() for p in Path().rglob("*") if "cache" not in p.parts}
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return CommandLine()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

@@ -1,0 +1,1 @@
+"""Slow, obviously right versions of the kernels, straight from docs/methods.md."""
