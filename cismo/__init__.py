@@ -12,8 +12,14 @@ if TYPE_CHECKING:
     from cismo.api.evaluate import Evaluation as Evaluation
     from cismo.api.evaluate import evaluate as evaluate
     from cismo.api.inputs import load as load
+    from cismo.api.module_result import ModuleResult as ModuleResult
+    from cismo.api.modules import modules as modules
     from cismo.api.motif_result import MotifResult as MotifResult
     from cismo.api.motifs import motifs as motifs
+    from cismo.api.predict import Prediction as Prediction
+    from cismo.api.predict import predict as predict
+    from cismo.api.scan import ScanResult as ScanResult
+    from cismo.api.scan import scan as scan
     from cismo.api.simulate import simulate as simulate
     from cismo.api.store import background as background
     from cismo.api.store import export as export
@@ -32,6 +38,12 @@ _MODULES = {
     "load": "inputs",
     "motifs": "motifs",
     "simulate": "simulate",
+    "scan": "scan",
+    "ScanResult": "scan",
+    "modules": "modules",
+    "ModuleResult": "module_result",
+    "predict": "predict",
+    "Prediction": "predict",
 }
 
 if not TYPE_CHECKING:

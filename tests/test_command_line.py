@@ -79,3 +79,12 @@ def test_help_imports_nothing_heavy():
 def test_the_demo(cli):
     assert "Simulated data" in cli("demo").stdout
     assert any("CACGTG" in row["consensus"] for row in read_tsv(Path("cismo-demo/yeast/motifs.tsv")))
+
+
+def test_force_spares_other_commands_and_other_files(cli, motifs, write, simulated):
+    cli(*motifs, "-o", "out")
+    cli.refuses("results of `cismo motifs`", "simulate", "--regions", 1, "-o", "out", "--force")
+    export = "export", simulated / "store.zarr", "--force", "-o"
+    cli.refuses("not written by this command", *export, write("names.tsv", "a\tb\n"))
+    cli(*export, "a.fa")
+    cli(*export, "a.fa")

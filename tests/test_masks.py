@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import cismo
-from cismo.cluster.backgrounds import masked, word_counts
+from cismo.cluster.backgrounds import word_counts
+from cismo.cluster.promoters import Promoters
 from cismo.cluster.runner import Runner
 from cismo.engine.dna import BREAK, decode
 from cismo.engine.masking import Mask
@@ -45,7 +46,7 @@ def test_masks_and_counts_equal_naive_for_any_chunking(tmp_path, write, seed, ch
     for spec, mask, counts in zip(MASKS, masks, word_counts(Runner(threads=threads), store, masks), strict=True):
         chosen = [{name: row for name, row in rows.items() if name in ["", *species]} for rows in blocks.values()]
         expected = [naive.masked(rows, *spec) for rows in chosen]
-        sequences = masked(store, order, mask)
+        sequences = Promoters(store, order, mask).load()
         for index, row in enumerate(order):
             assert with_breaks(sequences[index]) == "-".join(filter(None, expected[row].split("-")))
         words = Counter(number(word) for text in expected for word in windows(text, 6, both_strands=False))

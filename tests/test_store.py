@@ -82,6 +82,7 @@ def test_names_find_regions(cli, write):
     [
         (gzip.compress(MAF.encode())[:-40], "truncated"),
         (MAF[:-30], "cut short"),
+        (MAF[: MAF.rindex("s rn3")], "2 of 3 rows"),
         ("", "is empty"),
         ("##maf version=1\n", "holds no sequences"),
         ("<!DOCTYPE html><html>404</html>", "web page"),

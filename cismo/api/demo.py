@@ -8,6 +8,8 @@ from cismo.api.build import build
 from cismo.api.evaluate import Evaluation, evaluate
 from cismo.api.inputs import load
 from cismo.api.job import Compute
+from cismo.api.module_result import ModuleResult
+from cismo.api.modules import modules
 from cismo.api.motif_result import MotifResult
 from cismo.api.motifs import motifs
 from cismo.api.simulate import simulate
@@ -27,6 +29,7 @@ MASKS = ("repeats", "strict:3", "window:4")
 class Demo:
     folder: Path
     yeast: MotifResult
+    modules: ModuleResult
     simulated: Evaluation
 
 
@@ -35,12 +38,15 @@ def demo(output: PathLike = "cismo-demo", *, force: bool = False, **compute: Unp
     folder = Path(output)
     yeast_folder, simulated = folder / "yeast", folder / "simulated"
     runs = {mask: simulated / mask.replace(":", "-") for mask in MASKS}
-    for part in (yeast_folder, simulated / "data", simulated / "evaluation", *runs.values()):
-        check_folder(part, force)
+    parts = {simulated / "data": "simulate", simulated / "evaluation": "evaluate", folder / "yeast-modules": "modules"}
+    for part, command in (parts | dict.fromkeys([yeast_folder, *runs.values()], "motifs")).items():
+        check_folder(part, command, force)
 
     promoters = load(DATA / "yeast-promoters.fa.xz", names=DATA / "yeast-names.tsv.xz")
     yeast = motifs(promoters, METHIONINE_GENES.split(), paper=True, **compute)
     yeast.save(yeast_folder, force=force)
+    combined = modules(promoters, METHIONINE_GENES.split(), library=[yeast, "jaspar:fungi"], restarts=2, **compute)
+    combined.save(folder / "yeast-modules", force=force)
 
     data = simulate(simulated / "data", regions=200, force=force)
     store = build(simulated / "simulated.zarr", maf=data / "upstream.maf.gz", force=force)
@@ -48,4 +54,4 @@ def demo(output: PathLike = "cismo-demo", *, force: bool = False, **compute: Unp
         motifs(store, data / "genes.txt", mask=mask, paper=True, **compute).save(run, force=force)
     evaluation = evaluate(data / "truth.tsv", list(runs.values()), store=store, genes=data / "genes.txt")
     evaluation.save(simulated / "evaluation", force=force)
-    return Demo(folder, yeast, evaluation)
+    return Demo(folder, yeast, combined, evaluation)

@@ -57,6 +57,8 @@ def evaluate(
     with start("evaluate", locals(), {}, kernels=False) as job:
         if store is None and (masks or genes is not None or not predicted):
             raise CismoError("Give --predicted to score sites, --store to compare masks, or both.")
+        if store is None and (names or species):
+            raise CismoError("--names and --species go with --store.")
         truth = read_sites(job.read(known))
         if not truth:
             raise CismoError(f"{known} lists no sites.")
@@ -71,7 +73,9 @@ def evaluate(
             guesses = read_sites(job.read(path / "sites.tsv" if path.is_dir() else path))
             if store is not None:
                 guesses = _place(guesses, source, path)
-            elif guesses and not {site.region for site in guesses} & {site.region for site in truth}:
+            regions = {site.gene: site.region for site in guesses} | {site.region: site.region for site in guesses}
+            truth = [replace(site, region=regions.get(site.region, site.region)) for site in truth]
+            if store is None and guesses and regions.keys().isdisjoint(site.region for site in truth):
                 raise CismoError(
                     f"No region of {path} ({guesses[0].region}, ...) is in {known} ({truth[0].region}, ...); "
                     "if they use different kinds of name, add --store to link them."

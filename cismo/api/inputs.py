@@ -3,22 +3,34 @@
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
 from cismo.api.job import Job
 from cismo.cluster.ingest import read_fasta
+from cismo.cluster.promoters import Promoters
+from cismo.engine.dna import Sequences
+from cismo.engine.matrix import Matrix
+from cismo.engine.scan.scanner import MOST_MATRICES, check_library
+from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
+from cismo.io.expression import GeneTable
 from cismo.io.files import PathLike
 from cismo.io.genes import Matched, match_names, read_gene_list
 from cismo.io.lookup import Lookup
+from cismo.io.motifs import distinct, library_files, read_matrices
 from cismo.io.names import add_names
 from cismo.io.source import MemorySource, Source
+from cismo.io.tables import is_missing
+
+if TYPE_CHECKING:
+    from cismo.api.motif_result import MotifResult
 
 log = logging.getLogger(__name__)
 Input = PathLike | Source
 Genes = PathLike | Iterable[str]
+Library = Union[PathLike, Matrix, "MotifResult", Sequence[Union[PathLike, Matrix, "MotifResult"]]]
 MOST_FASTA_BYTES = 1 << 30
 
 
@@ -53,11 +65,54 @@ def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def find_genes(job: Job, source: Source, genes: Genes | None) -> Matched:
+def find_genes(
+    job: Job,
+    source: Source,
+    genes: Genes | None,
+    where: str | None = None,
+    top: int | None = None,
+    column: str | None = None,
+) -> Matched:
     """The regions that `genes` names: a file, or the names themselves. None stands for all regions."""
+    if not isinstance(genes, str | Path) and (where or top is not None):
+        raise CismoError("--where and --top pick rows of a table; give one as --genes.")
     if genes is None:
         return Matched(np.arange(len(source)), len(source), [], [])
     lookup = Lookup(source.catalog)
-    if isinstance(genes, str | Path):
-        return match_names(read_gene_list(job.read(genes), lookup), source.catalog, lookup, genes)
-    return match_names(map(str, genes), source.catalog, lookup, "the gene list")
+    if not isinstance(genes, str | Path):
+        return match_names(map(str, genes), source.catalog, lookup, "the gene list")
+    if where or top is not None:
+        table = GeneTable.read(job.read(genes), lookup)
+        table = table.where(where) if where else table
+        chosen = [name for name in table.names if not is_missing(name)] if top is None else table.top(top, column)
+    else:
+        chosen = read_gene_list(job.read(genes), lookup)
+    return match_names(chosen, source.catalog, lookup, genes)
+
+
+def open_library(job: Job, library: Library, most: int = MOST_MATRICES) -> list[Matrix]:
+    """The matrices of files, bundled libraries and results of `motifs`."""
+    found: list[Matrix] = []
+    for item in listed(library):
+        if isinstance(item, str | Path):
+            found += [matrix for path in library_files(item) for matrix in read_matrices(job.read(path))]
+        else:
+            found += [item] if isinstance(item, Matrix) else [motif.matrix for motif in item.found]
+    if not found:
+        raise CismoError("The library is empty; give a motif file, or a bundled name such as jaspar:vertebrates.")
+    check_library(matrices := distinct(found), most)
+    return matrices
+
+
+def load_searchable(promoters: Promoters) -> Sequences:
+    sequences = promoters.load()
+    if not counts_at(count_words(sequences), 6).any():
+        cause = "The regions hold" if promoters.mask.kind == "none" else f"The mask {promoters.mask} leaves"
+        raise CismoError(f"{cause} no word of 6 bases; try a milder mask or longer regions.")
+    return sequences
+
+
+def both_strands(strand: str) -> bool:
+    if strand not in ("both", "forward"):
+        raise CismoError(f"--strand is both or forward, not {strand!r}.")
+    return strand == "both"

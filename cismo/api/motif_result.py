@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cismo.api.result import Result, frame, site_table
-from cismo.engine.dna import Array, Sequences
+from cismo.api.result import ResultWithSites, frame
+from cismo.cluster.promoters import Promoters
+from cismo.engine.dna import Sequences
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.oligomers.search import Oligomer
-from cismo.io.catalog import Catalog
 from cismo.io.motifs import meme
 from cismo.io.output import Table, columns_of
 
@@ -34,11 +34,10 @@ class Motif:
 
 
 @dataclass(repr=False)
-class MotifResult(Result):
+class MotifResult(ResultWithSites):
     found: list[Motif]
     rankings: dict[int, list[Oligomer]]
-    catalog: Catalog
-    rows: Array
+    promoters: Promoters
     sequences: Sequences
     run: dict[str, Any]
 
@@ -50,9 +49,8 @@ class MotifResult(Result):
     def oligomers(self) -> "pd.DataFrame":
         return frame(self.tables()["oligomers"])
 
-    @property
-    def sites(self) -> "pd.DataFrame":
-        return frame(self.tables()["sites"])
+    def site_groups(self) -> list[tuple[Matrix, Sites, dict[str, Any]]]:
+        return [(motif.matrix, motif.sites, {}) for motif in self.found]
 
     def motif_table(self) -> Table:
         rows = [
@@ -86,9 +84,9 @@ class MotifResult(Result):
         return {
             "motifs": self.motif_table(),
             "oligomers": columns_of(oligomers, OLIGOMER_COLUMNS),
-            "sites": site_table(self.catalog, self.rows, self.sequences, ((m.matrix, m.sites) for m in self.found)),
         }
 
-    def write_others(self, folder: Path) -> None:
+    def write(self, folder: Path) -> None:
+        super().write(folder)
         text = meme.write([motif.matrix for motif in self.found], self.sequences.letter_frequencies())
         (folder / "motifs.meme").write_text(text, encoding="utf-8")

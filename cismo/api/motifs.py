@@ -4,17 +4,18 @@ import logging
 from collections.abc import Sequence
 from typing import Unpack
 
-from cismo.api.inputs import Genes, Input, find_genes, listed, open_source
+from cismo.api.inputs import Genes, Input, find_genes, listed, load_searchable, open_source
 from cismo.api.job import Compute, start
 from cismo.api.motif_result import Motif, MotifResult
 from cismo.cluster import progress
-from cismo.cluster.backgrounds import masked, neighbourhood_table, word_counts
+from cismo.cluster.backgrounds import neighbourhood_table, word_counts
+from cismo.cluster.promoters import Promoters
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper as paper_method
 from cismo.engine.oligomers.background import longest_filled
 from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
-from cismo.engine.words import count_words, counts_at, masking_percentage
+from cismo.engine.words import count_words, masking_percentage
 from cismo.errors import CismoError
 from cismo.io.files import PathLike
 
@@ -45,13 +46,25 @@ def motifs(
         chosen = Mask.parse(mask, len(source.species))
         matched = find_genes(job, source, genes)
         rows = source.catalog.once_each(matched.rows)
-        sequences = masked(source, rows, chosen)
-        kept, unmasked = count_words(sequences), count_words(masked(source, rows, Mask("none")))
-        if not counts_at(kept, 6).any():
-            raise CismoError(f"The mask {chosen} leaves no word of 6 bases in these regions; try a milder mask.")
+        promoters = Promoters(source, rows, chosen)
+        sequences = load_searchable(promoters)
+        kept, unmasked = count_words(sequences), count_words(Promoters(source, rows, Mask("none")).load())
         with job.timed("background"):
             (counts,) = word_counts(job.runner, universe, [Mask("none") if paper or control else chosen])
-        core = 8 if paper else longest_filled(counts)
+        core = 8
+        if control is None and 2 * len(rows) > len(source):
+            core = longest_filled(counts, per_word=100)  # a full table of the set's own words would hide its motifs
+            log.warning(
+                "The set is its own background. Results are better with all promoters, as --control or as INPUT with --genes."
+            )
+        elif longest_filled(counts, per_word=1) < core:
+            log.warning(
+                "The background has only %d bases, too few to tell common words from rare.", counts_at(counts, 1).sum()
+            )
+        if not any(other.width == search.width + 2 for search in searches for other in searches):
+            log.warning(
+                "The paper reports a word only if a width 2 longer or shorter agrees; see oligomers.tsv, or add such a width."
+            )
         rankings, device = {}, job.runner.device
         with progress.stage("Scoring oligomers") as update:
             for search in searches:
@@ -68,7 +81,7 @@ def motifs(
         run = job.record(
             genes=matched.summary(), regions=len(rows), masking_percentage=masking_percentage(kept, unmasked)
         )
-    return MotifResult(found, rankings, source.catalog, rows, sequences, run)
+    return MotifResult(found, rankings, promoters, sequences, run)
 
 
 def plan_searches(widths: Sequence[int], mismatches: Sequence[int], quorum: float, strand: str) -> list[Search]:

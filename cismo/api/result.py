@@ -1,17 +1,18 @@
-"""What all results share: tables, a record of the run, and saving."""
+"""What all results share: tables, sites, a record of the run, and saving."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cismo.engine.dna import Array, Sequences, to_ascii
+from cismo.cluster.promoters import Promoters
+from cismo.engine.dna import Sequences, to_ascii
 from cismo.engine.matrix import Matrix, Sites
-from cismo.io.catalog import Catalog
 from cismo.io.files import PathLike
 from cismo.io.output import Table, staged_folder, write_table
+from cismo.io.sites import write_sites
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,38 +27,56 @@ class Result(ABC):
     def tables(self) -> dict[str, Table]:
         """By name, without the .tsv."""
 
-    def write_others(self, folder: Path) -> None:  # noqa: B027
-        """Write the files that are no tables."""
+    def write(self, folder: Path) -> None:
+        for name, table in self.tables().items():
+            write_table(folder / f"{name}.tsv", table)
 
     def save(self, folder: PathLike, *, force: bool = False) -> Path:
         """Write the result's files. An earlier run's are replaced only with `force`, and other files never."""
         with staged_folder(Path(folder), force, self.run) as scratch:
-            for name, table in self.tables().items():
-                write_table(scratch / f"{name}.tsv", table)
-            self.write_others(scratch)
+            self.write(scratch)
         return Path(folder)
+
+
+class ResultWithSites(Result):
+    promoters: Promoters
+    sequences: Sequences
+    extra_site_columns: tuple[str, ...] = ()
+
+    @abstractmethod
+    def site_groups(self) -> Iterable[tuple[Matrix, Sites, dict[str, Any]]]:
+        """Sites a matrix at a time, with the extra columns."""
+
+    @property
+    def sites(self) -> "pd.DataFrame":
+        chunks = list(self._site_tables())
+        names = SITE_COLUMNS + self.extra_site_columns
+        return frame({name: [value for chunk in chunks for value in chunk[name].tolist()] for name in names})
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        catalog = self.promoters.source.catalog
+        write_sites(folder, SITE_COLUMNS + self.extra_site_columns, self._site_tables(), catalog, self.promoters.rows)
+
+    def _site_tables(self) -> Iterator[Table]:
+        catalog = self.promoters.source.catalog
+        for matrix, sites, extra in self.site_groups():
+            rows, letters = self.promoters.rows[sites.sequence], to_ascii(sites.letters(self.sequences, matrix.width))
+            yield {
+                "motif": np.full(len(sites), matrix.id, object),
+                "region": catalog.name[rows],
+                "start": sites.start,
+                "end": sites.start + matrix.width,
+                "strand": np.where(sites.reverse, "-", "+"),
+                "sequence": np.ascontiguousarray(letters).view(f"S{matrix.width}").ravel().astype(str),
+                "score": sites.score.astype(float),
+                "gene": catalog.gene[rows],
+                "row": rows,
+                **{name: np.broadcast_to(value, len(sites)) for name, value in extra.items()},
+            }
 
 
 def frame(table: Table) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame({name: list(column) for name, column in table.items()})
-
-
-def site_table(catalog: Catalog, rows: Array, sequences: Sequences, found: Iterable[tuple[Matrix, Sites]]) -> Table:
-    table: dict[str, list[Any]] = {name: [] for name in SITE_COLUMNS}
-    for matrix, sites in found:
-        letters = to_ascii(sites.letters(sequences, matrix.width))
-        columns = (
-            np.full(len(sites), matrix.id, object),
-            catalog.name[rows[sites.sequence]],
-            sites.start,
-            sites.start + matrix.width,
-            np.where(sites.reverse, "-", "+"),
-            np.ascontiguousarray(letters).view(f"S{matrix.width}").ravel().astype(str),
-            sites.score.astype(float),
-            catalog.gene[rows[sites.sequence]],
-        )
-        for name, column in zip(SITE_COLUMNS, columns, strict=True):
-            table[name] += column.tolist()
-    return table

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
 from xopen import xopen
 
 from cismo.api.inputs import Genes, Input, find_genes, listed, load, open_source
 from cismo.api.job import Compute, start
 from cismo.cluster import progress
-from cismo.cluster.backgrounds import masked, neighbourhood_table, word_counts
+from cismo.cluster.backgrounds import neighbourhood_table, word_counts
+from cismo.cluster.promoters import Promoters
 from cismo.engine.masking import Mask
 from cismo.engine.oligomers.search import PAPER_MISMATCHES
 from cismo.engine.words import counts_at, masking_percentage
-from cismo.io.fasta import write_fasta
+from cismo.io.fasta import EXPORTED, write_fasta
 from cismo.io.files import PathLike
 from cismo.io.output import staged_file
 
@@ -51,6 +51,9 @@ def export(
     *,
     genes: Genes | None = None,
     mask: str = "none",
+    where: str | None = None,
+    top: int | None = None,
+    column: str | None = None,
     names: PathLike | None = None,
     species: Sequence[str] = (),
     force: bool = False,
@@ -58,18 +61,20 @@ def export(
     """Write regions as FASTA: upper case, N where masked, without gaps, in the gene's orientation."""
     with start("export", locals(), {}, kernels=False) as job:
         source = open_source(job, store, names, species)
-        rows, chosen = find_genes(job, source, genes).rows, Mask.parse(mask, len(source.species))
-        batches = np.split(rows, np.flatnonzero(np.diff(source.catalog.length[rows].cumsum() // EXPORT_BASES)) + 1)
+        promoters = Promoters(
+            source, find_genes(job, source, genes, where, top, column).rows, Mask.parse(mask, len(source.species))
+        )
+        batches = promoters.batches(EXPORT_BASES)
 
         def records() -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):
-                for row, text in zip(batch, masked(source, batch, chosen).texts(), strict=True):
+                for row, text in zip(batch.rows, batch.load().texts(), strict=True):
                     yield " ".join(dict.fromkeys([source.catalog.name[row], source.catalog.gene[row]])), text
                 update(done / len(batches))
 
         with (
             progress.stage("Exporting") as update,
-            staged_file(Path(output), force, map(Path, job.inputs)) as path,
+            staged_file(Path(output), force, map(Path, job.inputs), EXPORTED) as path,
             xopen(path, "wt", threads=0) as file,
         ):
             write_fasta(file, records())

@@ -39,7 +39,7 @@ def motifs(output: Path, force: bool, no_report: bool, **given: Any) -> None:
     from cismo.cli.terminal import format_table, say
     from cismo.io.output import check_folder
 
-    check_folder(output, force)
+    check_folder(output, "motifs", force)
     result = cismo.motifs(**given)
     result.save(output, force=force)
     say(format_table(result.motif_table(), most=10) if result.found else "No oligomer met the rules for a motif.")

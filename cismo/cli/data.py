@@ -36,16 +36,23 @@ def evaluate(force: bool, output: Path | None = None, **given: Any) -> None:
 
 
 @command(
-    options.number("--regions", "Regions in all.  [default: 500]"),
-    options.number("--length", "Bases in each.  [default: 5000]"),
-    options.number("--planted", "Regions with planted sites.  [default: 22]"),
+    click.option(
+        "--kind",
+        type=click.Choice(["alignment", "singles", "expression", "pair"]),
+        help="An upstream alignment, or one of Kel et al.'s three simulations.  [default: alignment]",
+    ),
+    options.number("--regions", "Regions in all.  [default: 500 aligned, else 1000]"),
+    options.number("--length", "Bases in each.  [default: 5000 aligned, else 1000]"),
+    options.number("--planted", "Regions with planted sites.  [default: 22 aligned, else 30%]"),
+    options.number("--probability", "The chance that such a region gets a single or the pair.  [default: 0.9]", float),
+    options.number("--noise", "Standard deviation of expression; the effect is 1.  [default: 0.5]", float),
     options.number("--n-species", "Species, the reference included.  [default: 8]"),
     click.option("--compress/--no-compress", default=None, help="Write the alignment with gzip.  [default: yes]"),
     options.seed,
     options.output("DIR"),
 )
 def simulate(**given: Any) -> None:
-    """Simulate an upstream alignment with planted sites.
+    """Simulate promoters with planted sites.
 
     \b
     Example:
@@ -71,6 +78,7 @@ def demo(**given: Any) -> None:
     result = cismo.demo(**given)
     say("Real data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
     say(format_table(result.yeast.motif_table(), most=5))
+    say(f"\nModules from those motifs and JASPAR. {result.modules.verdict}\n\n{result.modules.model}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
     combined = [row for row in result.simulated.accuracy_rows if row["factor"] == "all"]
     say(format_table(columns_of(combined, ["predictions", "known", "predicted", "hits", "Sn", "PPR", "AP"])))

@@ -60,9 +60,32 @@ def mask(default: str, **settings: Any) -> Decorator:
     return click.option(*names, metavar="MASK", help=f"{kinds}  [default: {default}]", **settings)
 
 
+def library(help: str = "", **settings: Any) -> Decorator:
+    kinds = "A motif file, or jaspar:vertebrates, jaspar:fungi and so on. May be repeated."
+    return click.option("--library", metavar="LIB", multiple=True, help=f"{kinds}{help}", **settings)
+
+
+def cutoff(default: str) -> Decorator:
+    kinds = "minFN, minSUM, minFP, a similarity such as 0.9, or a p-value such as p=1e-4."
+    return click.option("--cutoff", metavar="RULE", help=f"{kinds}  [default: {default}]")
+
+
+def span(flag: str, help: str) -> Decorator:
+    return click.option(flag, metavar="MIN..MAX", help=help)
+
+
 input = click.argument("input", type=PATH)
 store = click.argument("store", type=PATH)
 genes = file("--genes", "The genes, one per line or as a table.  [default: all regions]")
+rows = together(
+    click.option("--where", metavar="EXPR", help='Keep the table\'s rows that pass, as in "padj < 0.05".'),
+    number("--top", "Keep the table's N best rows."),
+    click.option("--column", metavar="NAME", help="The table's column of values."),
+)
+control_genes = file("--control-genes", "The genes to compare with, such as all expressed ones.")
+strand = click.option("--strand", type=click.Choice(["both", "forward"]), help="[default: both]")
+core_cutoff = number("--core-cutoff", "The least core similarity of a site.  [default: 0]", float)
+no_report = flag("--no-report", "Write only the tables.")
 names = file("--names", "A table that links gene ids and symbols.")
 species = click.option("--species", type=Listed(str), metavar="A,B", help="Use only these aligned species.")
 seed = number("--seed", "Seed of all random choices.  [default: 0]")

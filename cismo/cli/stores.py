@@ -58,6 +58,7 @@ def info(as_json: bool, **given: Any) -> None:
 @command(
     options.store,
     options.genes,
+    options.rows,
     options.mask("none"),
     options.names,
     options.species,

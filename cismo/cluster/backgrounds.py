@@ -1,29 +1,21 @@
 """Masks and word counts over a whole source, and the neighbourhood tables that follow from them."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from cismo.cluster.resident import Resident
 from cismo.cluster.runner import Runner
 from cismo.engine.device import Device, DeviceArray
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.words import count_words
 from cismo.io.cache import Cache
 from cismo.io.source import Source, digest
 
-RESIDENT_BYTES = 1 << 29
-_resident: OrderedDict[Any, DeviceArray] = OrderedDict()
-_building = threading.Lock()  # a table at width 12 takes half a gigabyte to build
-
-
-def masked(source: Source, rows: Array, mask: Mask) -> Sequences:
-    return mask.apply(source.tracks(rows, conservation=bool(mask.votes)))
+_tables: Resident[DeviceArray] = Resident(1 << 29, lambda table: table.nbytes)
 
 
 def word_counts(runner: Runner, source: Source, masks: Sequence[Mask]) -> list[Array]:
@@ -49,16 +41,13 @@ def neighbourhood_table(
 ) -> DeviceArray:
     """The table for these counts: still on the device from an earlier task, kept on disk, or built now."""
     parameters = ("neighbourhoods", digest(counts), width, mismatches, core)
-    with _building:
-        table = _resident.pop((device.name, parameters), None)
-        if table is None:
-            cache = Cache(source)
-            if (kept := cache.get(parameters)) is not None:
-                table = device.put(kept)
-            else:
-                table = neighbourhoods(device, counts, width, mismatches, core)
-                cache.put(parameters, device.get(table))
-        _resident[device.name, parameters] = table
-        while sum(other.nbytes for other in _resident.values()) > RESIDENT_BYTES:
-            _resident.popitem(last=False)
-    return table
+
+    def build() -> DeviceArray:
+        cache = Cache(source)
+        if (kept := cache.get(parameters)) is not None:
+            return device.put(kept)
+        table = neighbourhoods(device, counts, width, mismatches, core)
+        cache.put(parameters, device.get(table))
+        return table
+
+    return _tables.get((device.name, parameters), build)

@@ -27,8 +27,12 @@ class Runner:
             raise CismoError(f"--threads must be 1 or more, not {threads}.")
         self.threads: int = threads or CPU_COUNT
         self.device: Device = get_device(device, self.threads)
+        self.device_name = self.device.name
 
-    def map(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self, label: str, function: Callable[[Item], Result], items: Sequence[Item], on_device: bool = False
+    ) -> list[Result]:
+        """With `on_device`, the tasks run kernels on the device named `device_name`."""
         return self._run(label, [partial(function, item) for item in items], list)
 
     def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:

@@ -18,6 +18,7 @@ class Site:
     region: str
     start: int
     end: int
+    gene: str = ""
 
 
 @dataclass(frozen=True)

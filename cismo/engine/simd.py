@@ -124,6 +124,42 @@ def popcount(_: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
+@intrinsic
+def saturating_add(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "llvm.uadd.sat.{}", arguments[0].type, *arguments)
+
+    return a(a, a), generate
+
+
+@intrinsic
+def lane_bits(_: Any, mask: Any) -> Any:
+    """A comparison's result as an integer, with a bit per lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def within(_: Any, value: Any, limit: Any) -> Any:
+    """`0 <= value < limit` in one comparison, for a limit that is not negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.icmp_unsigned("<", arguments[0], _as_vector(context, builder, arguments[1], limit, value))
+
+    return Vector(types.boolean, value.lanes)(value, limit), generate
+
+
 @intrinsic(prefer_literal=True)
 def swap_lanes(_: Any, vector: Any, pattern: Any) -> Any:
     """Lane `i` takes lane `i ^ pattern`, for a constant pattern."""

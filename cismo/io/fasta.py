@@ -12,6 +12,7 @@ from cismo.io.files import Reader, split_blocks
 from cismo.io.region import Region
 
 IUPAC = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx"
+EXPORTED = re.compile(rb"(>[^\n]+\n([ACGTN]{80}\n)*[ACGTN]{0,80}(\n|\Z)){1,20}(>|\Z)")
 _NOT_SEQUENCE = b" \t\r\n-.0123456789"  # layout, alignment gaps and GenBank's numbering
 _UCSC_UPSTREAM = re.compile(r"(.+)_up_\d+_.+_\d+_[fr]")
 
@@ -20,7 +21,10 @@ def read_records(reader: Reader) -> Iterator[tuple[list[str], bytes]]:
     """Each record's header words and letters. FASTA libraries reject byte-order marks, blank lines or empty records."""
     pieces = split_blocks((block.replace(b"\r", b"\n") for block in reader.blocks()), b">")
     if any(line.strip() and line[:1] not in b";#" for line in next(pieces).splitlines()):
-        raise CismoError(f"{reader.path} is not FASTA: it must be plain text that begins with a '>name' line.")
+        raise CismoError(
+            f"{reader.path} is not FASTA, which is plain text that begins with a '>name' line. "
+            "For an alignment, make a store first with `cismo build --maf`."
+        )
     header = b""
     for piece in chain(pieces, [None]):
         if piece is not None and b"\n" not in piece:  # a '>' within a name line

@@ -41,6 +41,7 @@ class Block:
     line: int
     rows: list[Row] = field(default_factory=list)
     name: str = ""  # from an `r` line
+    closed: bool = False  # by a blank line
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +53,13 @@ class Reference:
 
 
 def read_blocks(lines: Iterable[bytes], complain: Complaint) -> Iterator[Block]:
-    block = None
+    block, after_blank = None, False
     for number, line in enumerate(lines, 1):
         fields = line.split(None, 6)
         kind = fields[0] if fields else b"#"
+        if block is not None and after_blank:
+            block.closed = True
+        after_blank = not fields  # what follows the last line break is no blank line
         if kind == b"s" and block is not None:
             if len(fields) < 7:
                 raise complain(number, "an 's' line needs 7 fields; the file may be cut short")

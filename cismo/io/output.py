@@ -6,7 +6,7 @@ import math
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,34 @@ from typing import Any
 import numpy as np
 
 from cismo.errors import CismoError
-from cismo.io.files import checksum
+from cismo.io.files import checksum, open_input
 
 Table = Mapping[str, Any]  # columns by name
 RUN = "run.json"
 
 
 def write_table(path: Path, table: Table) -> None:
-    columns = [column.tolist() if isinstance(column, np.ndarray) else column for column in table.values()]
+    with table_writer(path, list(table)) as write:
+        write(table)
+
+
+@contextmanager
+def table_writer(path: Path, names: Sequence[str], header: bool = True) -> Iterator[Callable[[Table], None]]:
+    """Write a long table a piece at a time."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(map(_cell, table))
-        writer.writerows(zip(*(map(_cell, column) for column in columns), strict=True))
+        if header:
+            writer.writerow(map(_cell, names))
+        yield lambda table: writer.writerows(zip(*(_cells(table[name]) for name in names), strict=True))
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    if not isinstance(column, np.ndarray):
+        return map(_cell, column)
+    if column.dtype.kind in "iu":
+        return column.tolist()
+    values = column.tolist()
+    return map({value: _cell(value) for value in set(values)}.__getitem__, values)
 
 
 def _cell(value: Any) -> Any:
@@ -52,11 +68,13 @@ def safe_name(name: str) -> str:
     return re.sub(r"^[.-]", "_", re.sub(r"[^\w.+-]", "_", name))[:60] or "_"
 
 
-def check_folder(folder: Path, force: bool, names: Iterable[str] = (), inputs: Iterable[Path] = ()) -> list[Path]:
+def check_folder(
+    folder: Path, command: str, force: bool, names: Iterable[str] = (), inputs: Iterable[Path] = ()
+) -> list[Path]:
     """Raise unless files of these names may be written there. Return the earlier run's files, which are to go."""
     if folder.exists() and not folder.is_dir():
         raise CismoError(f"{folder} is a file; -o needs a folder here.")
-    earlier = _earlier_outputs(folder)
+    earlier = _earlier_outputs(folder, command)
     if earlier and not force:
         raise CismoError(f"{folder} already holds results; add --force to replace them, or choose another folder.")
     for path in (folder / name for name in (*names, RUN)):
@@ -68,7 +86,7 @@ def check_folder(folder: Path, force: bool, names: Iterable[str] = (), inputs: I
     return earlier
 
 
-def _earlier_outputs(folder: Path) -> list[Path]:
+def _earlier_outputs(folder: Path, command: str) -> list[Path]:
     """The files that the folder's run.json lists and that are as it wrote them."""
     try:
         run = json.loads((folder / RUN).read_bytes())
@@ -77,6 +95,8 @@ def _earlier_outputs(folder: Path) -> list[Path]:
         return []
     if listed is None:
         return []
+    if run.get("command") != command:
+        raise CismoError(f"{folder} holds the results of `cismo {run.get('command')}`; choose another folder.")
     paths = {folder / name: signature for name, signature in listed.items()}
     inside = (path for path in paths if path.is_file() and path.resolve().is_relative_to(folder.resolve()))
     return [*(path for path in inside if checksum(path) == paths[path]), folder / RUN]
@@ -85,13 +105,13 @@ def _earlier_outputs(folder: Path) -> list[Path]:
 @contextmanager
 def staged_folder(folder: Path, force: bool, run: dict[str, Any]) -> Iterator[Path]:
     """A place to write files, which move into `folder` with a run.json if the block ends well."""
-    check_folder(folder, force)
+    check_folder(folder, run["command"], force)
     with _scratch_in(folder) as scratch:
         yield scratch
         names = sorted(path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file())
         write_json(scratch / RUN, {"program": "cismo", **run, "outputs": {n: checksum(scratch / n) for n in names}})
         inputs = [Path(entry["path"]) for entry in run.get("inputs", [])]
-        for path in check_folder(folder, force, names, inputs):
+        for path in check_folder(folder, run["command"], force, names, inputs):
             path.unlink()
         # run.json goes first, so that whatever follows is known to be ours.
         for name in (RUN, *names):
@@ -100,12 +120,17 @@ def staged_folder(folder: Path, force: bool, run: dict[str, Any]) -> Iterator[Pa
 
 
 @contextmanager
-def staged_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def staged_file(path: Path, force: bool, inputs: Iterable[Path], ours: re.Pattern[bytes]) -> Iterator[Path]:
+    """A lone file has no run.json, so it is replaced only if it begins as `ours` do."""
     if path.exists():
         if not path.is_file():
             raise CismoError(f"{path} is not a plain file; -o needs a file name here.")
         if any(other.exists() and path.samefile(other) for other in inputs):
             raise CismoError(f"{path} is an input; choose another output.")
+        if path.stat().st_size:
+            with open_input(path) as reader:
+                if not ours.match(next(reader.blocks())):
+                    raise CismoError(f"{path} exists and was not written by this command; choose another name.")
         if not force:
             raise CismoError(f"{path} exists; add --force to replace it.")
     with _scratch_in(path.parent) as scratch:

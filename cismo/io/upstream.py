@@ -1,5 +1,6 @@
 """UCSC's upstream MAF files, with one block per transcript."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,7 +28,16 @@ class Piece:
 
     def blocks(self, report: Callable[[float], None]) -> Iterator[maf.Block]:
         """The MAF blocks; `report` hears the share read so far."""
-        return maf.read_blocks(split_blocks(self._bytes(report), b"\n"), self.complain)
+        shapes, block = Counter[tuple[int, bool]](), None
+        for block in maf.read_blocks(split_blocks(self._bytes(report), b"\n"), self.complain):
+            shapes[len(block.rows), block.closed] += 1
+            yield block
+        if block and not block.closed and len(shapes) == 2:
+            (n_rows, closed), n_blocks = shapes.most_common(1)[0]
+            if closed and 1 < n_blocks == shapes.total() - 1 and len(block.rows) < n_rows:
+                raise self.complain(
+                    block.line, f"the last block has {len(block.rows)} of {n_rows} rows; the file is cut short"
+                )
 
     def _bytes(self, report: Callable[[float], None]) -> Iterator[bytes]:
         if self.stop is None:

@@ -3,6 +3,10 @@
 import csv
 import random
 
+import numpy as np
+
+from cismo.engine.matrix import Matrix
+
 
 def dna(rng, length, letters="ACGT"):
     return "".join(rng.choices(letters, k=length))
@@ -66,3 +70,17 @@ def read_fasta(path):
 def read_tsv(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file, delimiter="\t"))
+
+
+def matrix_for(name, consensus, strength=17):
+    return Matrix(
+        name, "", np.array([[strength if base == letter else 1.0 for base in "ACGT"] for letter in consensus])
+    )
+
+
+def random_matrix(rng, name, width):
+    return Matrix(
+        name,
+        "",
+        np.array([[rng.choice([0, 1, 2, 5, 20]) + (b == j % 4) for b in range(4)] for j in range(width)], float),
+    )

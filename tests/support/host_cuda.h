@@ -42,6 +42,11 @@ inline float __int_as_float(int x) { return std::bit_cast<float>(x); }
 inline long long __double_as_longlong(double x) { return std::bit_cast<long long>(x); }
 inline double __longlong_as_double(long long x) { return std::bit_cast<double>(x); }
 inline int __float2int_rn(float x) { return std::lrint(x); }
+inline unsigned __vaddus4(unsigned a, unsigned b) {
+    unsigned sum = 0;
+    for (int shift = 0; shift < 32; shift += 8) sum |= min((a >> shift & 255) + (b >> shift & 255), 255u) << shift;
+    return sum;
+}
 template <class T> T atomicAdd(T* at, std::type_identity_t<T> x) { return std::exchange(*at, *at + x); }
 template <class T> T atomicMax(T* at, std::type_identity_t<T> x) { return std::exchange(*at, max(*at, x)); }
 

@@ -34,26 +34,25 @@ def library_files(library: PathLike) -> list[Path]:
     return [DATA / f"jaspar-{name}.txt.xz" for name in ([group] if group else GROUPS)]
 
 
-def read_library(*libraries: PathLike) -> list[Matrix]:
-    """The matrices of all libraries. Of those that share an id, copies count once and the rest become ID#2, ID#3."""
+def distinct(found: Sequence[Matrix]) -> list[Matrix]:
+    """Of matrices that share an id, copies count once and the rest become ID#2, ID#3."""
     matrices: dict[str, Matrix] = {}
     seen = Counter[str]()
-    for path in (path for library in libraries for path in library_files(library)):
-        for matrix in _read_file(path):
-            earlier = matrices.get(matrix.id)
-            if earlier is not None and np.array_equal(earlier.counts, matrix.counts):
-                continue
-            name = matrix.id
-            while name in matrices:
-                seen[matrix.id] += 1
-                name = f"{matrix.id}#{seen[matrix.id] + 1}"
-            matrices[name] = replace(matrix, id=name)
+    for matrix in found:
+        earlier = matrices.get(matrix.id)
+        if earlier is not None and np.array_equal(earlier.counts, matrix.counts):
+            continue
+        name = matrix.id
+        while name in matrices:
+            seen[matrix.id] += 1
+            name = f"{matrix.id}#{seen[matrix.id] + 1}"
+        matrices[name] = replace(matrix, id=name)
     if seen:
         log.warning("%d matrices repeat another's id and are kept as ID#2 and so on.", seen.total())
     return list(matrices.values())
 
 
-def _read_file(path: Path) -> list[Matrix]:
+def read_matrices(path: Path) -> list[Matrix]:
     text = read_text(path)
     lines = [line.strip() for line in text.splitlines()]
     if re.search(r"^\s*(MEME version|letter-probability matrix)", text, re.MULTILINE):

@@ -18,7 +18,9 @@ def numbers(words: Sequence[str]) -> list[float] | None:
     return [float(word) for word in words] if words and all(map(_NUMBER.fullmatch, words)) else None
 
 
-def to_matrix(path: Path, id: str, name: str, rows: Sequence[Sequence[float]] | Array, n_sites: float = 0) -> Matrix:
+def to_matrix(
+    path: Path, id: str, name: str, rows: Sequence[Sequence[float]] | Array, n_sites: float = 0, as_counts: bool = False
+) -> Matrix:
     if not len(rows) or any(len(row) != 4 for row in rows):
         raise CismoError(f"{path}: matrix {id} needs four numbers at each position, for A, C, G and T.")
     values = np.array(rows, float)
@@ -29,7 +31,7 @@ def to_matrix(path: Path, id: str, name: str, rows: Sequence[Sequence[float]] | 
     sums = values.sum(axis=1, keepdims=True)
     if not sums.all():
         raise CismoError(f"{path}: matrix {id} has a position with nothing but zeros; remove that position.")
-    if n_sites or np.allclose(sums, 1, atol=0.03):
+    if not as_counts and (n_sites or np.allclose(sums, 1, atol=0.03)):
         values = values / sums * (n_sites or UNKNOWN_SITES)
         values = np.where(np.abs(values - values.round()) < 2e-6 * values.sum(axis=1).max(), values.round(), values)
     return Matrix(id, name, values)

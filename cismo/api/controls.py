@@ -1,0 +1,87 @@
+"""Choosing what a set of promoters is compared with."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from cismo.api.inputs import Genes, Input, find_genes, open_source
+from cismo.api.job import Job
+from cismo.cluster.promoters import Promoters
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.matching import features, matched_sample
+from cismo.engine.relatives import RELATED_SHARE, copied_stretches
+from cismo.engine.seeds import stream
+from cismo.errors import CismoError, examples
+from cismo.io.source import Source
+
+log = logging.getLogger(__name__)
+
+
+def find_universe(
+    job: Job, promoters: Promoters, control_genes: Genes | None, control: Input | None, disjoint: bool = False
+) -> Promoters:
+    """The regions to compare with, less the set's own. With `disjoint`, a control may hold all of the set or none."""
+    source, own = promoters.source, promoters.source.catalog
+    if control is not None and control_genes is not None:
+        raise CismoError("Give --control or --control-genes, not both.")
+    if control is not None:
+        source = open_source(job, control)
+        if promoters.mask.votes:
+            if not set(promoters.source.species) <= set(source.species):
+                raise CismoError(
+                    f"{source.path} lacks the aligned species that {promoters.mask} needs; use --mask repeats."
+                )
+            source = source.with_species(promoters.source.species)
+    rows = source.catalog.once_each(find_genes(job, source, control_genes).rows)
+    shared = np.isin(source.catalog.fingerprint[rows], own.fingerprint[promoters.rows])
+    if control is None:
+        shared |= _among(own.gene[rows], own.gene[promoters.rows])
+    if control is not None or control_genes is not None:
+        if shared.all():
+            raise CismoError("The set and its control overlap completely; give a control with other genes.")
+        by_name = rows[shared & _among(source.catalog.gene[rows], own.gene[promoters.rows])]
+        if disjoint and 0 < len(by_name) < len(promoters):
+            raise CismoError(
+                f"The set and its control overlap in {len(by_name)} genes ({examples(source.catalog.gene[by_name])}); "
+                "remove them from one of the two."
+            )
+        if shared.any():
+            log.info("%d regions of the control are in the set, and are left out of the control.", shared.sum())
+    return Promoters(source, rows[~shared], promoters.mask)
+
+
+def _among(names: Array, others: Array) -> Array:
+    known = set(others.tolist())
+    return np.array([name in known for name in names.tolist()], bool)
+
+
+def composition(source: Source, rows: Array) -> Array:
+    catalog = source.catalog
+    return features(catalog.n_acgt[rows], catalog.n_gc[rows], catalog.n_cpg[rows])
+
+
+def matched_control(promoters: Promoters, universe: Promoters, per_region: int, seed: int) -> Promoters:
+    """The regions of the universe most like the set's in length, GC and CpG content."""
+    wanted, candidates = composition(promoters.source, promoters.rows), composition(universe.source, universe.rows)
+    sample = replace(
+        universe, rows=universe.rows[matched_sample(wanted, candidates, per_region, stream(seed, "control"))]
+    )
+    # The other gene of a shared promoter resembles the set best of all, and is no control.
+    stretches = copied_stretches(Sequences.join([promoters.load(), sample.load()]))
+    stretches = stretches[(stretches[:, 0] >= len(promoters)) & (stretches[:, 1] < len(promoters))]
+    shared = np.bincount(stretches[:, 0] - len(promoters), stretches[:, 3] - stretches[:, 2], len(sample))
+    unrelated = shared < RELATED_SHARE * sample.lengths
+    return replace(sample, rows=sample.rows[unrelated]) if unrelated.mean() > 0.5 else sample
+
+
+def choose_control(
+    promoters: Promoters, universe: Promoters, given: bool, size: int, seed: int
+) -> tuple[Promoters, str]:
+    """About `size` control regions, and a description of them."""
+    per_region = max(1, -(-size // len(promoters)))
+    if given and len(universe) <= 2 * per_region * len(promoters):
+        return universe, "the control as given"
+    if given or len(universe) >= max(len(promoters) // 2, 10):
+        return matched_control(promoters, universe, per_region, seed), "regions matched in length, GC and CpG content"
+    return promoters.shuffled(per_region, seed), "shuffled copies that keep the counts of 3-letter words"

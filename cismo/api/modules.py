@@ -1,0 +1,192 @@
+"""`modules`: Composite Module Analyst."""
+
+import logging
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+
+from cismo.api.controls import choose_control, find_universe
+from cismo.api.expression import Expression, default_split, read_expression
+from cismo.api.inputs import Genes, Input, Library, find_genes, load_searchable, open_library, open_source
+from cismo.api.job import Compute, start
+from cismo.api.module_result import Family, ModuleResult, Validation
+from cismo.cluster.module_runs import Study, run_searches
+from cismo.cluster.predictions import apply_model
+from cismo.cluster.promoters import Promoters
+from cismo.cluster.scans import Profile
+from cismo.engine import relatives
+from cismo.engine.compare import TWINS, align
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.masking import Mask
+from cismo.engine.matrix import Matrix
+from cismo.engine.modules import trust
+from cismo.engine.modules.fitness import DEFAULT_WEIGHTS, Target
+from cismo.engine.modules.genome import PER_UNIT
+from cismo.engine.modules.model import Model
+from cismo.engine.modules.search import Outcome
+from cismo.engine.modules.settings import Range, Settings, make_limits
+from cismo.engine.scan.cutoffs import Cutoff
+from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.seeds import stream
+from cismo.errors import CismoError
+from cismo.io.files import PathLike
+from cismo.io.model_file import SavedModel
+
+log = logging.getLogger(__name__)
+SMALLEST_SET, MOST_PROMOTERS, MOST_MATRICES = 4, 200_000, 5000
+
+
+def modules(
+    input: Input,
+    genes: Genes | None = None,
+    *,
+    library: Library,
+    control_genes: Genes | None = None,
+    control: Input | None = None,
+    control_size: int | None = None,
+    expression: Expression | None = None,
+    column: str | None = None,
+    split: float | None = None,
+    singles: Range = "0..4",
+    pairs: Range = "0..2",
+    modules: Range = 1,
+    window: Range = 200,
+    distance: Range = "1..50",
+    count: Range = "1..3",
+    cutoff: str | float = "minFN",
+    core_cutoff: float = 0.0,
+    weights: Sequence[float] = DEFAULT_WEIGHTS,
+    miss_cost: float = 0.5,
+    population: int = 200,
+    generations: int = 200,
+    patience: int = 50,
+    survival: float = 0.4,
+    recombination: float = 0.6,
+    mutation: float = 0.3,
+    restarts: int = 4,
+    folds: int = 5,
+    permutations: int = 0,
+    prune: bool = True,
+    mask: str = "repeats",
+    where: str | None = None,
+    top: int | None = None,
+    names: PathLike | None = None,
+    species: Sequence[str] = (),
+    seed: int = 0,
+    **compute: Unpack[Compute],
+) -> ModuleResult:
+    """Evolve a model of composite modules that tells `genes` from a control, or that follows `expression`."""
+    with start("modules", locals(), compute) as job:
+        limits, rule = make_limits(singles, pairs, modules, window, distance, count), Cutoff.parse(cutoff)
+        rates = survival, recombination, mutation
+        settings = Settings(limits, tuple(weights), miss_cost, population, generations, patience, *rates, prune)
+        if restarts < 1 or permutations < 0 or folds < 0 or folds == 1 or (control_size or 1) < 1:
+            raise CismoError("--restarts and --control-size must be 1 or more, and --folds 0 or at least 2.")
+        matrices = open_library(job, library, MOST_MATRICES)
+        source = open_source(job, input, names, species)
+        chosen, values = Mask.parse(mask, len(source.species)), None
+
+        if expression is None:
+            if split is not None:
+                raise CismoError("--split goes with --expression.")
+            matched = find_genes(job, source, genes, where, top, column)
+            promoters = Promoters(source, source.catalog.once_each(matched.rows), chosen)
+            universe = find_universe(job, promoters, control_genes, control, disjoint=True)
+            given, size = control is not None or control_genes is not None, control_size or max(500, 3 * len(promoters))
+            others, description = choose_control(promoters, universe, given, size, seed)
+        else:
+            if any(option is not None for option in (genes, control, control_genes, top)):
+                raise CismoError("--expression makes both sets; leave out --genes, --top and the control.")
+            matched, rows, values = read_expression(job, source, expression, column, where)
+            split = default_split(values) if split is None else split
+            high = values > split
+            promoters, others = Promoters(source, rows[high], chosen), Promoters(source, rows[~high], chosen)
+            values, description = np.concatenate([values[high], values[~high]]), f"genes with values up to {split:g}"
+        if min(len(promoters), len(others)) < SMALLEST_SET or len(promoters) + len(others) > MOST_PROMOTERS:
+            raise CismoError(
+                f"The set has {len(promoters)} regions and its control ({description}) {len(others)}; each needs at "
+                f"least {SMALLEST_SET}, and together they may have {MOST_PROMOTERS:,}."
+            )
+        log.info("Comparing %d regions with %d others: %s.", len(promoters), len(others), description)
+
+        sequences, control_sequences = load_searchable(promoters), load_searchable(others)
+        levels = rule.levels(job.runner.device, matrices, lambda: control_sequences)
+        profile = Profile(matrices, np.clip(levels // PER_UNIT * PER_UNIT, PER_UNIT, LEVELS), core_cutoff)
+        in_set = np.arange(len(promoters) + len(others)) < len(promoters)
+        target, folds = Target.of(in_set, values), min(folds, len(promoters) // 2, len(others) // 2)
+        families, fold_of = _split_into_folds(Sequences.join([sequences, control_sequences]), in_set, folds, seed)
+
+        targets = {"all": target} | {
+            f"fold {k}": target.without(fold_of == k) for k in np.unique(fold_of[fold_of >= 0])
+        }
+        for k in range(permutations):
+            targets[f"permutation {k}"] = target.reordered(stream(seed, "permutation", k).permutation(len(in_set)))
+        with job.timed("search"):
+            outcomes = run_searches(job.runner, Study((promoters, others), profile, settings, seed), targets, restarts)
+
+        best = outcomes["all"][0]
+        models = [Model.from_array(outcome.model, matrices) for outcome in outcomes["all"]]
+        by_id = {matrix.id: matrix for matrix in matrices}
+        used = [by_id[name] for name in models[0].matrices]
+        saved = SavedModel(
+            models[0], used, best.threshold, str(chosen), source.species if chosen.votes else [], core_cutoff
+        )
+        winners = {
+            kind: [runs[0] for name, runs in outcomes.items() if name.startswith(kind)] for kind in ("fold", "perm")
+        }
+        return ModuleResult(
+            saved=saved,
+            promoters=promoters,
+            sequences=sequences,
+            behind=apply_model(job.runner, saved, promoters)[1],
+            best=best,
+            regions=promoters.names + others.names,
+            in_set=in_set,
+            control=description,
+            single=matrices[best.single],
+            families=_recurring_families(models, by_id),
+            validation=_validate(winners["fold"], fold_of, in_set, families) if winners["fold"] else None,
+            permuted_fitness=[outcome.fitness for outcome in winners["perm"]],
+            run=job.record(
+                genes=matched.summary(), regions=len(promoters), control=description, control_regions=len(others)
+            ),
+        )
+
+
+def _split_into_folds(sequences: Sequences, in_set: Array, n_folds: int, seed: int) -> tuple[Array, Array]:
+    """Each promoter's family and fold; the fold is -1 without validation."""
+    if not n_folds:
+        return np.arange(len(in_set)), np.full(len(in_set), -1)
+    families = relatives.families(sequences, max(2, len(in_set) // (2 * n_folds)))
+    n_folds = min(n_folds, *(len(np.unique(families[side])) for side in (in_set, ~in_set)))
+    folds = trust.assign_folds(in_set, families, n_folds, stream(seed, "folds"))
+    if any(len(np.unique(folds[side])) < 2 for side in (in_set, ~in_set)):
+        raise CismoError("A set's promoters are all copies of one another, so none can be held out; use --folds 0.")
+    return families, np.unique(folds, return_inverse=True)[1]
+
+
+def _validate(outcomes: list[Outcome], folds: Array, in_set: Array, families: Array) -> Validation:
+    scores = [outcome.scores for outcome in outcomes]
+    return Validation(
+        folds,
+        np.array(scores)[folds, np.arange(len(folds))],
+        trust.held_out_auc(scores, folds, in_set),
+        trust.held_out_auc([outcome.single_scores for outcome in outcomes], folds, in_set),
+        trust.held_out_p_value(scores, folds, in_set, families),
+    )
+
+
+def _recurring_families(models: list[Model], library: dict[str, Matrix]) -> list[Family]:
+    """The best model's matrices, then those of other restarts that are no twins of an earlier one."""
+    seen = [library[name] for name in dict.fromkeys(name for model in models for name in model.matrices)]
+    families, covered = [], set[str]()
+    for matrix, alike in zip(seen, align(seen, list(library.values())).similarity >= TWINS, strict=True):
+        members = {name for name, is_twin in zip(library, alike, strict=True) if is_twin} | {matrix.id}
+        if (in_model := matrix.id in models[0].matrices) or matrix.id not in covered:
+            recurrence = sum(not members.isdisjoint(model.matrices) for model in models) / len(models)
+            families.append(
+                Family(matrix, [library[name] for name in sorted(members - {matrix.id})], in_model, recurrence)
+            )
+        covered |= members
+    return families

@@ -1,0 +1,47 @@
+"""Sets of promoters as recipes, so that a task carries a few numbers and reads the store itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.masking import Mask
+from cismo.engine.seeds import stream
+from cismo.engine.shuffling import shuffled
+from cismo.io.source import Source, digest
+
+
+@dataclass(frozen=True)
+class Promoters:
+    source: Source
+    rows: Array
+    mask: Mask
+    shuffle_seed: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def key(self) -> list[Any]:
+        return [self.source.identity, self.source.species, digest(self.rows), str(self.mask), self.shuffle_seed]
+
+    @property
+    def lengths(self) -> Array:
+        return self.source.catalog.length[self.rows]
+
+    @property
+    def names(self) -> list[str]:
+        names = self.source.catalog.name[self.rows].tolist()
+        return names if self.shuffle_seed is None else [f"shuffled{n}:{name}" for n, name in enumerate(names, 1)]
+
+    def load(self) -> Sequences:
+        sequences = self.mask.apply(self.source.tracks(self.rows, conservation=bool(self.mask.votes)))
+        return sequences if self.shuffle_seed is None else shuffled(sequences, stream(self.shuffle_seed, "shuffle"))
+
+    def shuffled(self, copies: int, seed: int) -> "Promoters":
+        return Promoters(self.source, np.tile(self.rows, copies), self.mask, seed)
+
+    def batches(self, n_bases: int) -> list["Promoters"]:
+        edges = np.flatnonzero(np.diff(self.lengths.cumsum() // n_bases)) + 1
+        return [Promoters(self.source, rows, self.mask) for rows in np.split(self.rows, edges)]

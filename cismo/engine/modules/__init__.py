@@ -1,0 +1,1 @@
+"""Composite modules (Kel et al. 2006)."""

@@ -1,0 +1,286 @@
+"""The genetic operators, compiled to act on a whole population in one call."""
+
+from typing import NamedTuple
+
+from cismo.engine.dna import Array
+from cismo.engine.draw import below, uniform
+from cismo.engine.jit import helper, kernel
+from cismo.engine.modules import genome as g
+
+
+class Limits(NamedTuple):
+    """The least and the most of each thing in a model."""
+
+    singles: tuple[int, int]
+    pairs: tuple[int, int]
+    modules: tuple[int, int]
+    window: tuple[int, int]
+    distance: tuple[int, int]
+    kappa: tuple[int, int]
+
+
+class Pool(NamedTuple):
+    """The matrices to draw from."""
+
+    lowest: Array  # cut-off, in thousandths
+    best_alone: Array  # the cut-off at which a matrix does best by itself
+    draws: Array  # matrices, the promising ones many times
+    twins: Array
+    unrelated: Array  # enough matrices without twins among them for the least number of singles
+    widths: Array
+
+
+@helper
+def _between(state: Array, bounds: tuple[int, int]) -> int:
+    return bounds[0] + below(state, bounds[1] - bounds[0] + 1)
+
+
+@helper
+def _nudge(state: Array, value: int, low: int, high: int, reach: int) -> int:
+    """Mostly small steps, never none."""
+    step = 1 + int(uniform(state) * uniform(state) * reach)
+    return min(max(value + (step if below(state, 2) else -step), low), high)
+
+
+@kernel
+def _draw_matrix(state: Array, pool: Pool, term: Array, member: int) -> None:
+    matrix = pool.draws[below(state, len(pool.draws))]
+    term[g.FIRST + member] = matrix
+    anywhere = _between(state, (pool.lowest[matrix], g.CUTOFF_UNITS))
+    term[g.CUTOFF + member] = pool.best_alone[matrix] if below(state, 3) else anywhere
+
+
+@helper
+def _clear(term: Array) -> None:
+    for field in range(g.FIELDS):
+        term[field] = g.ABSENT if field <= g.SECOND else 0
+
+
+@helper
+def _copy(to: Array, of: Array) -> None:
+    for field in range(g.FIELDS):
+        to[field] = of[field]
+
+
+@kernel
+def _new_term(state: Array, limits: Limits, pool: Pool, term: Array, is_pair: bool) -> None:
+    _clear(term)
+    _draw_matrix(state, pool, term, 0)
+    term[g.IMPACT] = 10 + below(state, g.IMPACT_UNITS - 9)
+    term[g.COUNT] = _between(state, limits.kappa) if below(state, 2) else limits.kappa[0]
+    if is_pair:
+        _draw_matrix(state, pool, term, 1)
+        term[g.NEAREST], term[g.FARTHEST] = limits.distance[0], _between(state, limits.distance)
+        term[g.FACING] = term[g.SECOND_FACING] = g.EITHER
+
+
+@kernel
+def _pack(terms: Array) -> int:
+    """Move the terms to the front and count them."""
+    n = 0
+    for k in range(len(terms)):
+        if terms[k, g.FIRST] != g.ABSENT:
+            if k > n:
+                _copy(terms[n], terms[k])
+                _clear(terms[k])
+            n += 1
+    return n
+
+
+@kernel
+def _drop_twins(pool: Pool, singles: Array) -> int:
+    for k in range(_pack(singles)):
+        for earlier in range(k):
+            if singles[earlier, g.FIRST] != g.ABSENT and pool.twins[singles[earlier, g.FIRST], singles[k, g.FIRST]]:
+                _clear(singles[k])
+                break
+    return _pack(singles)
+
+
+@kernel
+def _repair(state: Array, limits: Limits, pool: Pool, module: Array) -> None:
+    singles, pairs = module[1 : 1 + limits.singles[1]], module[1 + limits.singles[1] :]
+    n_singles, n_pairs = _drop_twins(pool, singles), _pack(pairs)
+    while n_pairs < limits.pairs[0] or (n_pairs == 0 and len(singles) == 0):
+        _new_term(state, limits, pool, pairs[n_pairs], True)
+        n_pairs += 1
+    for attempt in range(1000):
+        if n_singles >= limits.singles[0] and n_singles + n_pairs > 0:
+            break
+        _new_term(state, limits, pool, singles[n_singles], False)
+        if attempt >= 50:  # the singles so far leave no room in a library of few families
+            for k in range(n_singles + 1):
+                singles[k, g.FIRST], singles[k, g.CUTOFF] = pool.unrelated[k], pool.best_alone[pool.unrelated[k]]
+        n_singles = _drop_twins(pool, singles)
+    for k in range(n_pairs):
+        # Show the distances that can occur, as far as the limits allow.
+        closest = (pool.widths[pairs[k, g.FIRST]] + pool.widths[pairs[k, g.SECOND]]) // 2 - g.OVERLAP
+        pairs[k, g.NEAREST] = min(max(pairs[k, g.NEAREST], closest), limits.distance[1])
+        pairs[k, g.FARTHEST] = max(pairs[k, g.NEAREST], pairs[k, g.FARTHEST])
+
+
+@kernel
+def _new_module(state: Array, limits: Limits, pool: Pool, module: Array) -> None:
+    n_singles, n_pairs = _between(state, limits.singles), _between(state, limits.pairs)
+    for k in range(len(module) - 1):
+        _clear(module[1 + k])
+        if k < n_singles or 0 <= k - limits.singles[1] < n_pairs:
+            _new_term(state, limits, pool, module[1 + k], k >= limits.singles[1])
+    module[0, g.WINDOW] = _between(state, limits.window)
+    module[0, g.JOINED], module[0, g.NEGATED] = below(state, 2), below(state, 4) == 0
+    _repair(state, limits, pool, module)
+
+
+@kernel
+def _count_modules(model: Array) -> int:
+    n = 0
+    while n < len(model) and model[n, 0, g.WINDOW]:
+        n += 1
+    return n
+
+
+@kernel
+def _copy_module(to: Array, of: Array) -> None:
+    for row in range(len(to)):
+        _copy(to[row], of[row])
+
+
+@kernel
+def _settle_logic(model: Array) -> None:
+    """The first group is never negated, and only a group's first module says whether it is."""
+    for number in range(len(model)):
+        model[number, 0, g.JOINED] *= number > 0
+        model[number, 0, g.NEGATED] *= number > 0 and not model[number, 0, g.JOINED]
+
+
+@kernel
+def _tune(state: Array, limits: Limits, pool: Pool, term: Array) -> None:
+    is_pair = term[g.SECOND] != g.ABSENT
+    choice = below(state, 11 if is_pair else 5)
+    if choice < 2:
+        member = choice * is_pair
+        lowest = pool.lowest[term[g.FIRST + member]]
+        reach = (g.CUTOFF_UNITS - lowest) // 2
+        term[g.CUTOFF + member] = _nudge(state, term[g.CUTOFF + member], lowest, g.CUTOFF_UNITS, reach)
+    elif choice < 4:
+        term[g.IMPACT] = min(max(term[g.IMPACT] + below(state, 61) - 30, 5), g.IMPACT_UNITS)
+    elif choice == 4:
+        term[g.COUNT] = _between(state, limits.kappa)
+    elif choice < 9:
+        nearest, farthest = term[g.NEAREST], term[g.FARTHEST]
+        if choice < 7:
+            term[g.NEAREST] = _nudge(state, nearest, limits.distance[0], farthest, 4 + farthest - nearest)
+        else:
+            term[g.FARTHEST] = _nudge(state, farthest, nearest, limits.distance[1], 4 + farthest - nearest)
+    else:
+        term[g.FACING + choice - 9] = 1 + below(state, 3)
+
+
+@kernel
+def _reshape(state: Array, limits: Limits, pool: Pool, module: Array, k: int) -> None:
+    """Change which matrices a module holds, starting from its term `k`."""
+    term, choice = module[k], below(state, 8)
+    is_pair = term[g.SECOND] != g.ABSENT
+    other = module[1 + below(state, len(module) - 1)]
+    if choice < 3:
+        _draw_matrix(state, pool, term, below(state, 1 + is_pair))
+    elif choice == 3:
+        _clear(term)
+    elif choice < 6 or is_pair or limits.pairs[1] == 0:
+        slot = below(state, len(module) - 1)
+        _new_term(state, limits, pool, module[1 + slot], slot >= limits.singles[1])
+    else:  # a single becomes half of a pair, with another of the module's matrices if the draw hit one
+        pair = module[1 + limits.singles[1] + below(state, limits.pairs[1])]
+        _new_term(state, limits, pool, pair, not is_pair)
+        if other[g.FIRST] != g.ABSENT and other[g.SECOND] == g.ABSENT:
+            pair[g.SECOND], pair[g.SECOND_CUTOFF] = other[g.FIRST], other[g.CUTOFF]
+        pair[g.FIRST], pair[g.CUTOFF] = term[g.FIRST], term[g.CUTOFF]
+        if choice == 7:
+            _clear(term)
+            if other[g.SECOND] == g.ABSENT:
+                _clear(other)
+
+
+@kernel
+def _mutate(state: Array, limits: Limits, pool: Pool, model: Array, tune_only: bool) -> None:
+    n_modules = _count_modules(model)
+    number = below(state, n_modules)
+    module, chance = model[number], uniform(state)
+    if chance < 0.15 and len(model) > 1 and not tune_only:
+        choice = below(state, 4)
+        if choice == 0 and n_modules < len(model):
+            _new_module(state, limits, pool, model[n_modules])
+        elif choice == 1 and n_modules > limits.modules[0]:
+            _copy_module(module, model[n_modules - 1])
+            for row in range(len(module)):
+                _clear(model[n_modules - 1, row])
+            model[n_modules - 1, 0, :] = 0
+        else:
+            module[0, g.JOINED], module[0, g.NEGATED] = below(state, 2), below(state, 2)
+        return
+    if chance > 0.9 and limits.window[0] < limits.window[1]:
+        window = module[0, g.WINDOW]
+        module[0, g.WINDOW] = _nudge(state, window, limits.window[0], limits.window[1], window // 2)
+        return
+    k = 1 + below(state, len(module) - 1)
+    while module[k, g.FIRST] == g.ABSENT:
+        k = 1 + below(state, len(module) - 1)
+    if tune_only or below(state, 2):
+        _tune(state, limits, pool, module[k])
+    else:
+        _reshape(state, limits, pool, module, k)
+    _repair(state, limits, pool, module)
+
+
+@kernel
+def _recombine(state: Array, limits: Limits, pool: Pool, child: Array, mate: Array) -> None:
+    """Swap parts of the two chromosomes of a module, or now and then a whole module."""
+    module, other = child[below(state, _count_modules(child))], mate[below(state, _count_modules(mate))]
+    if len(child) > 1 and below(state, 4) == 0:
+        _copy_module(module, other)
+        return
+    for start, size in ((1, limits.singles[1]), (1 + limits.singles[1], limits.pairs[1])):
+        cut, after, shift = below(state, size + 1), below(state, 2), below(state, size) * below(state, 2)
+        for k in range(size):
+            if (k >= cut) == after:
+                _copy(module[start + k], other[start + (k + shift) % size])
+    _repair(state, limits, pool, module)
+
+
+@kernel
+def randomise(state: Array, limits: Limits, pool: Pool, population: Array) -> None:
+    for number in range(len(population)):
+        for module in range(_between(state, limits.modules)):
+            _new_module(state, limits, pool, population[number, module])
+        _settle_logic(population[number])
+
+
+@kernel
+def breed(
+    state: Array,
+    limits: Limits,
+    pool: Pool,
+    population: Array,
+    n_parents: int,
+    recombination: float,
+    mutation: float,
+    tune_only: bool,
+) -> None:
+    """Replace all after the first `n_parents`, which are in order of fitness, by their children."""
+    genes = population.reshape(len(population), -1)
+    for number in range(n_parents, len(population)):
+        parent = min(below(state, n_parents), below(state, n_parents))
+        mate = min(below(state, n_parents), below(state, n_parents))
+        for gene in range(genes.shape[1]):
+            genes[number, gene] = genes[parent, gene]
+        if uniform(state) < recombination and not tune_only:
+            _recombine(state, limits, pool, population[number], population[mate])
+        like_parent = like_mate = True
+        for gene in range(genes.shape[1]):
+            like_parent &= genes[number, gene] == genes[parent, gene]
+            like_mate &= genes[number, gene] == genes[mate, gene]
+        mutate = uniform(state) < mutation or like_parent or like_mate  # a copy would waste its place
+        while mutate:
+            _mutate(state, limits, pool, population[number], tune_only)
+            mutate = below(state, 3) == 0
+        _settle_logic(population[number])

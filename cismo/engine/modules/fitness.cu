@@ -1,0 +1,55 @@
+// The twin of _gather_sums in fitness.py, one block a model.
+#define FULL 32768
+#define SHIFT 5
+#define STEPS (FULL >> SHIFT)
+enum { PRODUCT = 8, THRESHOLD, MISSED, FALSE_CALLS, N_SUMS };
+
+extern "C" __global__ void gather_sums(const unsigned short* __restrict__ scores, int n_promoters,
+                                       const int* __restrict__ logic, int n_modules, const int* __restrict__ labels,
+                                       const int* __restrict__ values, long long miss_cost, long long call_cost,
+                                       long long* sums) {
+    __shared__ int counts[2][STEPS + 2];
+    __shared__ unsigned long long product;
+    const int t = threadIdx.x;
+    const int* model = logic + blockIdx.x * n_modules * 3;
+    long long* own = sums + blockIdx.x * N_SUMS;
+    for (int x = t; x < STEPS + 2; x += blockDim.x) counts[0][x] = counts[1][x] = 0;
+    if (t == 0) product = 0;
+    __syncthreads();
+
+    unsigned long long share = 0;
+    for (int p = t; p < n_promoters; p += blockDim.x) {
+        if (labels[p] < 0) continue;
+        int result = FULL;
+        for (int m = 0; m < n_modules && model[3 * m] >= 0;) {
+            const bool negated = model[3 * m + 2];
+            int group = 0;
+            do group = max(group, (int)scores[(long long)model[3 * m] * n_promoters + p]);
+            while (++m < n_modules && model[3 * m] >= 0 && model[3 * m + 1]);
+            result = min(result, negated ? FULL - group : group);
+        }
+        atomicAdd(&counts[labels[p]][result >> SHIFT], 1);
+        share += (result >> SHIFT) * values[p];
+    }
+    atomicAdd(&product, share);
+    __syncthreads();
+
+    // The eight power sums and the threshold are independent; the threshold gets a warp of its own.
+    if (t < 8) {
+        long long total = 0;
+        for (int x = 0; x <= STEPS; x++) {
+            const long long square = x * x;
+            total += counts[t / 4][x] * (t & 2 ? square : 1) * (t & 1 ? square : x);
+        }
+        own[t] = total;
+    } else if (t == 32) {
+        long long missed = 0, calls = 0, least = 1ll << 62, best[3] = {};
+        for (int x = 0; x <= STEPS; x++) calls += counts[0][x];
+        for (int x = 0; x < STEPS + 2; x++) {
+            const long long cost = miss_cost * missed + call_cost * calls;
+            if (cost < least) least = cost, best[0] = x, best[1] = missed, best[2] = calls;
+            missed += counts[1][x], calls -= counts[0][x];
+        }
+        own[PRODUCT] = product, own[THRESHOLD] = best[0], own[MISSED] = best[1], own[FALSE_CALLS] = best[2];
+    }
+}

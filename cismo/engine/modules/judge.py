@@ -1,0 +1,85 @@
+"""Judging a whole population, without scoring again a module that the last one held."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.engine.draw import mix
+from cismo.engine.jit import kernel
+from cismo.engine.modules import genome as g
+from cismo.engine.modules.fitness import SHIFT, THRESHOLD, Fitness, combine
+from cismo.engine.modules.score import Scorer
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fitness: Array
+    parts: Array
+    threshold: Array  # of the Boolean call, out of FULL
+    identity: Array  # equal for equal models
+
+
+class Judge:
+    def __init__(self, scorer: Scorer, fitness: Fitness) -> None:
+        self.scorer, self.fitness = scorer, fitness
+        self._keys, self._rows = np.empty(0, np.uint64), np.empty(0, np.int64)
+        self._scores = scorer.device.xp.empty((0, scorer.n_promoters), np.uint16)
+
+    def __call__(self, population: Array) -> Verdict:
+        module_keys, model_keys = _identify(population)
+        rows = np.full(module_keys.shape, -1)
+        present = module_keys != 0
+        keys, first, which = np.unique(module_keys[present], return_index=True, return_inverse=True)
+        rows[present] = self._score(
+            keys, population.reshape(-1, *population.shape[2:]), np.flatnonzero(present)[first]
+        )[which]
+        sums = self.fitness.sums(self._scores, _logic(population, rows))
+        parts = self.fitness.parts(sums, g.n_matrices(population))
+        return Verdict(self.fitness.total(parts), parts, sums[:, THRESHOLD] << SHIFT, model_keys)
+
+    def _score(self, keys: Array, modules: Array, places: Array) -> Array:
+        """The row of scores for each key."""
+        if len(keys) > len(self._scores):
+            self._keys, self._rows = self._keys[:0], self._rows[:0]
+            self._scores = self.scorer.device.xp.empty((len(modules), self.scorer.n_promoters), np.uint16)
+        _, known, before = np.intersect1d(keys, self._keys, assume_unique=True, return_indices=True)
+        rows, free = np.full(len(keys), -1), np.ones(len(self._scores), bool)
+        rows[known] = self._rows[before]
+        free[rows[known]] = False
+        new = np.flatnonzero(rows < 0)
+        rows[new] = np.flatnonzero(free)[: len(new)]
+        self.scorer.score(modules[places[new]], self._scores, rows[new])
+        self._keys, self._rows = keys, rows
+        return rows
+
+
+def promoter_scores(scorer: Scorer, model: Array) -> Array:
+    """The fuzzy score of each promoter, from 0 to 1."""
+    modules = model[g.is_present(model)]
+    rows = np.arange(len(modules))
+    scores = scorer.device.xp.empty((len(modules), scorer.n_promoters), np.uint16)
+    scorer.score(modules, scores, rows)
+    return combine(scorer.device.get(scores), _logic(modules, rows)) / g.FULL
+
+
+def _logic(modules: Array, rows: Array) -> Array:
+    return np.stack([rows, modules[..., 0, g.JOINED], modules[..., 0, g.NEGATED]], axis=-1).astype(np.int32)
+
+
+@kernel
+def _identify(population: Array) -> tuple[Array, Array]:
+    """Hashes of each module (0 if it is absent), whatever the order of its terms, and of each model."""
+    module_keys, model_keys = np.zeros(population.shape[:2], np.uint64), np.zeros(len(population), np.uint64)
+    for model in range(len(population)):
+        for module in range(population.shape[1]):
+            rows, key = population[model, module], np.uint64(0)
+            for term in range(1, len(rows)):
+                if rows[term, g.FIRST] != g.ABSENT:
+                    own = np.uint64(rows[0, g.WINDOW])
+                    for field in range(0, g.FIELDS, 2):
+                        own = mix(own + np.uint64(rows[term, field] << 32 | rows[term, field + 1] + 1))
+                    key += own
+            module_keys[model, module] = key
+            model_keys[model] = mix(model_keys[model] + key + np.uint64(2 * rows[0, g.JOINED] + rows[0, g.NEGATED]))
+    return module_keys, model_keys

@@ -1,0 +1,80 @@
+// Module scores, one thread a (module, promoter). A cursor per site list sweeps the windows that begin at a site, so
+// there is no buffer to overflow. The layout of a module is in genome.py, that of the sites in index.py.
+enum { FIRST, SECOND, CUTOFF, SECOND_CUTOFF, IMPACT, COUNT, NEAREST, FARTHEST, FACING, SECOND_FACING, FIELDS };
+#define MOST_TERMS 16
+#define MOST_COUNT 8
+#define PER_UNIT 8
+#define OVERLAP 3
+#define BEYOND 0x7fffffff
+
+__device__ __forceinline__ void keep_best(int (&best)[MOST_COUNT], int value) {
+#pragma unroll
+    for (int i = MOST_COUNT - 1; i > 0; i--) best[i] = max(best[i], min(best[i - 1], value));
+    best[0] = max(best[0], value);
+}
+
+// Whether two sites, as first and second member, pass a pair's cut-offs and orientations.
+__device__ __forceinline__ bool fits(const int* term, int a, int b, bool leftward) {
+    const int a_strands = leftward ? (a & 1) << 1 | (a & 2) >> 1 : a, b_strands = leftward ? (b & 1) << 1 | (b & 2) >> 1 : b;
+    return a >> 2 >= term[CUTOFF] * PER_UNIT && b >> 2 >= term[SECOND_CUTOFF] * PER_UNIT &&
+           (a_strands & term[FACING]) && (b_strands & term[SECOND_FACING]);
+}
+
+extern "C" __global__ void score_modules(const long long* __restrict__ offsets, const int* __restrict__ centres,
+                                         const unsigned short* __restrict__ marks, const int* __restrict__ widths,
+                                         int n_promoters, const int* __restrict__ modules,
+                                         const long long* __restrict__ scales, const int* __restrict__ rows,
+                                         int n_rows, unsigned short* scores) {
+    const int promoter = blockIdx.x * blockDim.x + threadIdx.x;
+    if (promoter >= n_promoters) return;
+    const int* module = modules + blockIdx.y * n_rows * FIELDS;
+    const int span = 2 * module[0], n_lists = 2 * (n_rows - 1);
+
+    int cursor[2 * MOST_TERMS], stop[2 * MOST_TERMS];  // list 2k holds term k's first matrix, 2k + 1 its second
+    for (int list = 0; list < n_lists; list++) {
+        const int matrix = module[(1 + list / 2) * FIELDS + list % 2];
+        const long long* own = offsets + (long long)max(matrix, 0) * n_promoters + promoter;
+        cursor[list] = own[0], stop[list] = own[matrix >= 0];
+    }
+
+    int best_window = 0;
+    for (int begin = -1;;) {
+        int next = BEYOND;
+        for (int list = 0; list < n_lists; list++) {
+            const int* term = module + (1 + list / 2) * FIELDS;
+            const int cutoff = term[FIRST] == term[SECOND] ? min(term[CUTOFF], term[SECOND_CUTOFF]) : term[CUTOFF + list % 2];
+            int at = cursor[list];
+            while (at < stop[list] && (centres[at] <= begin || marks[at] >> 2 < cutoff * PER_UNIT)) at++;
+            cursor[list] = at;
+            if (at < stop[list]) next = min(next, centres[at]);
+        }
+        if (next == BEYOND) break;
+        begin = next;
+
+        int total = 0;
+        for (int list = 0; list < n_lists; list += 2) {
+            if (cursor[list] == stop[list] || centres[cursor[list]] >= begin + span) continue;
+            const int* term = module + (1 + list / 2) * FIELDS;
+            int best[MOST_COUNT] = {};
+            for (int i = cursor[list]; i < stop[list] && centres[i] < begin + span; i++) {
+                const int a = marks[i];
+                if (term[SECOND] < 0) {
+                    if (a >> 2 >= term[CUTOFF] * PER_UNIT) keep_best(best, a >> 2);
+                    continue;
+                }
+                const bool same = term[FIRST] == term[SECOND];
+                const int nearest = max(max(2 * term[NEAREST], 1), widths[term[FIRST]] + widths[term[SECOND]] - 2 * OVERLAP);
+                const int end = min(begin + span, centres[i] + 2 * term[FARTHEST] + 1);
+                for (int j = same ? i + 1 : cursor[list + 1]; j < stop[list + 1] && centres[j] < end; j++) {
+                    const int b = marks[j], step = centres[j] - centres[i];
+                    if (abs(step) < nearest || abs(step) > 2 * term[FARTHEST]) continue;
+                    if (fits(term, a, b, step < 0) || (same && fits(term, b, a, true))) keep_best(best, (a >> 2) + (b >> 2));
+                }
+            }
+#pragma unroll
+            for (int i = 0; i < MOST_COUNT; i++) total += i < term[COUNT] ? term[IMPACT] * best[i] : 0;
+        }
+        best_window = max(best_window, total);
+    }
+    scores[(long long)rows[blockIdx.y] * n_promoters + promoter] = best_window * scales[blockIdx.y] >> 30;
+}

@@ -1,0 +1,52 @@
+"""How well a search does on promoters that it has not seen."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cismo.engine.dna import Array
+
+
+def assign_folds(in_a: Array, families: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """Relatives share a fold, and both sets are spread as evenly as that allows."""
+    _, family = np.unique(families, return_inverse=True)
+    sizes = np.stack([np.bincount(family, ~in_a), np.bincount(family, in_a)], axis=1)
+    order = rng.permutation(len(sizes))
+    loads, fold_of = np.zeros((n_folds, 2)), np.zeros(len(sizes), np.int64)
+    for number in order[np.argsort(-sizes[order].sum(axis=1), kind="stable")]:
+        fold_of[number] = (loads * sizes[number] / sizes.sum(axis=0) ** 2).sum(axis=1).argmin()
+        loads[fold_of[number]] += sizes[number]
+    return fold_of[family]
+
+
+def mid_ranks(values: Array) -> Array:
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[which]
+
+
+def _rank_sum(scores: Array, in_a: Array) -> tuple[float, float, int]:
+    """Mann-Whitney's U less its mean, its variance given the ties, and the number of pairs."""
+    n, n_pairs = len(scores), int(in_a.sum() * (~in_a).sum())
+    if not n_pairs:
+        return 0.0, 0.0, 0
+    centred = mid_ranks(scores) - (n + 1) / 2
+    return float(centred[in_a].sum()), float(n_pairs * (centred @ centred) / (n * (n - 1))), n_pairs
+
+
+def held_out_auc(fold_scores: Sequence[Array], folds: Array, in_a: Array) -> float:
+    """Promoters are compared only within a fold, since each fold has a model of its own."""
+    sums = [_rank_sum(scores[folds == fold], in_a[folds == fold]) for fold, scores in enumerate(fold_scores)]
+    return 0.5 + sum(excess for excess, _, _ in sums) / max(1, sum(n_pairs for _, _, n_pairs in sums))
+
+
+def held_out_p_value(fold_scores: Sequence[Array], folds: Array, in_a: Array, families: Array) -> float:
+    """A one-sided rank test over the folds, with one promoter for each family and set."""
+    counted = np.zeros(len(folds), bool)
+    counted[np.unique(2 * families + in_a, return_index=True)[1]] = True
+    sums = [_rank_sum(s[counted & (folds == k)], in_a[counted & (folds == k)]) for k, s in enumerate(fold_scores)]
+    # Folds train on each other's test promoters, which widens the null distribution (Nadeau & Bengio 2003).
+    variance = sum(variance for _, variance, _ in sums) * (1 + len(sums) / (len(sums) - 1))
+    if not variance:
+        return 1.0
+    return max(0.5 * math.erfc(sum(excess for excess, _, _ in sums) / math.sqrt(2 * variance)), 1e-300)

@@ -1,0 +1,81 @@
+"""DNA that occurs in more than one sequence: a promoter shared by two genes, isoforms, recent paralogues."""
+
+import numpy as np
+
+from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.draw import mix
+from cismo.engine.jit import kernel
+
+WORD = 18
+BRIDGE = 40  # shared words this close belong to one stretch
+LEAST_SHARED = 40  # bases of a stretch that must lie in shared words; more than any binding site has
+RELATED_SHARE = 0.1  # of its length, that makes a sequence a relative
+
+
+def copied_stretches(sequences: Sequences) -> Array:
+    """Rows of sequence, an earlier sequence, and the start and stop in `codes` of what the first repeats of it."""
+    return np.array(_stretches(sequences.codes, sequences.offsets), np.int64).reshape(-1, 4)
+
+
+def without_copies(sequences: Sequences) -> Sequences:
+    """Only the first copy of a shared stretch stays unmasked."""
+    codes = sequences.codes.copy()
+    for _, _, start, stop in copied_stretches(sequences).tolist():
+        codes[start:stop] = N
+    return Sequences(codes, sequences.offsets)
+
+
+def families(sequences: Sequences, largest: int) -> Array:
+    """A label per sequence, equal for relatives. The closest are joined first, up to `largest` in a family."""
+    stretches = copied_stretches(sequences)
+    pairs, which = np.unique(stretches[:, :2], axis=0, return_inverse=True)
+    shared = np.bincount(which.ravel(), stretches[:, 3] - stretches[:, 2], len(pairs))
+    share = shared / sequences.lengths[pairs].min(axis=1, initial=1 << 62)
+    labels = np.arange(len(sequences))
+    members = {label: [label] for label in range(len(sequences))}
+    for pair in np.argsort(-share, kind="stable")[: np.count_nonzero(share >= RELATED_SHARE)]:
+        a, b = labels[pairs[pair]].tolist()
+        if a != b and (len(members[a]) + len(members[b]) <= largest or share[pair] > 0.8):
+            labels[members[a]] = b
+            members[b] += members.pop(a)
+    return labels
+
+
+@kernel
+def _stretches(codes: Array, offsets: Array) -> list[int]:
+    size = 1 << 4
+    while size < len(codes) * 3 // 2:
+        size *= 2
+    seen = np.zeros(size, np.int64)  # word << 24 | 1 + the first sequence that holds it
+    found = []
+    for sequence in range(len(offsets) - 1):
+        run = forward = reverse = start = stop = shared = owner = lead = 0
+        for at in range(offsets[sequence], offsets[sequence + 1] + 1):
+            at_end = at == offsets[sequence + 1]
+            if shared and (at_end or at - stop > BRIDGE + WORD):
+                if shared >= LEAST_SHARED:
+                    for value in (sequence, owner, start, stop):
+                        found.append(value)
+                shared = lead = 0
+            if at_end:
+                break
+            run = (run + 1) * (codes[at] & N == 0)
+            forward = (forward << 2 | codes[at] & 3) & (1 << 2 * WORD) - 1
+            reverse = reverse >> 2 | (3 - (codes[at] & 3)) << 2 * WORD - 2
+            if run < WORD:
+                continue
+            word = min(forward, reverse)
+            slot = np.int64(mix(np.uint64(word))) & size - 1
+            while seen[slot] and seen[slot] >> 24 != word:
+                slot = slot + 1 & size - 1
+            if not seen[slot]:
+                seen[slot] = word << 24 | sequence + 1
+            holder = (seen[slot] & 0xFFFFFF) - 1
+            if holder != sequence:
+                if not shared:
+                    start = at + 1 - WORD
+                shared += min(WORD, at + 1 - stop) if shared else WORD
+                stop = at + 1
+                owner = holder if lead == 0 else owner  # a running majority vote
+                lead += 1 if holder == owner else -1
+    return found

@@ -1,0 +1,1 @@
+"""Match (Kel et al. 2003): scanning sequences with a library of matrices."""
