@@ -11,7 +11,7 @@ from cismo.engine.draw import new_state
 from cismo.engine.modules import genome as g
 from cismo.engine.modules.breeding import Pool, breed, randomise
 from cismo.engine.modules.model import Model
-from cismo.engine.modules.search import unrelated_matrices
+from cismo.engine.modules.screening import unrelated_matrices
 from cismo.engine.modules.settings import make_limits
 from cismo.io.motifs import WRITERS
 from tests.support.data import dna, fasta, matrix_for, read_tsv
@@ -135,7 +135,7 @@ def test_breeding_stays_within_the_limits(singles, pairs, modules):
     pool = Pool(lowest, lowest, np.arange(7), alike, unrelated_matrices(alike, 3), np.full(7, 8, np.int32))
     state = new_state(np.random.default_rng(0))
     population = g.empty_population(300, limits.modules[1], limits.singles[1] + limits.pairs[1])
-    randomise(state, limits, pool, population)
+    randomise(state, limits, pool, np.empty((0, g.FIELDS), np.int32), population)
     for _ in range(20):
         population = population[::-1].copy()
         breed(state, limits, pool, population, 100, 0.6, 0.9, False)

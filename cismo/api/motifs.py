@@ -15,7 +15,7 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper as paper_method
 from cismo.engine.oligomers.background import longest_filled
 from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
-from cismo.engine.words import count_words, masking_percentage
+from cismo.engine.words import count_words, counts_at, masking_percentage
 from cismo.errors import CismoError
 from cismo.io.files import PathLike
 
@@ -54,17 +54,13 @@ def motifs(
         core = 8
         if control is None and 2 * len(rows) > len(source):
             core = longest_filled(counts, per_word=100)  # a full table of the set's own words would hide its motifs
-            log.warning(
-                "The set is its own background. Results are better with all promoters, as --control or as INPUT with --genes."
-            )
+            log.warning("The set is its own background; all promoters, as --control or in INPUT, make a better one.")
         elif longest_filled(counts, per_word=1) < core:
             log.warning(
                 "The background has only %d bases, too few to tell common words from rare.", counts_at(counts, 1).sum()
             )
         if not any(other.width == search.width + 2 for search in searches for other in searches):
-            log.warning(
-                "The paper reports a word only if a width 2 longer or shorter agrees; see oligomers.tsv, or add such a width."
-            )
+            log.warning("The paper reports a word only if a width 2 longer or shorter agrees; add such a width.")
         rankings, device = {}, job.runner.device
         with progress.stage("Scoring oligomers") as update:
             for search in searches:

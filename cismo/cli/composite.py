@@ -61,7 +61,7 @@ def scan(output: Path, force: bool, no_report: bool, **given: Any) -> None:
     options.span("--count", "Best matches that a single or pair counts.  [default: 1..3]"),
     options.cutoff("minFN"),
     options.core_cutoff,
-    click.option("--weights", type=options.Listed(float), metavar="R,T,E,N,P", help="[default: 1,1,1,0.3,0.3]"),
+    click.option("--weights", type=options.Listed(float), metavar="R,T,E,N,P", help="[default: 1,1,1,0.1,0.3]"),
     options.number("--miss-cost", "The weight of false negatives in E.  [default: 0.5]", float),
     options.number("--population", "Models in a generation.  [default: 200]"),
     options.number("--generations", "The most generations.  [default: 200]"),

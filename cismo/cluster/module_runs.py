@@ -15,7 +15,8 @@ from cismo.engine.modules.fitness import Target
 from cismo.engine.modules.genome import PER_UNIT
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.score import Scorer
-from cismo.engine.modules.search import Outcome, Problem, State, search
+from cismo.engine.modules.screening import Problem
+from cismo.engine.modules.search import Outcome, State, search
 from cismo.engine.modules.settings import Settings
 from cismo.io.source import identity_of
 

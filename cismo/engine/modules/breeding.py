@@ -192,10 +192,14 @@ def _reshape(state: Array, limits: Limits, pool: Pool, module: Array, k: int) ->
     else:  # a single becomes half of a pair, with another of the module's matrices if the draw hit one
         pair = module[1 + limits.singles[1] + below(state, limits.pairs[1])]
         _new_term(state, limits, pool, pair, not is_pair)
+        for _ in range(3):
+            if other[g.FIRST] == g.ABSENT or other[g.FIRST] == term[g.FIRST]:
+                other = module[1 + below(state, limits.singles[1])]
         if other[g.FIRST] != g.ABSENT and other[g.SECOND] == g.ABSENT:
             pair[g.SECOND], pair[g.SECOND_CUTOFF] = other[g.FIRST], other[g.CUTOFF]
         pair[g.FIRST], pair[g.CUTOFF] = term[g.FIRST], term[g.CUTOFF]
         if choice == 7:
+            pair[g.FARTHEST], pair[g.COUNT] = limits.distance[1], limits.kappa[0]
             _clear(term)
             if other[g.SECOND] == g.ABSENT:
                 _clear(other)
@@ -248,10 +252,16 @@ def _recombine(state: Array, limits: Limits, pool: Pool, child: Array, mate: Arr
 
 
 @kernel
-def randomise(state: Array, limits: Limits, pool: Pool, population: Array) -> None:
+def randomise(state: Array, limits: Limits, pool: Pool, pairs: Array, population: Array) -> None:
+    """Fill an empty population. The first models each begin from one of `pairs`, with as little else as is allowed."""
     for number in range(len(population)):
         for module in range(_between(state, limits.modules)):
             _new_module(state, limits, pool, population[number, module])
+        if number < len(pairs):
+            for term in population[number, 0, 1:]:
+                _clear(term)
+            _copy(population[number, 0, 1 + limits.singles[1]], pairs[number])
+            _repair(state, limits, pool, population[number, 0])
         _settle_logic(population[number])
 
 

@@ -11,7 +11,7 @@ from cismo.engine.jit import kernel
 from cismo.engine.modules.genome import FULL
 
 PARTS = ("R", "T", "E", "N", "P")
-DEFAULT_WEIGHTS = (1.0, 1.0, 1.0, 0.3, 0.3)
+DEFAULT_WEIGHTS = (1.0, 1.0, 1.0, 0.1, 0.3)
 LEFT_OUT, B, A = -1, 0, 1
 SHIFT = 5  # fitness sees scores in steps of 1/1024, so that sums of fourth powers fit 64 bits
 STEPS = FULL >> SHIFT

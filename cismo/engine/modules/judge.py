@@ -18,6 +18,7 @@ class Verdict:
     parts: Array
     threshold: Array  # of the Boolean call, out of FULL
     identity: Array  # equal for equal models
+    niche: Array  # equal for models with the same singles and pairs, however tuned
 
 
 class Judge:
@@ -27,7 +28,7 @@ class Judge:
         self._scores = scorer.device.xp.empty((0, scorer.n_promoters), np.uint16)
 
     def __call__(self, population: Array) -> Verdict:
-        module_keys, model_keys = _identify(population)
+        module_keys, model_keys, niches = _identify(population)
         rows = np.full(module_keys.shape, -1)
         present = module_keys != 0
         keys, first, which = np.unique(module_keys[present], return_index=True, return_inverse=True)
@@ -36,7 +37,7 @@ class Judge:
         )[which]
         sums = self.fitness.sums(self._scores, _logic(population, rows))
         parts = self.fitness.parts(sums, g.n_matrices(population))
-        return Verdict(self.fitness.total(parts), parts, sums[:, THRESHOLD] << SHIFT, model_keys)
+        return Verdict(self.fitness.total(parts), parts, sums[:, THRESHOLD] << SHIFT, model_keys, niches)
 
     def _score(self, keys: Array, modules: Array, places: Array) -> Array:
         """The row of scores for each key."""
@@ -68,8 +69,9 @@ def _logic(modules: Array, rows: Array) -> Array:
 
 
 @kernel
-def _identify(population: Array) -> tuple[Array, Array]:
-    """Hashes of each module (0 if it is absent), whatever the order of its terms, and of each model."""
+def _identify(population: Array) -> tuple[Array, Array, Array]:
+    """Hashes, whatever the order of terms: of each module (0 if it is absent), each model, and its matrices."""
+    niches = np.zeros(len(population), np.uint64)
     module_keys, model_keys = np.zeros(population.shape[:2], np.uint64), np.zeros(len(population), np.uint64)
     for model in range(len(population)):
         for module in range(population.shape[1]):
@@ -80,6 +82,9 @@ def _identify(population: Array) -> tuple[Array, Array]:
                     for field in range(0, g.FIELDS, 2):
                         own = mix(own + np.uint64(rows[term, field] << 32 | rows[term, field + 1] + 1))
                     key += own
+                    niches[model] += mix(
+                        mix(np.uint64(rows[term, g.FIRST] + 2)) + mix(np.uint64(rows[term, g.SECOND] + 2))
+                    )
             module_keys[model, module] = key
             model_keys[model] = mix(model_keys[model] + key + np.uint64(2 * rows[0, g.JOINED] + rows[0, g.NEGATED]))
-    return module_keys, model_keys
+    return module_keys, model_keys, niches

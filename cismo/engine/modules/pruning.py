@@ -1,0 +1,64 @@
+"""Taking from a model what the data does not call for."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.engine.modules import genome as g
+from cismo.engine.modules.breeding import Limits
+from cismo.engine.modules.judge import Judge
+
+NEGLIGIBLE = 0.002  # of fitness
+
+
+def prune(judge: Judge, model: Array, limits: Limits, n_library: int) -> Array:
+    """Drop parts while one explains no more than the best of that many unrelated matrices would by chance."""
+    chance = 2 * math.log(n_library) + 6
+    while simpler := list(_simplifications(model, limits)):
+        candidates = np.array([model, *simpler])
+        verdict, sizes = judge(candidates), g.n_matrices(candidates)
+        unexplained = np.log(np.maximum(1 - verdict.parts[:, 0], 1e-12))
+        loss = (judge.fitness.n * (unexplained[1:] - unexplained[0]) / (sizes[0] - sizes[1:])).round(6)
+        loss[verdict.fitness[1:] >= verdict.fitness[0]] -= chance
+        if loss.min() >= chance:
+            break
+        model = simpler[int(loss.argmin())]
+    return model
+
+
+def _simplifications(model: Array, limits: Limits) -> Iterator[Array]:
+    n_modules = int(g.is_present(model).sum())
+    (blank,) = g.empty_population(1, 1, model.shape[1] - 1)
+    for number in range(n_modules):
+        if n_modules > limits.modules[0]:
+            simpler = np.concatenate([np.delete(model, number, axis=0), blank])
+            if number + 1 < n_modules and not model[number, 0, g.JOINED] and simpler[number, 0, g.JOINED]:
+                simpler[number, 0, g.JOINED : g.NEGATED + 1] = model[number, 0, g.JOINED : g.NEGATED + 1]
+            if not simpler[0, 0, g.NEGATED]:
+                yield simpler
+        used = np.flatnonzero(model[number, 1:, g.FIRST] != g.ABSENT) + 1
+        singles, pairs = used[used <= limits.singles[1]], used[used > limits.singles[1]]
+        for rows, least, stop in (
+            (singles, limits.singles[0], 1 + limits.singles[1]),
+            (pairs, limits.pairs[0], model.shape[1]),
+        ):
+            for row in rows if len(rows) > least and len(used) > 1 else ():
+                simpler = model.copy()
+                simpler[number, row:stop] = np.concatenate([model[number, row + 1 : stop], blank[0, 1:2]])
+                yield simpler
+
+
+def tidy_pairs(judge: Judge, model: Array) -> Array:
+    """Free each orientation, and narrow each range of distances, as far as that costs next to nothing."""
+    for module, row in np.argwhere(model[:, 1:, g.SECOND] != g.ABSENT) + np.array([0, 1]):
+        for field in (g.FACING, g.SECOND_FACING, g.NEAREST, g.FARTHEST):
+            term = model[module, row]
+            distances = np.unique(np.linspace(term[g.NEAREST], term[g.FARTHEST], 100).round())
+            values = {g.NEAREST: distances[::-1], g.FARTHEST: distances}.get(field, [g.EITHER, term[field]])
+            candidates = np.repeat(model[None], len(values), axis=0)
+            candidates[:, module, row, field] = values
+            fitness = judge(candidates).fitness
+            model = candidates[np.argmax(fitness >= fitness.max() - NEGLIGIBLE)]
+    return model

@@ -1,0 +1,84 @@
+"""A first look at each matrix, and at pairs of the best, to tell the search where to begin."""
+
+from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.engine.modules import genome as g
+from cismo.engine.modules.breeding import Limits, Pool
+from cismo.engine.modules.judge import Judge
+from cismo.engine.modules.score import Scorer
+from cismo.errors import CismoError
+
+_SCREENED_CUTOFFS = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.95])
+_SCREENED_AT_ONCE = 600
+_PAIRED, _DISTANCE_STEPS = 10, 6
+
+
+@dataclass(frozen=True)
+class Problem:
+    scorer: Scorer
+    lowest: Array  # each matrix's cut-off in the index, in thousandths
+    twins: Array
+    widths: Array
+
+
+def unrelated_matrices(twins: Array, count: int) -> Array:
+    chosen: list[int] = []
+    for matrix in np.argsort(twins.sum(axis=1), kind="stable").tolist():
+        if len(chosen) < max(count, 1) and not twins[matrix, chosen].any():
+            chosen.append(matrix)
+    if len(chosen) < count:
+        raise CismoError(
+            f"The library has {len(chosen)} unlike matrices, too few for {count} singles; lower --singles."
+        )
+    return np.array(chosen)
+
+
+def screen_singles(problem: Problem, judge: Judge, limits: Limits) -> tuple[Pool, Array]:
+    """Try each matrix alone. Half of later draws favour those that did well; the best is the model to beat."""
+    n, lowest = len(problem.lowest), problem.lowest
+    cutoffs = lowest[:, None] + (_SCREENED_CUTOFFS * (g.CUTOFF_UNITS - lowest[:, None])).astype(np.int64)
+    counts = np.where(np.arange(cutoffs.shape[1] * 2) % 2, limits.kappa[1], limits.kappa[0])
+    cutoffs = np.repeat(cutoffs, 2, axis=1)
+    models = g.empty_population(cutoffs.size, 1, 1)
+    models[:, 0, 0, g.WINDOW] = limits.window[1]
+    terms = models[:, 0, 1]
+    terms[:, g.FIRST], terms[:, g.CUTOFF] = np.repeat(np.arange(n), cutoffs.shape[1]), cutoffs.ravel()
+    terms[:, g.IMPACT], terms[:, g.COUNT] = g.IMPACT_UNITS, np.tile(counts, n)
+    separation = _separation(judge, models).reshape(n, -1)
+    ranked = np.argsort(-separation.max(axis=1), kind="stable")
+    # Twins of a better matrix go to the back, so that one large family does not take all the draws.
+    shadowed = np.tril(problem.twins[np.ix_(ranked, ranked)], -1).sum(axis=1)
+    ranked = ranked[np.argsort(shadowed > 1, kind="stable")]
+    favour = 1 / (np.arange(n) + 4)
+    draws = np.repeat(ranked, 1 + (2 * n * favour / favour.sum()).astype(np.int64))
+    best_alone = cutoffs[np.arange(n), separation.argmax(axis=1)]
+    unrelated = unrelated_matrices(problem.twins, limits.singles[0])
+    return Pool(lowest, best_alone, draws, problem.twins, unrelated, problem.widths), models[separation.argmax()]
+
+
+def screen_pairs(judge: Judge, limits: Limits, pool: Pool) -> Array:
+    """For each two of the most promising matrices, their best pair on a coarse grid; best first."""
+    if not limits.pairs[1]:
+        return np.empty((0, g.FIELDS), np.int32)
+    edges = np.linspace(*limits.distance, _DISTANCE_STEPS).round().astype(int).tolist()
+    couples = list(combinations_with_replacement(list(dict.fromkeys(pool.draws.tolist()))[:_PAIRED], 2))
+    terms = [
+        (a, b, cutoffs[a], cutoffs[b], g.IMPACT_UNITS, limits.kappa[0], nearest, farthest, g.EITHER, g.EITHER)
+        for a, b in couples
+        for cutoffs in (pool.lowest, pool.best_alone)
+        for nearest, farthest in combinations(edges, 2)
+    ]
+    models = g.empty_population(len(terms), 1, 1)
+    models[:, 0, 0, g.WINDOW], models[:, 0, 1] = limits.window[1], terms
+    separation = _separation(judge, models).reshape(len(couples), -1)
+    best = models[:, 0, 1].reshape(len(couples), -1, g.FIELDS)[np.arange(len(couples)), separation.argmax(axis=1)]
+    return best[np.argsort(-separation.max(axis=1), kind="stable")]
+
+
+def _separation(judge: Judge, models: Array) -> Array:
+    batches = (models[at : at + _SCREENED_AT_ONCE] for at in range(0, len(models), _SCREENED_AT_ONCE))
+    return np.concatenate([judge(batch).parts[:, :3].sum(axis=1) for batch in batches])
