@@ -7,6 +7,8 @@ from cismo.errors import CismoError as CismoError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from cismo.api.batch import Batch as Batch
+    from cismo.api.batch import batch as batch
     from cismo.api.build import build as build
     from cismo.api.demo import demo as demo
     from cismo.api.evaluate import Evaluation as Evaluation
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from cismo.api.motifs import motifs as motifs
     from cismo.api.predict import Prediction as Prediction
     from cismo.api.predict import predict as predict
+    from cismo.api.run import run as run
     from cismo.api.scan import ScanResult as ScanResult
     from cismo.api.scan import scan as scan
     from cismo.api.simulate import simulate as simulate
@@ -38,6 +41,9 @@ _MODULES = {
     "load": "inputs",
     "motifs": "motifs",
     "simulate": "simulate",
+    "run": "run",
+    "batch": "batch",
+    "Batch": "batch",
     "scan": "scan",
     "ScanResult": "scan",
     "modules": "modules",

@@ -18,6 +18,7 @@ from cismo.io.store import Store
 from cismo.io.store_writer import staged_store, write_root
 
 log = logging.getLogger(__name__)
+BUILD_FILES = {"maf", "fasta", "names"}
 
 
 def build(
@@ -29,6 +30,7 @@ def build(
     species: Sequence[str] = (),
     repeats: str = "lowercase",
     chunk_bases: int = PART_BASES,
+    recipe: str = "",
     force: bool = False,
     **compute: Unpack[Compute],
 ) -> Store:
@@ -51,7 +53,7 @@ def build(
             catalog = make_catalog(packed, fasta or examples(mafs))
             if names is not None:
                 catalog = add_names(catalog, Path(names))
-            write_root(folder, make_manifest(packed, catalog, repeats), catalog)
+            write_root(folder, make_manifest(packed, catalog, repeats), catalog, recipe)
             found = examples(packed.aligned, 500) or "none"
             log.info("Built %s: %d regions. Aligned species: %s.", output, len(catalog), found)
             final = Path(output).resolve()

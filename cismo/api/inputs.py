@@ -10,13 +10,14 @@ import numpy as np
 from cismo.api.job import Job
 from cismo.cluster.ingest import read_fasta
 from cismo.cluster.promoters import Promoters
+from cismo.cluster.resident import Resident
 from cismo.engine.dna import Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
 from cismo.io.expression import GeneTable
-from cismo.io.files import PathLike
+from cismo.io.files import PathLike, checksum, require_file
 from cismo.io.genes import Matched, match_names, read_gene_list
 from cismo.io.lookup import Lookup
 from cismo.io.motifs import distinct, library_files, read_matrices
@@ -32,6 +33,7 @@ Input = PathLike | Source
 Genes = PathLike | Iterable[str]
 Library = Union[PathLike, Matrix, "MotifResult", Sequence[Union[PathLike, Matrix, "MotifResult"]]]
 MOST_FASTA_BYTES = 1 << 30
+_fastas: Resident[Source] = Resident(1 << 26, lambda source: int(source.catalog.length.sum()))
 
 
 def load(input: Input, *, names: PathLike | None = None, species: Sequence[str] = ()) -> Source:
@@ -45,7 +47,8 @@ def load(input: Input, *, names: PathLike | None = None, species: Sequence[str] 
     elif Path(input).is_file() and Path(input).stat().st_size > MOST_FASTA_BYTES:
         raise CismoError(f"{input} is too large to hold in memory; make a store of it with `cismo build`.")
     else:
-        source = MemorySource(Path(input), read_fasta(Path(input)))
+        path = require_file(input)
+        source = _fastas.get((path, checksum(path)), lambda: MemorySource(path, read_fasta(path)))
     if names is not None:
         source = source.with_catalog(add_names(source.catalog, Path(names)))
     return source.with_species(listed(species)) if species else source

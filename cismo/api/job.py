@@ -11,6 +11,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from cismo.cluster.runner import Runner
+from cismo.engine.device import Cpu
+from cismo.errors import CismoError
 from cismo.io.files import checksum
 from cismo.io.source import Source
 
@@ -22,11 +24,15 @@ class Compute(TypedDict, total=False):
 
     device: str  # auto, cpu or gpu
     threads: int | None
+    cluster: Any  # local:N, a scheduler's address, a TOML file for a queue, or a dask Client
+    dashboard: int | None  # a loopback port for dask's dashboard
+    checkpoints: Path | None  # a folder from which an interrupted module search goes on
 
 
 class Job:
     def __init__(self, command: str, parameters: Mapping[str, Any], runner: Runner) -> None:
         self.command, self.runner = command, runner
+        self.cpu = Cpu(runner.threads)  # for the little that is not worth a task
         self.parameters = {name: _plain(value) for name, value in parameters.items() if name != "compute"}
         self.inputs: dict[str, str] = {}
         self.timings: dict[str, float] = {}
@@ -56,7 +62,7 @@ class Job:
             "parameters": self.parameters,
             "seed": self.parameters.get("seed", 0),
             "inputs": [{"path": path, "checksum": signature} for path, signature in self.inputs.items()],
-            "device": self.runner.device.name,
+            "device": self.runner.device,
             "timings": {step: round(seconds, 3) for step, seconds in timings.items()},
             **findings,
         }
@@ -67,10 +73,19 @@ def start(command: str, parameters: Mapping[str, Any], compute: Compute, kernels
     """Begin a job. One without GPU `kernels` leaves the GPU alone unless it was asked for."""
     if unknown := set(compute) - set(Compute.__annotations__):
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
-    device = compute.get("device", "auto")
-    yield Job(
-        command, parameters, Runner("cpu" if device == "auto" and not kernels else device, compute.get("threads"))
-    )
+    device, cluster = compute.get("device", "auto"), compute.get("cluster")
+    device = "cpu" if device == "auto" and not kernels else device
+    if cluster is None:
+        if compute.get("dashboard") is not None:
+            raise CismoError("--dashboard goes with --cluster.")
+        yield Job(command, parameters, Runner(device, compute.get("threads")))
+    elif isinstance(cluster, Runner):
+        yield Job(command, parameters, cluster)
+    else:
+        from cismo.cluster.connect import connect
+
+        with connect(cluster, device, compute.get("dashboard")) as runner:
+            yield Job(command, parameters, runner)
 
 
 def _plain(value: Any) -> Any:

@@ -100,6 +100,10 @@ class ModuleResult(ModelSites):
             "permutation_p_value": self.permutation_p_value,
         }
 
+    def headline(self) -> dict[str, Any]:
+        figures = {name: self.findings()[name] for name in ("fitness", "heldout_auc", "p_value")}
+        return {"regions": len(self.promoters), **figures, "matrices": "; ".join(m.label for m in self.saved.library)}
+
     def tables(self) -> dict[str, Table]:
         scores = {"region": self.regions, "score": self.best.scores, "set": np.where(self.in_set, "A", "B")}
         scores["call"] = self.best.scores >= self.saved.threshold

@@ -111,7 +111,7 @@ def modules(
         log.info("Comparing %d regions with %d others: %s.", len(promoters), len(others), description)
 
         sequences, control_sequences = load_searchable(promoters), load_searchable(others)
-        levels = rule.levels(job.runner.device, matrices, lambda: control_sequences)
+        levels = rule.levels(job.cpu, matrices, lambda: control_sequences)
         profile = Profile(matrices, np.clip(levels // PER_UNIT * PER_UNIT, PER_UNIT, LEVELS), core_cutoff)
         in_set = np.arange(len(promoters) + len(others)) < len(promoters)
         target, folds = Target.of(in_set, values), min(folds, len(promoters) // 2, len(others) // 2)
@@ -123,7 +123,12 @@ def modules(
         for k in range(permutations):
             targets[f"permutation {k}"] = target.reordered(stream(seed, "permutation", k).permutation(len(in_set)))
         with job.timed("search"):
-            outcomes = run_searches(job.runner, Study((promoters, others), profile, settings, seed), targets, restarts)
+            outcomes = run_searches(
+                job.runner,
+                Study((promoters, others), profile, settings, seed, compute.get("checkpoints")),
+                targets,
+                restarts,
+            )
 
         best = outcomes["all"][0]
         models = [Model.from_array(outcome.model, matrices) for outcome in outcomes["all"]]

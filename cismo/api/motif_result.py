@@ -52,6 +52,12 @@ class MotifResult(ResultWithSites):
     def site_groups(self) -> list[tuple[Matrix, Sites, dict[str, Any]]]:
         return [(motif.matrix, motif.sites, {}) for motif in self.found]
 
+    def headline(self) -> dict[str, Any]:
+        best = {name: column[0] for name, column in self.motif_table().items() if column}
+        p_value = None if math.isnan(best.get("p_value", math.nan)) else best["p_value"]
+        shown = {"consensus": best.get("consensus"), "p_value": p_value, "best_match": best.get("best_match")}
+        return {"regions": len(self.promoters), **shown, "score": best.get("score")}
+
     def motif_table(self) -> Table:
         rows = [
             {

@@ -7,14 +7,13 @@ from typing import Unpack
 from cismo.api.inputs import Genes, Input, find_genes, listed, load_searchable, open_source
 from cismo.api.job import Compute, start
 from cismo.api.motif_result import Motif, MotifResult
-from cismo.cluster import progress
-from cismo.cluster.backgrounds import neighbourhood_table, word_counts
+from cismo.cluster.backgrounds import Background, rank_oligomers, word_counts
 from cismo.cluster.promoters import Promoters
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper as paper_method
 from cismo.engine.oligomers.background import longest_filled
-from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
+from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search
 from cismo.engine.words import count_words, counts_at, masking_percentage
 from cismo.errors import CismoError
 from cismo.io.files import PathLike
@@ -33,6 +32,9 @@ def motifs(
     mismatches: Sequence[int] = (),
     quorum: float | None = None,
     strand: str = "both",
+    where: str | None = None,
+    top: int | None = None,
+    column: str | None = None,
     names: PathLike | None = None,
     species: Sequence[str] = (),
     seed: int = 0,
@@ -44,7 +46,7 @@ def motifs(
         source = open_source(job, input, names, species)
         universe = source if control is None else open_source(job, control)
         chosen = Mask.parse(mask, len(source.species))
-        matched = find_genes(job, source, genes)
+        matched = find_genes(job, source, genes, where, top, column)
         rows = source.catalog.once_each(matched.rows)
         promoters = Promoters(source, rows, chosen)
         sequences = load_searchable(promoters)
@@ -61,14 +63,8 @@ def motifs(
             )
         if not any(other.width == search.width + 2 for search in searches for other in searches):
             log.warning("The paper reports a word only if a width 2 longer or shorter agrees; add such a width.")
-        rankings, device = {}, job.runner.device
-        with progress.stage("Scoring oligomers") as update:
-            for search in searches:
-                with job.timed("background"):
-                    table = neighbourhood_table(device, universe, counts, search.width, search.mismatches, core)
-                with job.timed("search"):
-                    (rankings[search.width],) = best_oligomers(device, [sequences], search, table)
-                update(len(rankings) / len(searches))
+        with job.timed("search"):
+            rankings = rank_oligomers(job.runner, promoters, Background(universe, counts, core), searches)
         found = []
         for number, oligomer in enumerate(paper_method.select(rankings, strand == "both"), 1):
             letters, sites = paper_method.locate(sequences, oligomer, strand == "both")

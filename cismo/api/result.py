@@ -27,11 +27,15 @@ class Result(ABC):
     def tables(self) -> dict[str, Table]:
         """By name, without the .tsv."""
 
+    def headline(self) -> dict[str, Any]:
+        """This result's columns in the summary of a batch."""
+        return {}
+
     def write(self, folder: Path) -> None:
         for name, table in self.tables().items():
             write_table(folder / f"{name}.tsv", table)
 
-    def save(self, folder: PathLike, *, force: bool = False) -> Path:
+    def save(self, folder: PathLike, *, force: bool = False, report: bool = True) -> Path:
         """Write the result's files. An earlier run's are replaced only with `force`, and other files never."""
         with staged_folder(Path(folder), force, self.run) as scratch:
             self.write(scratch)

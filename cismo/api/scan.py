@@ -52,6 +52,9 @@ class ScanResult(ResultWithSites):
         }
         return {"matrices": table}
 
+    def headline(self) -> dict[str, Any]:
+        return {"regions": len(self.promoters), "sites": len(self.hits.keys)}
+
     def site_groups(self) -> Iterator[tuple[Matrix, Sites, dict[str, Any]]]:
         for number, matrix in enumerate(self.profile.matrices):
             sites = self.hits.of(number).sites(self.sequences)
@@ -94,7 +97,7 @@ def scan(
             return _sample(Promoters(other, np.arange(len(other)), Mask("repeats")), seed).load()
 
         with job.timed("cutoffs"):
-            levels = rule.levels(job.runner.device, matrices, get_control)
+            levels = rule.levels(job.cpu, matrices, get_control)
         profile = Profile(matrices, levels, core_cutoff, both_strands(strand))
         with job.timed("scan"):
             hits = scan_promoters(job.runner, promoters, profile)

@@ -9,10 +9,10 @@ from xopen import xopen
 from cismo.api.inputs import Genes, Input, find_genes, listed, load, open_source
 from cismo.api.job import Compute, start
 from cismo.cluster import progress
-from cismo.cluster.backgrounds import neighbourhood_table, word_counts
+from cismo.cluster.backgrounds import Background, build_tables, word_counts
 from cismo.cluster.promoters import Promoters
 from cismo.engine.masking import Mask
-from cismo.engine.oligomers.search import PAPER_MISMATCHES
+from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search
 from cismo.engine.words import counts_at, masking_percentage
 from cismo.io.fasta import EXPORTED, write_fasta
 from cismo.io.files import PathLike
@@ -89,10 +89,7 @@ def background(
         source = open_source(job, store, species=species)
         chosen = [Mask.parse(mask, len(source.species)) for mask in listed(masks)]
         unmasked, *tables = word_counts(job.runner, source, [Mask("none"), *chosen])
-        with progress.stage("Summing neighbourhoods") as update:
-            for done, (width, mismatches) in enumerate(PAPER_MISMATCHES.items(), 1):
-                neighbourhood_table(job.runner.device, source, unmasked, width, mismatches)
-                update(done / len(PAPER_MISMATCHES))
+        build_tables(job.runner, Background(source, unmasked), [Search(*pair) for pair in PAPER_MISMATCHES.items()])
     return [
         {
             "mask": str(mask),

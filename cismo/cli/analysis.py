@@ -1,18 +1,19 @@
 """Commands that analyse a set of genes."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import cismo
 from cismo.cli import options
+from cismo.cli.batches import analyse
 from cismo.cli.command import command
 
 
 @command(
     options.input,
     options.genes,
+    options.rows,
     options.control,
     options.mask("repeats"),
     options.flag("--paper", "Follow Mao & Zheng (2006) exactly."),
@@ -29,18 +30,17 @@ from cismo.cli.command import command
     options.flag("--no-report", "Write only the tables."),
     options.compute,
 )
-def motifs(output: Path, force: bool, no_report: bool, **given: Any) -> None:
+def motifs(**given: Any) -> None:
     """Find the motifs that a set of promoters shares. INPUT is a store or a FASTA file.
 
     \b
     Example:
       cismo motifs human.zarr --genes muscle.txt --paper --mask strict:3 -o muscle
     """
-    from cismo.cli.terminal import format_table, say
-    from cismo.io.output import check_folder
+    analyse("motifs", describe_motifs, **given)
 
-    check_folder(output, "motifs", force)
-    result = cismo.motifs(**given)
-    result.save(output, force=force)
-    say(format_table(result.motif_table(), most=10) if result.found else "No oligomer met the rules for a motif.")
-    say(f"Results are in {output}.")
+
+def describe_motifs(result: "cismo.MotifResult") -> str:
+    from cismo.cli.terminal import format_table
+
+    return format_table(result.motif_table(), most=10) if result.found else "No oligomer met the rules for a motif."

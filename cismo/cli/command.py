@@ -1,6 +1,5 @@
 """What every command does around its work: logging, signals, and errors as one line."""
 
-import errno
 import shlex
 import signal
 import sys
@@ -10,7 +9,7 @@ from typing import Any
 
 import click
 
-from cismo.errors import CismoError
+from cismo.errors import CismoError, describe
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -25,7 +24,7 @@ def command(*options: Decorator) -> Callable[[Function], click.Command]:
         @wraps(function)
         def run(quiet: bool, verbose: bool, **given: Any) -> None:
             from cismo.api.job import command_line
-            from cismo.cli.terminal import attached
+            from cismo.cli.terminal import attached, printable
 
             command_line.set(shlex.join(["cismo", *sys.argv[1:]]))
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -35,7 +34,7 @@ def command(*options: Decorator) -> Callable[[Function], click.Command]:
             except (CismoError, OSError, MemoryError) as error:
                 if verbose or isinstance(error, BrokenPipeError):
                     raise
-                raise click.ClickException(_one_line(error)) from None
+                raise click.ClickException(printable(describe(error))) from None
 
         decorated: Function = run
         for option in reversed(options):
@@ -43,15 +42,3 @@ def command(*options: Decorator) -> Callable[[Function], click.Command]:
         return click.command()(decorated)
 
     return declare
-
-
-def _one_line(error: Exception) -> str:
-    from cismo.cli.terminal import printable
-
-    if isinstance(error, MemoryError):
-        return "Out of memory: use fewer --threads, a smaller input or a larger machine."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full ({error.strerror}); free some space or choose another output folder."
-    if isinstance(error, OSError) and error.filename:
-        return printable(f"{error.filename}: {error.strerror}; check the path and its permissions.")
-    return printable(str(error))

@@ -1,12 +1,12 @@
 """Commands that work with known matrices and their combinations."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import cismo
 from cismo.cli import options
+from cismo.cli.batches import analyse
 from cismo.cli.command import command
 
 
@@ -27,20 +27,16 @@ from cismo.cli.command import command
     options.no_report,
     options.compute,
 )
-def scan(output: Path, force: bool, no_report: bool, **given: Any) -> None:
+def scan(**given: Any) -> None:
     """List the sites of known matrices. INPUT is a store or a FASTA file.
 
     \b
     Example:
       cismo scan human.zarr --genes muscle.txt --library jaspar:vertebrates --cutoff minFP -o sites
     """
-    from cismo.cli.terminal import say
-    from cismo.io.output import check_folder
-
-    check_folder(output, "scan", force)
-    result = cismo.scan(**given)
-    result.save(output, force=force)
-    say(f"{len(result.hits.keys):,} sites of {len(result.profile.matrices):,} matrices are in {output}.")
+    analyse(
+        "scan", lambda result: f"{len(result.hits.keys):,} sites of {len(result.profile.matrices):,} matrices.", **given
+    )
 
 
 @command(
@@ -81,24 +77,24 @@ def scan(output: Path, force: bool, no_report: bool, **given: Any) -> None:
     options.no_report,
     options.compute,
 )
-def modules(output: Path, force: bool, no_report: bool, **given: Any) -> None:
+def modules(**given: Any) -> None:
     """Find the combination of matrices that marks a set of genes. INPUT is a store or a FASTA file.
 
     \b
     Example:
       cismo modules yeast.zarr --genes G1.txt --library jaspar:fungi -o g1
     """
-    from cismo.cli.terminal import format_table, say
-    from cismo.io.output import check_folder
+    analyse("modules", describe_model, **given)
 
-    check_folder(output, "modules", force)
-    result = cismo.modules(**given)
-    result.save(output, force=force)
-    say(f"{result.verdict}\n\n{result.model}\n")
-    say(format_table(result.tables()["matrices"], ["motif", "name", "in_model", "recurrence"], most=12))
+
+def describe_model(result: "cismo.ModuleResult") -> str:
+    from cismo.cli.terminal import format_table
+
+    parts = [result.verdict, str(result.model)]
+    parts.append(format_table(result.tables()["matrices"], ["motif", "name", "in_model", "recurrence"], most=12))
     if result.permuted_fitness:
-        say(f"\nFitness {result.fitness:.3f}; against shuffled labels, p = {result.permutation_p_value:.2g}.")
-    say(f"\nResults are in {output}.")
+        parts.append(f"Fitness {result.fitness:.3f}; against shuffled labels, p = {result.permutation_p_value:.2g}.")
+    return "\n\n".join(parts)
 
 
 @command(
@@ -112,17 +108,13 @@ def modules(output: Path, force: bool, no_report: bool, **given: Any) -> None:
     options.no_report,
     options.compute,
 )
-def predict(output: Path, force: bool, no_report: bool, **given: Any) -> None:
+def predict(**given: Any) -> None:
     """Rank promoters under a saved model. INPUT is a store or a FASTA file.
 
     \b
     Example:
       cismo predict yeast.zarr --model g1/model.json -o ranked
     """
-    from cismo.cli.terminal import format_table, say
-    from cismo.io.output import check_folder
+    from cismo.cli.terminal import format_table
 
-    check_folder(output, "predict", force)
-    result = cismo.predict(**given)
-    result.save(output, force=force)
-    say(f"{format_table(result.tables()['scores'], most=10)}\nResults are in {output}.")
+    analyse("predict", lambda result: format_table(result.tables()["scores"], most=10), **given)

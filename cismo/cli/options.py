@@ -76,7 +76,7 @@ def span(flag: str, help: str) -> Decorator:
 
 input = click.argument("input", type=PATH)
 store = click.argument("store", type=PATH)
-genes = file("--genes", "The genes, one per line or as a table.  [default: all regions]")
+genes = file("--genes", "The genes, one per line, as a table, or as a .gmt of many sets.  [default: all regions]")
 rows = together(
     click.option("--where", metavar="EXPR", help='Keep the table\'s rows that pass, as in "padj < 0.05".'),
     number("--top", "Keep the table's N best rows."),
@@ -92,5 +92,11 @@ seed = number("--seed", "Seed of all random choices.  [default: 0]")
 control = file("--control", "Other sequences to compare with.", metavar="STORE|FASTA")
 compute = together(
     click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), help="[default: auto]"),
-    number("--threads", "CPU threads.  [default: all]"),
+    number("--threads", "CPU threads, without --cluster.  [default: all]"),
+    click.option(
+        "--cluster", metavar="local:N|ADDRESS|FILE.toml", help="Process workers, a running scheduler, or a queue."
+    ),
+    click.option(
+        "--dashboard", type=click.IntRange(0, 65535), metavar="PORT", help="Serve dask's dashboard on loopback."
+    ),
 )

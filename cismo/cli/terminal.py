@@ -70,5 +70,5 @@ def format_table(table: Table, columns: Sequence[str] = (), most: int | None = N
 
 def _text(value: Any) -> str:
     if not isinstance(value, float):
-        return printable(str(value))
+        return "-" if value is None else printable(str(value))
     return "-" if math.isnan(value) else f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.2f}"

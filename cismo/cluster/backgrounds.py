@@ -1,16 +1,20 @@
 """Masks and word counts over a whole source, and the neighbourhood tables that follow from them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from cismo.cluster import progress
+from cismo.cluster.promoters import Promoters
 from cismo.cluster.resident import Resident
 from cismo.cluster.runner import Runner
-from cismo.engine.device import Device, DeviceArray
+from cismo.engine.device import Device, DeviceArray, get_device
 from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.oligomers.background import neighbourhoods
+from cismo.engine.oligomers.search import Oligomer, Search, best_oligomers
 from cismo.engine.words import count_words
 from cismo.io.cache import Cache
 from cismo.io.source import Source, digest
@@ -36,8 +40,8 @@ def _count_part(source: Source, masks: Sequence[Mask], part: int) -> Array:
     return np.stack([count_words(mask.apply(tracks)) for mask in masks])
 
 
-def neighbourhood_table(
-    device: Device, source: Source, counts: Array, width: int, mismatches: int, core: int = 8
+def _neighbourhood_table(
+    device: Device, source: Source, counts: Array, width: int, mismatches: int, core: int
 ) -> DeviceArray:
     """The table for these counts: still on the device from an earlier task, kept on disk, or built now."""
     parameters = ("neighbourhoods", digest(counts), width, mismatches, core)
@@ -51,3 +55,44 @@ def neighbourhood_table(
         return table
 
     return _tables.get((device.name, parameters), build)
+
+
+@dataclass(frozen=True)
+class Background:
+    """Word counts, and the source whose cache keeps the tables that follow from them."""
+
+    source: Source
+    counts: Array
+    core: int = 8
+
+    def table(self, device: Device, search: Search) -> DeviceArray:
+        return _neighbourhood_table(device, self.source, self.counts, search.width, search.mismatches, self.core)
+
+
+def build_tables(runner: Runner, background: Background, searches: Sequence[Search]) -> None:
+    runner.map(
+        "Summing neighbourhoods", partial(_build_table, runner.device, runner.threads, background), searches, True
+    )
+
+
+def _build_table(device: str, threads: int, background: Background, search: Search) -> None:
+    background.table(get_device(device, threads), search)
+
+
+def rank_oligomers(
+    runner: Runner, promoters: Promoters, background: Background, searches: Sequence[Search]
+) -> dict[int, list[Oligomer]]:
+    """The best words of each width. One task, whose kernels use the threads, so that the input is in memory once."""
+    task = partial(_rank, runner.device, runner.threads, background, searches)
+    return runner.map("Scoring oligomers", task, [promoters], on_device=True)[0]
+
+
+def _rank(
+    name: str, threads: int, background: Background, searches: Sequence[Search], promoters: Promoters
+) -> dict[int, list[Oligomer]]:
+    device, sequences = get_device(name, threads), promoters.load()
+    rankings: dict[int, list[Oligomer]] = {}
+    for search in searches:
+        (rankings[search.width],) = best_oligomers(device, [sequences], search, background.table(device, search))
+        progress.report(len(rankings) / len(searches))
+    return rankings

@@ -1,7 +1,10 @@
 """The runs of a module search: restarts, folds and permutations, each a task."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
 
 from cismo.cluster import progress
 from cismo.cluster.promoters import Promoters
@@ -18,8 +21,10 @@ from cismo.engine.modules.score import Scorer
 from cismo.engine.modules.screening import Problem
 from cismo.engine.modules.search import Outcome, State, search
 from cismo.engine.modules.settings import Settings
-from cismo.io.source import identity_of
+from cismo.io.checkpoints import Checkpoints
+from cismo.io.source import digest, identity_of
 
+CHECKPOINT_SECONDS = 10
 _problems: Resident[Problem] = Resident(2)
 
 
@@ -31,6 +36,7 @@ class Study:
     profile: Profile
     settings: Settings
     seed: int
+    checkpoints: Path | None = None
 
     @cached_property
     def index_key(self) -> str:
@@ -52,14 +58,28 @@ class Study:
 def run_searches(runner: Runner, study: Study, targets: dict[str, Target], restarts: int) -> dict[str, list[Outcome]]:
     """The restarts for each named target, best first."""
     runs = [(name, restart, target) for name, target in targets.items() for restart in range(restarts)]
-    outcomes = iter(runner.map("Evolving models", partial(_run, runner.device_name, study), runs, on_device=True))
+    outcomes = iter(runner.map("Evolving models", partial(_run, runner.device, study), runs, on_device=True))
     return {name: sorted((next(outcomes) for _ in range(restarts)), key=lambda o: -o.fitness) for name in targets}
 
 
 def _run(device: str, study: Study, run: tuple[str, int, Target]) -> Outcome:
     name, restart, target = run
+    saved = Checkpoints(Path(study.checkpoints)) if study.checkpoints else None
+    inputs = [study.index_key, repr(study.settings), digest(target.labels), digest(target.values)]
+    key = identity_of([version("cismo"), *inputs, study.seed, name, restart])
+    earlier, last_saved = saved.load(key) if saved else None, time.monotonic()
+    if earlier and "model" in earlier:
+        return Outcome(**earlier)
 
     def observe(state: State) -> None:
+        nonlocal last_saved
+        if saved and time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
+            saved.save(key, vars(state))
+            last_saved = time.monotonic()
         progress.report(len(state.history) / study.settings.generations)
 
-    return search(study.problem(device), target, study.settings, study.seed, (name, restart), None, observe)
+    state = State(**earlier) if earlier else None
+    outcome = search(study.problem(device), target, study.settings, study.seed, (name, restart), state, observe)
+    if saved:
+        saved.save(key, vars(outcome))
+    return outcome

@@ -26,7 +26,7 @@ def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> tupl
         used = terms[terms[:, g.FIRST + member] != g.ABSENT]
         np.minimum.at(lowest, used[:, g.FIRST + member], used[:, g.CUTOFF + member])
     profile, batches = Profile(saved.library, lowest * PER_UNIT, saved.core_cutoff), promoters.batches(BATCH_BASES)
-    task = partial(_apply, runner.device_name, model, profile)
+    task = partial(_apply, runner.device, model, profile)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
     scores, sites = zip(*runner.map("Scoring promoters", task, items, on_device=True), strict=True)
     return np.concatenate(scores), np.concatenate(sites)

@@ -24,8 +24,11 @@ def stage(label: str) -> AbstractContextManager[Update]:
 
 def report(share: float) -> None:
     """Say how far the current task is. This is also where a cancelled task stops."""
-    if listener := getattr(_task, "listener", None):
-        listener(share)
+    current_listener()(share)
+
+
+def current_listener() -> Update:
+    return getattr(_task, "listener", None) or (lambda share: None)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Running task graphs."""
+"""Running task graphs. The same graphs serve this process's threads and a cluster."""
 
 import operator
 import threading
@@ -11,38 +11,41 @@ import dask
 from dask.system import CPU_COUNT
 
 from cismo.cluster import progress
-from cismo.engine.device import Device, get_device
+from cismo.engine.device import get_device
 from cismo.errors import CismoError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Tasks = Sequence[Callable[[], Any]]
+Gather = Callable[[list[Any]], list[Any]]
 FAN_IN = 4
 
 
 class Runner:
-    """Runs graphs on this process's threads."""
+    """Runs graphs on this process's threads. Tasks run their kernels on the device named `device`."""
 
     def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
         if threads is not None and threads < 1:
             raise CismoError(f"--threads must be 1 or more, not {threads}.")
         self.threads: int = threads or CPU_COUNT
-        self.device: Device = get_device(device, self.threads)
-        self.device_name = self.device.name
+        self.device = get_device(device).name
+
+    @property
+    def width(self) -> int:
+        """About how many tasks run at once."""
+        return self.threads
 
     def map(
         self, label: str, function: Callable[[Item], Result], items: Sequence[Item], on_device: bool = False
     ) -> list[Result]:
-        """With `on_device`, the tasks run kernels on the device named `device_name`."""
-        return self._run(label, [partial(function, item) for item in items], list)
+        return self._run(label, [partial(function, item) for item in items], list, on_device)
 
     def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
         """The sum of the results, taken as a tree so that few of them exist at a time."""
-        return self._run(label, [partial(function, item) for item in items], _tree_sum)[0]
+        return self._run(label, [partial(function, item) for item in items], _tree_sum, False)[0]
 
-    def _run(
-        self, label: str, tasks: Sequence[Callable[[], Any]], gather: Callable[[list[Any]], list[Any]]
-    ) -> list[Any]:
-        shares, cancelled = [0.0] * len(tasks), threading.Event()
+    def _run(self, label: str, tasks: Tasks, gather: Gather, on_device: bool) -> list[Any]:
+        shares, cancelled, outer = [0.0] * len(tasks), threading.Event(), progress.current_listener()
         with progress.stage(label) as update:
 
             def run(number: int) -> Any:
@@ -51,6 +54,7 @@ class Runner:
                         raise CancelledError
                     shares[number] = share
                     update(sum(shares) / len(shares))
+                    outer(0)  # a task that runs a graph of its own can be cancelled too
 
                 with progress.listening(listen):
                     result = tasks[number]()
@@ -61,7 +65,9 @@ class Runner:
             if self.threads == 1 or len(tasks) == 1:
                 return list(dask.compute(*graph, scheduler="synchronous"))
             # A pool of our own, so that no task is still writing when an error leaves this block.
-            with ThreadPoolExecutor(self.threads) as pool:
+            with ThreadPoolExecutor(
+                min(self.threads, 2) if on_device and self.device == "gpu" else self.threads
+            ) as pool:
                 try:
                     return list(dask.compute(*graph, scheduler="threads", pool=pool))
                 finally:

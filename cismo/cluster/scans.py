@@ -50,7 +50,7 @@ def scan_promoters(runner: Runner, promoters: Promoters, profile: Profile) -> Hi
     """Positions count through all the promoters, end to end."""
     batches = promoters.batches(BATCH_BASES)
     starts = np.cumsum([0, *(batch.lengths.sum() for batch in batches)])
-    task = partial(_scan_batch, runner.device_name, profile, int(starts[-1]))
+    task = partial(_scan_batch, runner.device, profile, int(starts[-1]))
     keys = np.concatenate(
         runner.map("Scanning", task, list(zip(starts.tolist(), batches, strict=False)), on_device=True)
     )

@@ -132,3 +132,7 @@ def get_device(name: str, threads: int = 1) -> Device:
             "No usable GPU: it needs an NVIDIA driver and cismo's cuda12 or cuda13 extra. Use --device cpu without one."
         )
     return gpu or Cpu(threads)
+
+
+def is_cuda_fault(error: BaseException) -> bool:
+    return type(error).__name__ in ("CUDARuntimeError", "CUDADriverError")

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.errors import CismoError, examples
 from cismo.io.catalog import Catalog
+from cismo.io.files import read_text
 from cismo.io.lookup import Lookup
 from cismo.io.tables import Rows, column_of, is_missing, read_rows
 
@@ -73,7 +74,33 @@ def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: 
     return matched
 
 
+def is_gmt(genes: object) -> TypeGuard[Path]:
+    return isinstance(genes, Path) and ".gmt" in [suffix.lower() for suffix in genes.suffixes[-2:]]
+
+
+def read_gmt(path: Path) -> dict[str, list[str]]:
+    """A line per set: its name, a description, then its genes, separated by tabs."""
+    sets: dict[str, list[str]] = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        name, *rest = (cell.strip().strip('"') for cell in line.split("\t"))
+        genes = [gene for gene in rest[1:] if gene]
+        if line.strip() and not line.startswith("#"):
+            if not name or not rest:
+                raise CismoError(
+                    f"{path}, line {number}: a set needs a name, a description and genes, separated by tabs."
+                )
+            if sets.setdefault(name, genes) != genes:
+                raise CismoError(f"{path}, line {number}: a second, different set is named {name}; rename one.")
+    if not sets:
+        raise CismoError(f"{path} holds no sets; check that it is the right file.")
+    return sets
+
+
 def read_gene_list(path: Path, lookup: Lookup) -> list[str]:
+    if is_gmt(path):
+        raise CismoError(
+            f"{path} holds many sets and one is needed here; `cismo.batch` and --genes of an analysis run all."
+        )
     return names_in(read_rows(path), lookup, path)
 
 

@@ -150,3 +150,9 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
         for parent in made:
             with suppress(OSError):  # it holds the results
                 parent.rmdir()
+
+
+def remove_scratch(folder: Path) -> None:
+    """What a killed run left half written."""
+    for path in folder.glob(".cismo-" + "[0-9a-f]" * 32):
+        shutil.rmtree(path, ignore_errors=True)

@@ -1,6 +1,5 @@
 """Promoters to analyse, whether they lie in a store or came from a FASTA file."""
 
-import copy
 import json
 import logging
 from abc import ABC, abstractmethod
@@ -81,16 +80,21 @@ class Source(ABC):
     def n_parts(self) -> int:
         return len(self.manifest["parts"])
 
+    def _copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def with_species(self, species: Sequence[str]) -> Self:
         if unknown := [name for name in species if name not in self.species]:
             known = f"Its species beside the reference: {examples(self.species, 30)}" if self.species else "It has none"
             raise CismoError(f"{self.path} has no aligned species {examples(unknown)}. {known}.")
-        chosen = copy.copy(self)
+        chosen = self._copy()
         chosen.species = [name for name in self.species if name in species]
         return chosen
 
     def with_catalog(self, catalog: Catalog) -> Self:
-        renamed = copy.copy(self)
+        renamed = self._copy()
         renamed.catalog = catalog
         return renamed
 

@@ -46,6 +46,10 @@ class Store(Source):
         }
         super().__init__(path, manifest, Catalog(**columns))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task carries only the path; its worker reads the store."""
+        return _Reopened, (self.folder, self.identity, self.species)
+
     @property
     def cache_folder(self) -> Path:
         return self.folder / CACHE
@@ -54,6 +58,30 @@ class Store(Source):
         entry = self.manifest["parts"][part]
         read = _read if name == "rows" else _read_track
         return read(self.folder, f"parts/{entry['name']}/{name}", entry["digests"][name], self.identity)
+
+
+class _Reopened(Store):
+    """Opens on first use: an error while a task is unpacked would not reach the user as itself."""
+
+    def __init__(self, folder: Path, identity: str, species: list[str]) -> None:
+        self.path = self.folder = folder
+        self.identity, self.species = identity, species
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("manifest", "catalog"):
+            raise AttributeError(name)
+        return getattr(_open_unchanged(self.folder, self.identity), name)
+
+
+@lru_cache(4)
+def _open_unchanged(folder: Path, identity: str) -> Store:
+    _require_unchanged(folder, identity)
+    return Store(folder)
+
+
+def _require_unchanged(folder: Path, identity: str) -> None:
+    if read_attributes(folder).get("identity") != identity:
+        raise CismoError(f"{folder} was rebuilt or removed while this job was reading it, or a worker cannot see it.")
 
 
 def _read(folder: Path, name: str, expected: str, identity: str) -> Array:
@@ -66,8 +94,7 @@ def _read(folder: Path, name: str, expected: str, identity: str) -> Array:
         raise
     except Exception:  # damage surfaces as any codec's or parser's own exception
         pass
-    if read_attributes(folder).get("identity") != identity:
-        raise CismoError(f"{folder} was rebuilt or removed while this job was reading it. Run the job again.")
+    _require_unchanged(folder, identity)
     raise CismoError(f"{folder} is damaged: {name} is missing or changed. Build it again, or copy it again.")
 
 

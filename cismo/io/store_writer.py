@@ -40,11 +40,11 @@ def write_parts(folder: Path, piece: int, regions: Iterable[Region], part_bases:
     return pack(regions, keep, part_bases)
 
 
-def write_root(folder: Path, manifest: dict[str, Any], catalog: Catalog) -> None:
+def write_root(folder: Path, manifest: dict[str, Any], catalog: Catalog, recipe: str = "") -> None:
     _write_group(folder / "regions", {column.name: getattr(catalog, column.name) for column in fields(catalog)})
     zarr.create_group(folder / "parts")
     attributes = {"format": FORMAT, "version": VERSION, "identity": identity_of(manifest), "manifest": manifest}
-    zarr.create_group(folder, attributes=attributes)
+    zarr.create_group(folder, attributes=attributes | {"recipe": recipe})
 
 
 def _write_group(folder: Path, arrays: dict[str, Array]) -> None:

@@ -33,7 +33,7 @@ def survivors(order: Array, identity: Array, niche: Array, n_parents: int) -> Ar
 
 
 @helper
-def _slot(table: Array, key: np.uint64) -> int:
+def _slot(table: Array, key: np.uint64) -> np.int64:
     slot = np.int64(np.uint32(key)) % len(table)
     while table[slot] and table[slot] != key:
         slot = (slot + 1) % len(table)

@@ -1,0 +1,151 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import cismo
+from cismo.cli import main
+from cismo.cluster import module_runs, progress
+from tests.support.data import read_tsv
+from tests.support.processes import results_in
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+SWEEP = """
+genes = "sets.gmt"
+output = "out"
+report = false
+[build]
+maf = "*.maf.gz"
+[motifs]
+paper = true
+widths = [6, 8]
+[sweep]
+mask = ["repeats", "strict:2"]
+"""
+
+
+def names(numbers):
+    return "\t".join(f"SIM{n:06}" for n in numbers)
+
+
+@pytest.fixture
+def project(simulated, cli, write):
+    shutil.copy(simulated / "upstream.maf.gz", "upstream5000.maf.gz")
+    write("sets.gmt", f"planted\t\t{names(range(1, 17))}\n../other\t\t{names(range(20, 30))}\n")
+    return write("sweep.toml", SWEEP)
+
+
+def test_shards_then_a_last_call_equal_one_run(cli, project):
+    assert len(cli("run", project, "--dry-run").stdout.splitlines()) == 6
+    assert not Path("out").exists()
+    cli("run", project, "-o", "whole")
+    for shard in ("1/3", "3/3"):
+        cli("run", project, "--shard", shard)
+    assert len(list(Path("out").glob("*/motifs.tsv"))) == 3
+    assert "3 of 4 tasks were finished earlier" in cli("run", project).stderr
+    assert results_in(Path("out")) == results_in(Path("whole"))
+    assert [(row["set"], row["mask"]) for row in read_tsv(Path("out/summary.tsv"))][:2] == [
+        ("planted", "repeats"),
+        ("../other", "repeats"),
+    ]
+
+
+def test_changed_input_is_never_answered_from_old_results(cli, project, write):
+    cli("run", project)
+    write("sets.gmt", f"planted\t\t{names(range(1, 9))}\n../other\t\t{names(range(20, 30))}\n")
+    cli.refuses("add --force", "run", project)
+    assert "2 of 4 tasks" in cli("run", project, "--force").stderr
+    assert read_tsv(Path("out/summary.tsv"))[0]["regions"] == "8"
+    Path("out/planted_repeats/sites.tsv").unlink()
+    assert "3 of 4 tasks" in cli("run", project).stderr
+    write("sweep.toml", SWEEP.replace("[motifs]", 'species = ["mouse", "dog"]\n[motifs]'))
+    cli.refuses("built from other files or settings", "run", project)
+
+
+def test_one_failing_set_loses_no_other(simulated, cli, write):
+    sets = write("sets.gmt", f"bad\t\tTP53\nGood\t\t{names(range(1, 9))}\ngood\t\t{names(range(9, 19))}\n")
+    arguments = [
+        "motifs",
+        str(simulated / "store.zarr"),
+        "--genes",
+        str(sets),
+        "--paper",
+        "--widths",
+        "6,8",
+        "-o",
+        "out",
+    ]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 1
+    assert "1 of 3 tasks failed: bad" in result.stderr
+    rows = read_tsv(Path("out/summary.tsv"))
+    assert [(row["task"], row["status"]) for row in rows] == [("bad", "failed"), ("Good", "done"), ("good_2", "done")]
+    assert "TP53" in rows[0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("widths", "widhts", "did you mean widths?"),
+        ("[motifs]", "[motif]", "did you mean motifs?"),
+        ("mask = [", "masc = [", "did you mean mask?"),
+        ("paper = true", 'paper = "yes"', "paper: Expected bool, got str"),
+        ('["repeats", "strict:2"]', '"repeats"', "Expected array"),
+        ('"out"', "out", "line 3"),
+        ("report = false", "restarts = 3", "no section here uses restarts"),
+    ],
+)
+def test_mistakes_in_a_config(cli, project, write, old, new, cause):
+    cli.refuses(cause, "run", write("bad.toml", SWEEP.replace(old, new)))
+
+
+def test_a_search_goes_on_from_its_checkpoint(simulated, tmp_path, monkeypatch):
+    def search(**options):
+        arguments = {"population": 30, "generations": 20, "restarts": 1, "folds": 0, "threads": 1}
+        result = cismo.modules(
+            simulated / "store.zarr", simulated / "genes.txt", library="jaspar:nematodes", **arguments, **options
+        )
+        return str(result.model), result.best.history.tolist()
+
+    def interrupt(share):
+        shares.append(share)
+        if len(shares) == 12:
+            raise KeyboardInterrupt
+
+    expected, shares = search(), []
+    monkeypatch.setattr(module_runs, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(progress, "report", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        search(checkpoints=tmp_path)
+    assert search(checkpoints=tmp_path) == expected
+    assert shares == [generation / 20 for generation in range(1, 21)]
+    assert search(checkpoints=tmp_path, seed=1) == search(seed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("mao-zheng-2006", "mao-zheng/summary.tsv"),
+        ("kel-2006", "kel/planted/permutations.tsv"),
+        ("ga-sweep", "ga-sweep/window300_population500_seed3/model.json"),
+        ("human-background", "human.zarr/cache"),
+        ("whole-analysis", "muscle/modules/model.json"),
+    ],
+)
+def test_the_example_configs_run(cli, project, simulated, write, name, written):
+    shutil.copy(simulated / "genes.txt", "muscle.txt")
+    shutil.copy("sets.gmt", "phases.gmt")
+    write("symbols.tsv", "SIM000001\tACTA1\n")
+    cismo.export(simulated / "store.zarr", "promoters.fa")
+    if name == "ga-sweep":
+        shutil.copytree(simulated / "store.zarr", "human.zarr")
+    text = (CONFIGS / f"{name}.toml").read_text().replace("permutations = 100", "permutations = 1")
+    quick = text.replace("[modules]", "[modules]\ngenerations = 2\nrestarts = 1\nfolds = 0").replace(
+        "vertebrates", "nematodes"
+    )
+    cli("run", write("config.toml", quick), "--no-report")
+    assert Path(written).exists()
+    if name == "whole-analysis":
+        assert json.loads(Path("muscle/run.json").read_text())["parameters"].keys() == {"motifs", "modules"}
