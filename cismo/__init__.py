@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from cismo.api.batch import batch as batch
     from cismo.api.build import build as build
     from cismo.api.demo import demo as demo
+    from cismo.api.enrich import Enrichment as Enrichment
+    from cismo.api.enrich import enrich as enrich
     from cismo.api.evaluate import Evaluation as Evaluation
     from cismo.api.evaluate import evaluate as evaluate
     from cismo.api.inputs import load as load
@@ -41,6 +43,8 @@ _MODULES = {
     "load": "inputs",
     "motifs": "motifs",
     "simulate": "simulate",
+    "enrich": "enrich",
+    "Enrichment": "enrich",
     "run": "run",
     "batch": "batch",
     "Batch": "batch",

@@ -9,6 +9,7 @@ from cismo.engine import relatives
 from cismo.engine.dna import Sequences
 from cismo.engine.matching import matched_sample
 from cismo.engine.modules import trust
+from cismo.engine.motifs.terrain import without_redundancy
 from cismo.engine.shuffling import shuffled
 from tests.naive.oligomers import reverse_complement, windows
 from tests.support.data import awkward_sequences, dna
@@ -39,7 +40,7 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     labels = relatives.families(Sequences.of(texts), largest=9)
     assert labels[0] == labels[2] == labels[3]
     assert len(set(labels)) == 3
-    masked = [text.count("N") for text in relatives.without_copies(Sequences.of(texts)).texts()]
+    masked = [text.count("N") for text in without_redundancy(Sequences.of(texts))[0].texts()]
     assert masked == pytest.approx([0, 0, 200, 460, 0], abs=40)
 
 

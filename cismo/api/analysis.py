@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cismo.api.enrich import enrich
 from cismo.api.inputs import listed
 from cismo.api.modules import modules
 from cismo.api.motif_result import MotifResult
@@ -13,7 +14,7 @@ from cismo.api.result import Result
 from cismo.api.scan import scan
 from cismo.io.output import Table
 
-STEPS: dict[str, Callable[..., Result]] = {"motifs": motifs, "scan": scan, "modules": modules}
+STEPS: dict[str, Callable[..., Result]] = {"motifs": motifs, "enrich": enrich, "scan": scan, "modules": modules}
 FILE_OPTIONS = {"input", "genes", "control", "control_genes", "expression", "names", "library"}
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from cismo.api.inputs import Genes, Input, find_genes, open_source
 from cismo.api.job import Job
 from cismo.cluster.promoters import Promoters
 from cismo.engine.dna import Array, Sequences
+from cismo.engine.masking import Mask
 from cismo.engine.matching import features, matched_sample
 from cismo.engine.relatives import RELATED_SHARE, copied_stretches
 from cismo.engine.seeds import stream
+from cismo.engine.words import count_words, masking_percentage
 from cismo.errors import CismoError, examples
+from cismo.io.genes import Matched
 from cismo.io.source import Source
 
 log = logging.getLogger(__name__)
@@ -75,13 +79,45 @@ def matched_control(promoters: Promoters, universe: Promoters, per_region: int, 
     return replace(sample, rows=sample.rows[unrelated]) if unrelated.mean() > 0.5 else sample
 
 
+def is_usable(promoters: Promoters, universe: Promoters, given: bool) -> bool:
+    return given or len(universe) >= max(len(promoters) // 2, 10)
+
+
 def choose_control(
-    promoters: Promoters, universe: Promoters, given: bool, size: int, seed: int
+    promoters: Promoters, universe: Promoters, given: bool, size: int, seed: int, always_match: bool = False
 ) -> tuple[Promoters, str]:
-    """About `size` control regions, and a description of them."""
+    """About `size` control regions, and a description of them. A small control that was given may stay whole."""
     per_region = max(1, -(-size // len(promoters)))
-    if given and len(universe) <= 2 * per_region * len(promoters):
+    if not is_usable(promoters, universe, given):
+        return promoters.shuffled(per_region, seed), "shuffled copies that keep the counts of 3-letter words"
+    if given and len(universe) <= (1 if always_match else 2 * per_region) * len(promoters):
         return universe, "the control as given"
-    if given or len(universe) >= max(len(promoters) // 2, 10):
-        return matched_control(promoters, universe, per_region, seed), "regions matched in length, GC and CpG content"
-    return promoters.shuffled(per_region, seed), "shuffled copies that keep the counts of 3-letter words"
+    return matched_control(promoters, universe, per_region, seed), "regions matched in length, GC and CpG content"
+
+
+def describe_input(
+    matched: Matched, promoters: Promoters, control: Promoters | None = None, description: str = ""
+) -> dict[str, Any]:
+    """What run.json and the report say of the input."""
+
+    def summary(regions: Promoters) -> dict[str, float]:
+        catalog, rows = regions.source.catalog, regions.rows
+        shares = (
+            float(column[rows].sum() / max(1, catalog.n_acgt[rows].sum())) for column in (catalog.n_gc, catalog.n_cpg)
+        )
+        return {
+            "regions": len(rows),
+            "mean_length": float(regions.lengths.mean()),
+            **dict(zip(("gc", "cpg"), shares, strict=True)),
+        }
+
+    if len(promoters) < len(matched.rows):
+        log.info("%d regions are isoforms or copies of others and count once.", len(matched.rows) - len(promoters))
+    kept, unmasked = (count_words(replace(promoters, mask=mask).load()) for mask in (promoters.mask, Mask("none")))
+    facts = {
+        "genes": matched.summary(),
+        "mask": str(promoters.mask),
+        "masking_percentage": masking_percentage(kept, unmasked),
+    }
+    compared = {} if control is None else {"control": summary(control) | {"description": description}}
+    return facts | {"species": promoters.source.species, "set": summary(promoters)} | compared

@@ -43,7 +43,7 @@ def demo(output: PathLike = "cismo-demo", *, force: bool = False, **compute: Unp
         check_folder(part, command, force)
 
     promoters = load(DATA / "yeast-promoters.fa.xz", names=DATA / "yeast-names.tsv.xz")
-    yeast = motifs(promoters, METHIONINE_GENES.split(), paper=True, **compute)
+    yeast = motifs(promoters, METHIONINE_GENES.split(), library="jaspar:fungi", **compute)
     yeast.save(yeast_folder, force=force)
     combined = modules(promoters, METHIONINE_GENES.split(), library=[yeast, "jaspar:fungi"], restarts=2, **compute)
     combined.save(folder / "yeast-modules", force=force)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
@@ -98,13 +99,22 @@ def open_library(job: Job, library: Library, most: int = MOST_MATRICES) -> list[
     found: list[Matrix] = []
     for item in listed(library):
         if isinstance(item, str | Path):
-            found += [matrix for path in library_files(item) for matrix in read_matrices(job.read(path))]
+            found += [
+                matrix
+                for path in library_files(item)
+                for matrix in _matrices_in(job.read(path), checksum(require_file(path)))
+            ]
         else:
             found += [item] if isinstance(item, Matrix) else [motif.matrix for motif in item.found]
     if not found:
         raise CismoError("The library is empty; give a motif file, or a bundled name such as jaspar:vertebrates.")
     check_library(matrices := distinct(found), most)
     return matrices
+
+
+@lru_cache(16)
+def _matrices_in(path: Path, signature: str) -> list[Matrix]:
+    return read_matrices(path)
 
 
 def load_searchable(promoters: Promoters) -> Sequences:

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from cismo.api.controls import choose_control, find_universe
+from cismo.api.controls import choose_control, describe_input, find_universe
 from cismo.api.expression import Expression, default_split, read_expression
 from cismo.api.inputs import Genes, Input, Library, find_genes, load_searchable, open_library, open_source
 from cismo.api.job import Compute, start
@@ -153,9 +153,7 @@ def modules(
             families=_recurring_families(models, by_id),
             validation=_validate(winners["fold"], fold_of, in_set, families) if winners["fold"] else None,
             permuted_fitness=[outcome.fitness for outcome in winners["perm"]],
-            run=job.record(
-                genes=matched.summary(), regions=len(promoters), control=description, control_regions=len(others)
-            ),
+            run=job.record(**describe_input(matched, promoters, others, description)),
         )
 
 

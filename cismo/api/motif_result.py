@@ -2,24 +2,29 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cismo.api.result import ResultWithSites, frame
+from cismo.api.result import SIGNIFICANT, ResultWithSites, frame
 from cismo.cluster.promoters import Promoters
-from cismo.engine.dna import Sequences
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.motifs.naming import NAMEABLE, Match
+from cismo.engine.motifs.placement import position_preference
 from cismo.engine.oligomers.search import Oligomer
 from cismo.io.motifs import meme
-from cismo.io.output import Table, columns_of
+from cismo.io.output import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOTIF_COLUMNS = ("motif", "consensus", "score", "p_value", "mask", "n_genes", "n_sites", "best_match")
-OLIGOMER_COLUMNS = ("width", "mismatches", "rank", "oligomer", "score", "n_sequences", "reported")
+MOTIF_COLUMNS = "motif consensus score p_value mask n_genes n_sites best_match"
+MOTIF_COLUMNS += " match_q_value position position_p_value conservation genes"
+OLIGOMER_COLUMNS = "width mismatches rank oligomer score n_sequences reported"
+MATCH_COLUMNS = "motif match name similarity p_value q_value"
 
 
 @dataclass(frozen=True)
@@ -31,68 +36,106 @@ class Motif:
     score: float
     mask: str
     p_value: float = math.nan
+    matches: tuple[Match, ...] = ()
+
+    @property
+    def best_match(self) -> Match | None:
+        return next((match for match in self.matches if match.similarity >= NAMEABLE), None)
 
 
 @dataclass(repr=False)
 class MotifResult(ResultWithSites):
     found: list[Motif]
     rankings: dict[int, list[Oligomer]]
+    null: Array  # the best score of each null set
     promoters: Promoters
     sequences: Sequences
     run: dict[str, Any]
 
     @property
     def motifs(self) -> "pd.DataFrame":
-        return frame(self.motif_table())
+        return frame(self.motif_table)
 
     @property
     def oligomers(self) -> "pd.DataFrame":
         return frame(self.tables()["oligomers"])
 
+    @property
+    def matches(self) -> "pd.DataFrame":
+        return frame(self.tables()["matches"])
+
+    @property
+    def significant(self) -> list[Motif]:
+        return [motif for motif in self.found if motif.p_value <= SIGNIFICANT]
+
+    @property
+    def verdict(self) -> str:
+        if not self.found:
+            return "No motif was found."
+        best, n = self.found[0], len(self.significant)
+        resembles = f", which resembles {best.best_match.matrix.label}" if best.best_match else ""
+        genes = f"in {self.motif_table['n_genes'][0]} of {len(self.promoters)} regions"
+        if not len(self.null):
+            return f"The best motif is {best.consensus}{resembles}, {genes}. It was not tested against chance."
+        if not n:
+            return f"No motif is significant: random sets give ones as good (best p = {best.p_value:.2g})."
+        count = "One motif is significant:" if n == 1 else f"{n} motifs are significant. The best is"
+        return f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g})."
+
     def site_groups(self) -> list[tuple[Matrix, Sites, dict[str, Any]]]:
         return [(motif.matrix, motif.sites, {}) for motif in self.found]
 
     def headline(self) -> dict[str, Any]:
-        best = {name: column[0] for name, column in self.motif_table().items() if column}
-        p_value = None if math.isnan(best.get("p_value", math.nan)) else best["p_value"]
-        shown = {"consensus": best.get("consensus"), "p_value": p_value, "best_match": best.get("best_match")}
-        return {"regions": len(self.promoters), **shown, "score": best.get("score")}
+        best = {name: column[0] for name, column in self.motif_table.items() if column}
+        shown = {name: best.get(name) for name in ("consensus", "p_value", "best_match", "score")}
+        tested = {"significant": len(self.significant)} if len(self.null) else {"p_value": None}
+        return {"regions": len(self.promoters), **shown, **tested}
 
+    @cached_property
     def motif_table(self) -> Table:
-        rows = [
-            {
-                "motif": motif.matrix.id,
-                "consensus": motif.consensus,
-                "score": motif.score,
-                "p_value": motif.p_value,
-                "mask": motif.mask,
-                "n_genes": len(np.unique(motif.sites.sequence)),
-                "n_sites": len(motif.sites),
-                "best_match": "",
-            }
-            for motif in self.found
-        ]
-        return columns_of(rows, MOTIF_COLUMNS)
+        rows = []
+        for motif in self.found:
+            match, sites, width = motif.best_match, motif.sites, motif.matrix.width
+            genes = self.promoters.source.catalog.gene[self.promoters.rows[np.unique(sites.sequence)]].tolist()
+            covered = (self.sequences.offsets[sites.sequence] + sites.start)[:, None] + np.arange(width)
+            conserved = (
+                math.nan if self.conservation is None or not len(sites) else float(self.conservation[covered].mean())
+            )
+            rows.append(
+                (
+                    *(motif.matrix.id, motif.consensus, motif.score, motif.p_value, motif.mask, len(genes), len(sites)),
+                    *((match.matrix.label, match.q_value) if match else ("", math.nan)),
+                    *position_preference(sites, width, self.sequences),
+                    *(conserved, ",".join(genes)),
+                )
+            )
+        return _table(MOTIF_COLUMNS, rows)
 
     def tables(self) -> dict[str, Table]:
         seeds = {motif.seed for motif in self.found}
         oligomers = [
-            dict(
-                zip(
-                    OLIGOMER_COLUMNS,
-                    (width, o.mismatches, rank, o.word, o.score, o.n_sequences, o.word in seeds),
-                    strict=True,
-                )
-            )
+            (width, o.mismatches, rank, o.word, o.score, o.n_sequences, o.word in seeds)
             for width, ranking in self.rankings.items()
             for rank, o in enumerate(ranking, 1)
         ]
-        return {
-            "motifs": self.motif_table(),
-            "oligomers": columns_of(oligomers, OLIGOMER_COLUMNS),
+        matches = [
+            (motif.matrix.id, m.matrix.id, m.matrix.name, m.similarity, m.p_value, m.q_value)
+            for motif in self.found
+            for m in motif.matches
+        ]
+        tables = {
+            "motifs": self.motif_table,
+            "oligomers": _table(OLIGOMER_COLUMNS, oligomers),
+            "matches": _table(MATCH_COLUMNS, matches),
         }
+        return tables | ({"null": {"score": self.null}} if len(self.null) else {})
 
     def write(self, folder: Path) -> None:
         super().write(folder)
-        text = meme.write([motif.matrix for motif in self.found], self.sequences.letter_frequencies())
+        p_values = [motif.p_value for motif in self.found] if len(self.null) else None
+        text = meme.write([motif.matrix for motif in self.found], self.sequences.letter_frequencies(), p_values)
         (folder / "motifs.meme").write_text(text, encoding="utf-8")
+
+
+def _table(names: str, rows: list[Any]) -> Table:
+    return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}

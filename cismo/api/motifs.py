@@ -2,33 +2,62 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
-from cismo.api.inputs import Genes, Input, find_genes, listed, load_searchable, open_source
-from cismo.api.job import Compute, start
+import numpy as np
+
+from cismo.api.controls import choose_control, describe_input, find_universe, is_usable
+from cismo.api.inputs import (
+    Genes,
+    Input,
+    Library,
+    both_strands,
+    find_genes,
+    listed,
+    load_searchable,
+    open_library,
+    open_source,
+)
+from cismo.api.job import Compute, Job, start
 from cismo.api.motif_result import Motif, MotifResult
+from cismo.api.nulls import NullSets, null_distribution
 from cismo.cluster.backgrounds import Background, rank_oligomers, word_counts
-from cismo.cluster.promoters import Promoters
+from cismo.cluster.discovery import Plan, find_motifs
+from cismo.cluster.promoters import Promoters, load_once_each
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper as paper_method
+from cismo.engine.motifs.discovery import SEED_MISMATCHES, SEEDS_RANKED
+from cismo.engine.motifs.naming import best_matches
+from cismo.engine.motifs.significance import tail_probability
 from cismo.engine.oligomers.background import longest_filled
-from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search
-from cismo.engine.words import count_words, counts_at, masking_percentage
+from cismo.engine.oligomers.search import PAPER_MISMATCHES, Oligomer, Search
+from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
 from cismo.io.files import PathLike
+from cismo.io.source import Source
 
 log = logging.getLogger(__name__)
+Rankings = dict[int, list[Oligomer]]
+LONGEST_REGION, MOST_BASES, MOST_BASES_FOR_PAPER = 200_000, 30_000_000, 500_000_000
+CONTROL_BASES, FEWEST_NULL_SETS = 200_000, 8
+ORDER, ORDER_OF_SHUFFLES = 4, 2
 
 
 def motifs(
     input: Input,
     genes: Genes | None = None,
     *,
+    control_genes: Genes | None = None,
     control: Input | None = None,
-    mask: str = "repeats",
+    mask: str | None = None,
     paper: bool = False,
-    widths: Sequence[int] = (6, 8, 10, 12),
+    null_sets: int | None = None,
+    n_motifs: int = 5,
+    library: Library = "jaspar",
+    widths: Sequence[int] = (),
     mismatches: Sequence[int] = (),
     quorum: float | None = None,
     strand: str = "both",
@@ -40,49 +69,130 @@ def motifs(
     seed: int = 0,
     **compute: Unpack[Compute],
 ) -> MotifResult:
-    """Find the motifs that the promoters of `genes` share."""
+    """Find the motifs that the promoters of `genes` share, each with a p-value. `paper` follows Mao & Zheng instead."""
     with start("motifs", locals(), compute) as job:
-        searches = plan_searches(widths, mismatches, 0.5 * paper if quorum is None else quorum, strand)
-        source = open_source(job, input, names, species)
-        universe = source if control is None else open_source(job, control)
-        chosen = Mask.parse(mask, len(source.species))
+        searches = plan_searches(widths, mismatches, 0.5 * paper if quorum is None else quorum, strand, paper)
+        mask = mask or ("repeats" if paper else "auto")
+        if paper and (mask == "auto" or null_sets):
+            raise CismoError("--paper has no null sets and no mask auto; leave out --paper, or those options.")
+        if n_motifs < 1 or (null_sets and null_sets < FEWEST_NULL_SETS):
+            raise CismoError(f"--n-motifs must be 1 or more, and --null-sets 0 or at least {FEWEST_NULL_SETS}.")
+        known, source = open_library(job, library), open_source(job, input, names, species)
         matched = find_genes(job, source, genes, where, top, column)
-        rows = source.catalog.once_each(matched.rows)
-        promoters = Promoters(source, rows, chosen)
-        sequences = load_searchable(promoters)
-        kept, unmasked = count_words(sequences), count_words(Promoters(source, rows, Mask("none")).load())
-        with job.timed("background"):
-            (counts,) = word_counts(job.runner, universe, [Mask("none") if paper or control else chosen])
-        core = 8
-        if control is None and 2 * len(rows) > len(source):
-            core = longest_filled(counts, per_word=100)  # a full table of the set's own words would hide its motifs
-            log.warning("The set is its own background; all promoters, as --control or in INPUT, make a better one.")
-        elif longest_filled(counts, per_word=1) < core:
-            log.warning(
-                "The background has only %d bases, too few to tell common words from rare.", counts_at(counts, 1).sum()
-            )
-        if not any(other.width == search.width + 2 for search in searches for other in searches):
-            log.warning("The paper reports a word only if a width 2 longer or shorter agrees; add such a width.")
-        with job.timed("search"):
-            rankings = rank_oligomers(job.runner, promoters, Background(universe, counts, core), searches)
-        found = []
-        for number, oligomer in enumerate(paper_method.select(rankings, strand == "both"), 1):
-            letters, sites = paper_method.locate(sequences, oligomer, strand == "both")
-            matrix = Matrix(f"m{number}_{oligomer.word}", "", letters)
-            found.append(Motif(matrix, sites, oligomer.word, oligomer.word, oligomer.score, str(chosen)))
-        run = job.record(
-            genes=matched.summary(), regions=len(rows), masking_percentage=masking_percentage(kept, unmasked)
-        )
-    return MotifResult(found, rankings, promoters, sequences, run)
+        chosen = Mask.parse("repeats" if mask == "auto" else mask, len(source.species))
+        promoters = Promoters(source, source.catalog.once_each(matched.rows), chosen)
+        _check_size(promoters, MOST_BASES_FOR_PAPER if paper else MOST_BASES)
+        sequences, null = load_searchable(promoters), np.empty(0)
+
+        if paper:
+            if control_genes is not None:
+                raise CismoError(
+                    "--paper takes its background from all promoters, or from --control; leave out --control-genes."
+                )
+            others = None if control is None else open_source(job, control)
+            found, rankings = _follow_paper(job, promoters, sequences, others, searches)
+            facts = describe_input(matched, promoters)
+        else:
+            universe = find_universe(job, promoters, control_genes, control)
+            given = control is not None or control_genes is not None
+            size = CONTROL_BASES * len(promoters) // int(promoters.lengths.sum())
+            sample, _ = choose_control(promoters, universe, given, size, seed, always_match=True)
+            sets = NullSets(promoters, universe if is_usable(promoters, universe, given) else None, seed)
+            plan = _plan(job, promoters, sample, searches, mask == "auto")
+            found, rankings, null = _discover(job, plan, sequences, sets, n_motifs, null_sets)
+            facts = describe_input(matched, promoters, sample, sets.description) | {"null_sets": len(null)}
+        with job.timed("naming"):
+            matches = best_matches([motif.matrix for motif in found], known)
+        found = [replace(motif, matches=tuple(own)) for motif, own in zip(found, matches, strict=True)]
+        return MotifResult(found, rankings, null, promoters, sequences, job.record(**facts))
 
 
-def plan_searches(widths: Sequence[int], mismatches: Sequence[int], quorum: float, strand: str) -> list[Search]:
-    widths, mismatches = listed(widths), listed(mismatches)
-    if strand not in ("both", "forward"):
-        raise CismoError(f"--strand is both or forward, not {strand!r}.")
-    if not widths or len(set(widths)) < len(widths):
-        raise CismoError("--widths needs one or more different widths, such as 6,8.")
+def plan_searches(
+    widths: Sequence[int], mismatches: Sequence[int], quorum: float, strand: str, paper: bool
+) -> list[Search]:
+    usual = PAPER_MISMATCHES if paper else SEED_MISMATCHES
+    widths, mismatches = listed(widths) or list(usual), listed(mismatches)
+    if len(set(widths)) < len(widths):
+        raise CismoError("--widths needs different widths, such as 6,8.")
     if len(mismatches) not in (0, 1, len(widths)):
         raise CismoError(f"--mismatches needs one number, or one for each of the {len(widths)} widths.")
-    allowed = (mismatches * len(widths))[: len(widths)] or [PAPER_MISMATCHES.get(width, 0) for width in widths]
-    return [Search(width, most, strand == "both", quorum) for width, most in sorted(zip(widths, allowed, strict=True))]
+    allowed = (mismatches * len(widths))[: len(widths)] or [
+        (PAPER_MISMATCHES | usual).get(width, 0) for width in widths
+    ]
+    keep = 20 if paper else SEEDS_RANKED
+    return [
+        Search(width, most, both_strands(strand), quorum, keep)
+        for width, most in sorted(zip(widths, allowed, strict=True))
+    ]
+
+
+def _check_size(promoters: Promoters, most_bases: int) -> None:
+    lengths = promoters.lengths
+    if lengths.max() > LONGEST_REGION:
+        raise CismoError(
+            f"{promoters.names[lengths.argmax()]} has {lengths.max():,} bases and `motifs` takes regions of up to "
+            f"{LONGEST_REGION:,}. Cut promoters or peaks out of it with `cismo build --genome FILE --annotation FILE`."
+        )
+    if lengths.sum() > most_bases:
+        raise CismoError(
+            f"The set has {lengths.sum():,} bases and the limit is {most_bases:,}; "
+            "choose the co-regulated genes with --genes, or the best with --top."
+        )
+
+
+def _follow_paper(
+    job: Job, promoters: Promoters, sequences: Sequences, control: Source | None, searches: list[Search]
+) -> tuple[list[Motif], Rankings]:
+    universe, both = promoters.source if control is None else control, searches[0].both_strands
+    with job.timed("background"):
+        (counts,) = word_counts(job.runner, universe, [Mask("none")])
+    core = 8
+    if control is None and 2 * len(promoters) > len(universe):
+        core = longest_filled(counts, per_word=100)  # a full table of the set's own words would hide its motifs
+        log.warning("The set is its own background; all promoters, as --control or in INPUT, make a better one.")
+    elif longest_filled(counts, per_word=1) < core:
+        log.warning(
+            "The background has only %d bases, too few to tell common words from rare.", counts_at(counts, 1).sum()
+        )
+    if not any(other.width == search.width + 2 for search in searches for other in searches):
+        log.warning("The paper reports a word only if a width 2 longer or shorter agrees; add such a width.")
+    with job.timed("search"):
+        rankings = rank_oligomers(job.runner, promoters, Background(universe, counts, core), searches)
+    found = []
+    for number, oligomer in enumerate(paper_method.select(rankings, both), 1):
+        letters, sites = paper_method.locate(sequences, oligomer, both)
+        matrix = Matrix(f"m{number}_{oligomer.word}", "", letters)
+        found.append(Motif(matrix, sites, oligomer.word, oligomer.word, oligomer.score, str(promoters.mask)))
+    return found, rankings
+
+
+def _plan(job: Job, promoters: Promoters, control: Promoters, searches: list[Search], auto: bool) -> Plan:
+    source = promoters.source
+    conserved = auto and bool(source.species) and set(source.species) <= set(control.source.species)
+    if conserved:
+        control = replace(control, source=control.source.with_species(source.species))
+    if control.shuffle_seed is not None:
+        counts = count_words(load_once_each([promoters])[0])
+        return Plan(promoters, control, counts, ORDER_OF_SHUFFLES, tuple(searches), conserved)
+    with job.timed("background"):
+        (counts,) = word_counts(job.runner, control.source, [promoters.mask])
+    if control.source.identity != source.identity:
+        counts = counts + count_words(promoters.load())  # null sets are in the background, so the set must be too
+    return Plan(promoters, control, counts, ORDER, tuple(searches), conserved)
+
+
+def _discover(
+    job: Job, plan: Plan, sequences: Sequences, sets: NullSets, n_motifs: int, n_null: int | None
+) -> tuple[list[Motif], Rankings, Array]:
+    with job.timed("search"):
+        discovered, rankings = find_motifs(job.runner, plan, n_motifs)
+    null = np.empty(0)
+    if discovered and n_null != 0:
+        with job.timed("null sets"):
+            null = null_distribution(job.runner, plan, sets, [one.score for one in discovered], n_null)
+    found, mask = [], "auto" if plan.conserved else str(plan.promoters.mask)
+    for number, one in enumerate(discovered, 1):
+        consensus, p_value = one.matrix.consensus, tail_probability(one.score, null) if len(null) else np.nan
+        matrix = replace(one.matrix, id=f"m{number}_{consensus}")
+        found.append(Motif(matrix, one.sites(sequences), consensus, one.seed, one.score, mask, p_value))
+    return found, {search.width: ranking[:20] for search, ranking in zip(plan.searches, rankings, strict=True)}, null

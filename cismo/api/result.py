@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cismo.cluster.conservation import conservation
 from cismo.cluster.promoters import Promoters
-from cismo.engine.dna import Sequences, to_ascii
+from cismo.engine.conservation import FULL
+from cismo.engine.dna import Array, Sequences, to_ascii
 from cismo.engine.matrix import Matrix, Sites
 from cismo.io.files import PathLike
 from cismo.io.output import Table, staged_folder, write_table
@@ -17,6 +20,7 @@ from cismo.io.sites import write_sites
 if TYPE_CHECKING:
     import pandas as pd
 
+SIGNIFICANT = 0.05
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
 
 
@@ -50,6 +54,12 @@ class ResultWithSites(Result):
     @abstractmethod
     def site_groups(self) -> Iterable[tuple[Matrix, Sites, dict[str, Any]]]:
         """Sites a matrix at a time, with the extra columns."""
+
+    @cached_property
+    def conservation(self) -> Array | None:
+        """From 0 to 1 for each base of `sequences`, if there is an alignment."""
+        source = self.promoters.source
+        return conservation(source, self.promoters.rows) / np.float32(FULL) if source.species else None
 
     @property
     def sites(self) -> "pd.DataFrame":

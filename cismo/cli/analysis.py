@@ -14,11 +14,24 @@ from cismo.cli.command import command
     options.input,
     options.genes,
     options.rows,
+    options.control_genes,
     options.control,
-    options.mask("repeats"),
+    options.mask("auto, which weighs all levels of conservation; repeats with --paper"),
+    options.number(
+        "--null-sets", "Random sets to search for the p-values; 0 for none.  [default: 12 to 48, as needed]"
+    ),
+    options.number("--n-motifs", "Motifs to list, without --paper.  [default: 5]"),
+    options.library(" Names the motifs.  [default: jaspar]"),
     options.flag("--paper", "Follow Mao & Zheng (2006) exactly."),
-    click.option("--widths", type=options.Listed(int), metavar="6,8", help="Word widths.  [default: 6,8,10,12]"),
-    click.option("--mismatches", type=options.Listed(int), metavar="1,2", help="For each width.  [default: 1,2,3,4]"),
+    click.option(
+        "--widths", type=options.Listed(int), metavar="6,8", help="Word widths.  [default: 6,8,10; and 12 with --paper]"
+    ),
+    click.option(
+        "--mismatches",
+        type=options.Listed(int),
+        metavar="1,2",
+        help="For each width.  [default: 1,2,2; 1,2,3,4 with --paper]",
+    ),
     options.number(
         "--quorum", "A word must match more than this share of the genes.  [default: 0; 0.5 with --paper]", float
     ),
@@ -35,7 +48,7 @@ def motifs(**given: Any) -> None:
 
     \b
     Example:
-      cismo motifs human.zarr --genes muscle.txt --paper --mask strict:3 -o muscle
+      cismo motifs human.zarr --genes muscle.txt -o muscle
     """
     analyse("motifs", describe_motifs, **given)
 
@@ -43,4 +56,35 @@ def motifs(**given: Any) -> None:
 def describe_motifs(result: "cismo.MotifResult") -> str:
     from cismo.cli.terminal import format_table
 
-    return format_table(result.motif_table(), most=10) if result.found else "No oligomer met the rules for a motif."
+    columns = list(result.motif_table)[:8]
+    return result.verdict + f"\n\n{format_table(result.motif_table, columns, most=10)}" * bool(result.found)
+
+
+@command(
+    options.input,
+    options.genes,
+    options.rows,
+    options.control_genes,
+    options.control,
+    options.library("  [default: jaspar]"),
+    options.mask("repeats"),
+    options.strand,
+    options.names,
+    options.species,
+    options.seed,
+    options.output("DIR"),
+    options.no_report,
+    options.compute,
+)
+def enrich(**given: Any) -> None:
+    """Find the known matrices that are enriched in a set. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo enrich human.zarr --genes muscle.txt --library jaspar:vertebrates -o known
+    """
+    from cismo.cli.terminal import format_table
+
+    analyse(
+        "enrich", lambda result: f"{result.verdict}\n\n{format_table(result.tables()['enrichment'], most=10)}", **given
+    )

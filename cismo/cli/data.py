@@ -7,6 +7,7 @@ import click
 
 import cismo
 from cismo.cli import options
+from cismo.cli.analysis import describe_motifs
 from cismo.cli.command import command
 
 
@@ -77,7 +78,7 @@ def demo(**given: Any) -> None:
 
     result = cismo.demo(**given)
     say("Real data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
-    say(format_table(result.yeast.motif_table(), most=5))
+    say(describe_motifs(result.yeast))
     say(f"\nModules from those motifs and JASPAR. {result.modules.verdict}\n\n{result.modules.model}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
     combined = [row for row in result.simulated.accuracy_rows if row["factor"] == "all"]

@@ -1,12 +1,14 @@
 """Sets of promoters as recipes, so that a task carries a few numbers and reads the store itself."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
+from cismo.engine.motifs.terrain import without_redundancy
 from cismo.engine.seeds import stream
 from cismo.engine.shuffling import shuffled
 from cismo.io.source import Source, digest
@@ -45,3 +47,13 @@ class Promoters:
     def batches(self, n_bases: int) -> list["Promoters"]:
         edges = np.flatnonzero(np.diff(self.lengths.cumsum() // n_bases)) + 1
         return [Promoters(self.source, rows, self.mask) for rows in np.split(self.rows, edges)]
+
+
+def load_once_each(draw: Sequence[Promoters]) -> tuple[Sequences, Array]:
+    """As `without_redundancy`. That comes before shuffling, or shuffles would keep words that the set has lost."""
+    sequences = [replace(part, shuffle_seed=None).load() for part in draw]
+    if (seed := draw[0].shuffle_seed) is None:
+        return without_redundancy(Sequences.join(sequences))
+    _, first, copy_of = np.unique(draw[0].rows, return_index=True, return_inverse=True)
+    originals, n_genes = without_redundancy(sequences[0].take(first))
+    return shuffled(originals.take(copy_of), stream(seed, "shuffle")), n_genes[copy_of]

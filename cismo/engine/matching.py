@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -24,16 +24,28 @@ class Neighbours:
     """For each input region, candidates in order of likeness."""
 
     ranked: Array
+    spare: Array  # all candidates, in random order
 
     @classmethod
     def find(cls, wanted: Array, candidates: Array, count: int, rng: np.random.Generator) -> "Neighbours":
-        order = rng.permutation(len(candidates))[:MOST_CANDIDATES]  # also breaks ties at random
+        order = rng.permutation(len(candidates))[: max(MOST_CANDIDATES, 2 * len(wanted))]  # also breaks ties at random
         count, pool = min(count, len(order)), np.ascontiguousarray(candidates[order].T)
         rows = []
         for row in wanted:
             keys = _distance_keys(row, pool)
-            rows.append(np.sort(np.partition(keys, count - 1)[:count]) & 0xFFFF)
-        return cls(order[np.array(rows)])
+            rows.append(np.sort(np.partition(keys, count - 1)[:count]) & 0xFFFFFF)
+        return cls(order[np.array(rows)], order)
+
+    def draw(self, among: int, rng: np.random.Generator) -> Array:
+        """For each region one of its `among` closest candidates, or the next that is free; none twice."""
+        taken: set[int] = set()
+        for region, first in zip(
+            rng.permutation(len(self.ranked)), rng.integers(0, among, len(self.ranked)), strict=True
+        ):
+            row = self.ranked[region]
+            options = chain(row[first::-1], row[first:], self.spare)
+            taken.add(next(int(c) for c in options if c not in taken))
+        return np.array(sorted(taken))
 
     def rounds(self) -> Iterator[list[int]]:
         """In each round every region takes the closest candidate that is still free, while it has any."""
@@ -73,5 +85,5 @@ def _distance_keys(wanted: Array, pool: Array) -> Array:
     keys = np.empty(pool.shape[1], np.int64)
     for i in range(len(keys)):
         square = (pool[0, i] - wanted[0]) ** 2 + (pool[1, i] - wanted[1]) ** 2 + (pool[2, i] - wanted[2]) ** 2
-        keys[i] = int(square * 4096) << 16 | i
+        keys[i] = int(square * 4096) << 24 | i
     return keys

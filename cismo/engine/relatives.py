@@ -17,14 +17,6 @@ def copied_stretches(sequences: Sequences) -> Array:
     return np.array(_stretches(sequences.codes, sequences.offsets), np.int64).reshape(-1, 4)
 
 
-def without_copies(sequences: Sequences) -> Sequences:
-    """Only the first copy of a shared stretch stays unmasked."""
-    codes = sequences.codes.copy()
-    for _, _, start, stop in copied_stretches(sequences).tolist():
-        codes[start:stop] = N
-    return Sequences(codes, sequences.offsets)
-
-
 def families(sequences: Sequences, largest: int) -> Array:
     """A label per sequence, equal for relatives. The closest are joined first, up to `largest` in a family."""
     stretches = copied_stretches(sequences)

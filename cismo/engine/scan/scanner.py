@@ -102,8 +102,7 @@ class Scanner:
         self._tables = [device.put(table) for table in (filters.view(np.uint32), first_step, lanes, exact)]
 
     def scan(self, sequences: Sequences) -> Hits:
-        codes = np.concatenate([sequences.codes, np.full(WIDEST + 4, N, np.uint8)])
-        words, reach = _prepare(codes, sequences.offsets)
+        words, reach = words_and_reach(sequences)
         if isinstance(self.device, Gpu):
             return Hits(self._on_gpu(self.device, words, reach, len(sequences.codes)))
         return Hits(self._on_cpu(self.device, words, reach, len(sequences.codes)))
@@ -157,10 +156,14 @@ def _fill_filters(exact: Array, lanes: Array, first_step: Array, filters: Array)
                 filters[at] = 255 if loss > most else int(loss * 254.0 / (most + 1.0))
 
 
+def words_and_reach(sequences: Sequences) -> tuple[Array, Array]:
+    """From each position: its next four letters, first lowest, and how long a word may be. Both are padded."""
+    return _prepare(sequences.codes, sequences.offsets)
+
+
 @kernel
 def _prepare(codes: Array, offsets: Array) -> tuple[Array, Array]:
-    """From each position: its next four letters, first lowest, and how long a word may be."""
-    words, reach = np.zeros(len(codes), np.uint8), np.zeros(len(codes), np.uint8)
+    words, reach = np.zeros(len(codes) + WIDEST + 4, np.uint8), np.zeros(len(codes) + WIDEST + 4, np.uint8)
     for sequence in range(len(offsets) - 1):
         run = word = 0
         for at in range(offsets[sequence + 1] - 1, offsets[sequence] - 1, -1):

@@ -1,0 +1,112 @@
+"""The default motif search as tasks: the real set, then batches of null sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from cismo.cluster import progress
+from cismo.cluster.conservation import conservation
+from cismo.cluster.promoters import Promoters, load_once_each
+from cismo.cluster.resident import Resident
+from cismo.cluster.runner import Runner
+from cismo.engine.conservation import prior_by_sum, window_sums
+from cismo.engine.device import get_device
+from cismo.engine.dna import Array, N, Sequences, offsets_of
+from cismo.engine.motifs.discovery import Found, Searcher
+from cismo.engine.motifs.dyads import count_dyads
+from cismo.engine.motifs.terrain import Terrain, markov_chain, tilted
+from cismo.engine.oligomers.background import longest_filled, neighbourhoods
+from cismo.engine.oligomers.search import Oligomer, Search
+from cismo.engine.words import count_words
+from cismo.io.source import digest, identity_of
+
+Draw = Sequence[Promoters]  # a null set, from one source or two
+NOTHING = -20.0  # the score of a set without a seed; below any that is found
+NULL_BASES_PER_TASK = 1 << 21
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the real set and its null sets share."""
+
+    promoters: Promoters
+    control: Promoters
+    counts: Array
+    order: int  # of the Markov chain
+    searches: tuple[Search, ...]
+    conserved: bool
+
+    @cached_property
+    def key(self) -> str:
+        shared = self.promoters.key, self.control.key, digest(self.counts)
+        return identity_of([*shared, self.order, repr(self.searches), self.conserved])
+
+
+class _Prepared:
+    def __init__(self, plan: Plan, name: str) -> None:
+        device, both_strands = get_device(name), plan.searches[0].both_strands
+        self.plan, self.chain = plan, markov_chain(plan.counts, plan.order + 1)
+        control, _ = load_once_each([plan.control])
+        if plan.conserved:
+            self.priors = prior_by_sum(_window_sums([plan.control])[control.codes & N == 0])
+        counts = tilted(plan.counts, count_words(Sequences.join([plan.promoters.load(), control])))
+        core = min(4, longest_filled(counts))
+        tables = {s: neighbourhoods(device, counts, s.width, s.mismatches, core) for s in plan.searches}
+        dyads = count_dyads(control, both_strands)
+        self.searcher = Searcher(device, tables, self.terrain([plan.control]), dyads, plan.conserved, both_strands)
+
+    def terrain(self, draw: Draw) -> Terrain:
+        sequences, n_genes = load_once_each(draw)
+        return Terrain.of(
+            sequences, self.chain, self.priors[_window_sums(draw)] if self.plan.conserved else None, n_genes
+        )
+
+
+def _window_sums(draw: Draw) -> Array:
+    return np.concatenate(
+        [window_sums(conservation(part.source, part.rows), offsets_of(part.lengths)) for part in draw]
+    )
+
+
+_prepared: Resident[_Prepared] = Resident(4)
+
+
+def _prepare(plan: Plan, device: str) -> _Prepared:
+    return _prepared.get((device, plan.key), partial(_Prepared, plan, device))
+
+
+def find_motifs(runner: Runner, plan: Plan, count: int) -> tuple[list[Found], list[list[Oligomer]]]:
+    """The motifs, and the best words of each search."""
+    return runner.map("Searching", partial(_find, runner.device, count), [plan], on_device=True)[0]
+
+
+def _find(device: str, count: int, plan: Plan) -> tuple[list[Found], list[list[Oligomer]]]:
+    prepared = _prepare(plan, device)
+    terrain = prepared.terrain([plan.promoters])
+    return prepared.searcher.motifs(terrain, count), prepared.searcher.rankings([terrain])[0][: len(plan.searches)]
+
+
+def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float]:
+    """The best score of each null set."""
+    size = max(1, min(-(-len(draws) // runner.width), NULL_BASES_PER_TASK // int(plan.promoters.lengths.sum())))
+    batches = [draws[at : at + size] for at in range(0, len(draws), size)]
+    scores = runner.map("Searching null sets", partial(_best_scores, runner.device, plan), batches, on_device=True)
+    return [score for batch in scores for score in batch]
+
+
+def _best_scores(device: str, plan: Plan, draws: Sequence[Draw]) -> list[float]:
+    prepared, control = _prepare(plan, device), plan.control
+    terrains, scores = [prepared.terrain(draw) for draw in draws], []
+    for draw, terrain, rankings in zip(draws, terrains, prepared.searcher.rankings(terrains), strict=True):
+        # The real set is not in the control, so a null set may not be either.
+        own = [
+            part.rows for part in draw if part.source.identity == control.source.identity and part.shuffle_seed is None
+        ]
+        found = prepared.searcher.best(
+            terrain, rankings, np.isin(control.rows, np.concatenate([control.rows[:0], *own]))
+        )
+        scores.append(found.score if found else NOTHING)
+        progress.report(len(scores) / len(draws))
+    return scores

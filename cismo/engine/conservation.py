@@ -1,0 +1,56 @@
+"""Conservation as a degree rather than a threshold: what `--mask auto` uses."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cismo.engine.alignment import is_base
+from cismo.engine.dna import Array, N, Sequences
+
+FULL = 255
+WINDOW = 7
+# A site is taken to lie anywhere, in the better conserved half, and so on, with these chances.
+LEVELS = ((1.0, 0.12), (0.5, 0.23), (0.25, 0.3), (0.12, 0.2), (0.05, 0.15))
+SEED_PRIOR = 1.0  # seeds are also sought among the bases of windows with more than this prior
+
+
+def species_weight(aligned: int, identical: int) -> float:
+    """A match says more the more the species has diverged."""
+    return float(-np.log((identical + 1) / (aligned + 2))) if aligned else 0.0
+
+
+def weighted_identity(reference: Array, others: Iterable[tuple[float, Array]], total_weight: float) -> Array:
+    """For each reference base, the weight of the species that have it, out of FULL.
+
+    A species with an insertion before a base does not count for that base, and breaks no word.
+    """
+    upper, in_reference = reference & np.uint8(0xDF), is_base(reference)
+    columns, gaps = np.flatnonzero(in_reference), np.flatnonzero(~in_reference)
+    following = np.searchsorted(columns, gaps)
+    identity = np.zeros(len(columns) + 1, np.int32)
+    for weight, row in others:
+        agrees = np.append((row == upper)[columns], False)
+        agrees[following[is_base(row[gaps])]] = False
+        identity += agrees * np.int32(round(weight / total_weight * FULL * 256))
+    return np.minimum((identity[:-1] + 128) >> 8, FULL).astype(np.uint8)
+
+
+def window_sums(identity: Array, offsets: Array) -> Array:
+    """Over the WINDOW bases around each one; at a region's ends the window moves inwards."""
+    running, lengths = np.concatenate([[0], identity.cumsum(dtype=np.int64)]), np.diff(offsets)
+    starts, stops = np.repeat(offsets[:-1], lengths), np.repeat(offsets[1:], lengths)
+    left = np.maximum(np.minimum(np.arange(len(identity)) - WINDOW // 2, stops - WINDOW), starts)
+    return running[np.minimum(left + WINDOW, stops)] - running[left]
+
+
+def prior_by_sum(usual_sums: Array) -> Array:
+    """For each window sum, how much likelier a site is there than on average, given the sums of control regions."""
+    shares = np.bincount(usual_sums, minlength=WINDOW * FULL + 1) + 1e-6
+    shares /= shares.sum()
+    above = 1 - shares.cumsum()
+    return sum(chance / top * np.clip((top - above) / shares, 0, 1) for top, chance in LEVELS).astype(np.float32)  # type: ignore[union-attr]
+
+
+def seed_masks(sequences: Sequences, prior: Array) -> list[Sequences]:
+    near = np.convolve(prior > SEED_PRIOR, np.ones(WINDOW), "same")[: len(sequences.codes)] > 0
+    return [sequences, Sequences(np.where(near, sequences.codes, np.uint8(N)), sequences.offsets)]

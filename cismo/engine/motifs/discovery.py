@@ -1,0 +1,157 @@
+"""The default search: seeds from words and dyads, refined into matrices and ranked by their evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cismo.engine.compare import align
+from cismo.engine.conservation import seed_masks
+from cismo.engine.device import Device, DeviceArray
+from cismo.engine.dna import Array, Sequences, reverse_complement
+from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.motifs.dyads import best_dyads, count_dyads
+from cismo.engine.motifs.refine import NARROWEST, Fit, evidence_beyond, refine, seed_frequencies
+from cismo.engine.motifs.terrain import Terrain
+from cismo.engine.oligomers.search import Oligomer, Search, best_oligomers
+
+SEED_MISMATCHES = {6: 1, 8: 2, 10: 2}
+SEEDS_RANKED = 60
+WORDS_KEPT, DYADS_KEPT, FINALISTS = 10, 4, 16
+SEED_BASES = 150_000  # a larger input is seeded from a sample
+LIKELY = 0.5
+STEPS = 7
+ROUGH_STEPS = 2
+FEWEST_SITES = 1.5
+SAME_MOTIF = 0.75
+
+
+@dataclass(frozen=True)
+class Found:
+    seed: str
+    fit: Fit
+    score: float
+
+    def trimmed(self) -> "Found":
+        """Without uninformative columns at its ends."""
+        fit = self.fit
+        (telling,) = np.nonzero(fit.counts.max(axis=1) > 0.5 * fit.counts.sum(axis=1))
+        (twofold,) = np.nonzero(np.sort(fit.counts, axis=1)[:, 2:].sum(axis=1) > 0.75 * fit.counts.sum(axis=1))
+        kept = np.concatenate([telling, twofold])
+        if not len(kept) or np.ptp(kept) + 1 < NARROWEST:
+            return self
+        start, stop = kept.min(), kept.max() + 1
+        places = fit.places + 2 * np.where(fit.places & 1, fit.width - stop, start)
+        order = np.argsort(places, kind="stable")
+        columns = {"frequencies": fit.frequencies[start:stop], "counts": fit.counts[start:stop]}
+        return replace(self, fit=replace(fit, places=places[order], weights=fit.weights[order], **columns))
+
+    @property
+    def matrix(self) -> Matrix:
+        """The letters of its likely sites, as whole counts."""
+        frequencies = (self.fit.counts + 1e-3) / (self.fit.counts + 1e-3).sum(axis=1, keepdims=True)
+        running = np.rint(frequencies.cumsum(axis=1) * max(1, round(self.fit.weights.sum())))
+        return Matrix("", "", np.diff(running, prepend=0))
+
+    def sites(self, sequences: Sequences) -> Sites:
+        """A site's score is the chance that it is one. Overlapping windows, as a palindrome's strands, pool theirs."""
+        positions, weights, width = self.fit.places >> 1, self.fit.weights, self.fit.width
+        running = np.concatenate([[0], weights.cumsum()])
+        pooled = (
+            running[np.searchsorted(positions, positions + 2, "right")]
+            - running[np.searchsorted(positions, positions - 2)]
+        )
+        likely, chosen, covered = np.flatnonzero(pooled >= LIKELY), [], np.zeros(len(sequences.codes), bool)
+        for window in likely[np.argsort(-weights[likely].round(6), kind="stable")].tolist():
+            if not (span := covered[positions[window] : positions[window] + width]).any():
+                span[:] = True
+                chosen.append(window)
+        kept = np.array(sorted(chosen), np.int64)
+        return Sites.at(sequences, positions[kept], self.fit.places[kept] & 1, np.minimum(pooled[kept], 1))
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """All that stays the same between the real set and its null sets."""
+
+    device: Device
+    tables: Mapping[Search, DeviceArray]
+    control: Terrain
+    control_dyads: Array
+    conserved: bool
+    both_strands: bool
+
+    def rankings(self, terrains: Sequence[Terrain]) -> list[list[list[Oligomer]]]:
+        """For each terrain, the best words of each search under each level of masking, the unmasked first."""
+        levels = [seed_masks(t.sequences, t.prior) if self.conserved else [t.sequences] for t in terrains]
+        sets = [_sample(sequences) for own in levels for sequences in own]
+        found = [best_oligomers(self.device, sets, search, table) for search, table in self.tables.items()]
+        step = len(levels[0])
+        return [[ranked[at + level] for level in range(step) for ranked in found] for at in range(0, len(sets), step)]
+
+    def best(self, terrain: Terrain, rankings: list[list[Oligomer]], in_control: Array) -> Found | None:
+        """`in_control` marks the control's sequences that this set holds too."""
+        seeds = [word for ranking in rankings for word in _unlike([o.word for o in ranking])[:WORDS_KEPT]]
+        seeds += best_dyads(count_dyads(terrain.sequences, self.both_strands), self.control_dyads, DYADS_KEPT)
+        rough = {
+            seed: refine(terrain, seed_frequencies(seed), self.both_strands, ROUGH_STEPS)
+            for seed in dict.fromkeys(seeds)
+        }
+        finalists: list[Found] = []
+        taken = np.zeros(len(terrain.words), bool)
+        for seed in sorted(rough, key=lambda seed: -round(rough[seed].evidence, 6)):
+            centres = _centres(rough[seed])
+            if len(finalists) < FINALISTS and taken[centres].sum() <= 0.7 * len(centres):
+                fit = refine(terrain, rough[seed].frequencies, self.both_strands, STEPS, resize=True)
+                finalists.append(Found(seed, fit, fit.evidence))
+                taken[(centres[:, None] + np.arange(-2, 3)).ravel()] = True
+        best = None
+        for one in sorted(finalists, key=lambda one: -round(one.score, 6)):
+            if (
+                best is None or one.score > best.score
+            ) and one.fit.weights.sum() >= FEWEST_SITES:  # the control only lowers it
+                score = round(evidence_beyond(one.fit, terrain, self.control, self.both_strands, ~in_control), 6)
+                best = Found(one.seed, one.fit, score) if best is None or score > best.score else best
+        return best
+
+    def motifs(self, terrain: Terrain, count: int) -> list[Found]:
+        """Different motifs: each one's sites are erased before the next is sought, and its variants are dropped."""
+        motifs: list[Found] = []
+        nobody = np.zeros(len(self.control.sequences), bool)
+        for _ in range(2 * count):
+            best = self.best(terrain, self.rankings([terrain])[0], nobody) if len(motifs) < count else None
+            if best is None:
+                break
+            earlier = [Matrix("", "", motif.fit.frequencies) for motif in motifs]
+            if not motifs or align([Matrix("", "", best.fit.frequencies)], earlier).similarity.max() < SAME_MOTIF:
+                motifs.append(best.trimmed())
+            starts = best.fit.places[best.fit.weights >= min(0.1, best.fit.weights.max())] >> 1
+            terrain = terrain.erased((starts[:, None] + np.flatnonzero(best.fit.frequencies.max(axis=1) > 0.4)).ravel())
+        return sorted(motifs, key=lambda one: -round(one.score, 6))
+
+
+def _sample(sequences: Sequences) -> Sequences:
+    step = -(-len(sequences.codes) // SEED_BASES)
+    return (
+        sequences
+        if step <= 1 or len(sequences) < 40
+        else sequences.take(np.arange(0, len(sequences), min(step, len(sequences) // 20)))
+    )
+
+
+def _unlike(words: list[str]) -> list[str]:
+    """Without the shifts and one-letter variants of better words."""
+    kept: list[str] = []
+    pieces: set[str] = set()
+    for word in words:
+        core = len(word) - 1 - (len(word) > 6)
+        own = {word[at : at + core] for at in range(len(word) - core + 1)}
+        own |= {f"{word[:at]}.{word[at + 1 :]}" for at in range(len(word))} if len(word) > 6 else set()
+        if not own & pieces:
+            kept.append(word)
+            pieces |= own | set(map(reverse_complement, own))
+    return kept
+
+
+def _centres(fit: Fit) -> Array:
+    return (fit.places[fit.weights > 0.3] >> 1) + fit.width // 2

@@ -1,0 +1,59 @@
+"""The known matrices that a new motif resembles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cismo.engine.compare import align
+from cismo.engine.matrix import Matrix
+from cismo.engine.motifs.significance import q_values
+from cismo.engine.seeds import stream
+
+KEPT, N_DECOYS = 3, 2000
+NAMEABLE = 0.7  # a less similar match does not name a motif
+
+
+@dataclass(frozen=True)
+class Match:
+    matrix: Matrix
+    similarity: float
+    p_value: float
+    q_value: float
+    shift: int  # the motif's column that the match's first faces
+    reverse: bool
+
+
+def best_matches(motifs: Sequence[Matrix], library: Sequence[Matrix]) -> list[list[Match]]:
+    """A p-value is the chance of so good a match to a decoy: a library matrix with its columns and letters shuffled."""
+    if not motifs:
+        return []
+    rng = stream(0, "decoys")
+    originals = (library[number] for number in rng.integers(0, len(library), N_DECOYS))
+    decoys = [replace(matrix, counts=rng.permuted(rng.permutation(matrix.counts), axis=1)) for matrix in originals]
+    found, null = align(motifs, library), np.sort(_stretched(align(motifs, decoys).similarity), axis=1)
+    matches = []
+    for number, similarity in enumerate(found.similarity):
+        # The decoys' own share in the bulk, and an exponential through their best twentieth beyond it.
+        z, edge = _stretched(similarity), null[number, -N_DECOYS // 20]
+        tail = 0.05 * np.exp(-np.maximum(z - edge, 0) / max((null[number, -N_DECOYS // 20 :] - edge).mean(), 1e-3))
+        p = np.where(z > edge, tail, 1 - np.searchsorted(null[number], z) / N_DECOYS)
+        q = q_values(p)
+        matches.append(
+            [
+                Match(
+                    library[k],
+                    float(similarity[k]),
+                    float(p[k]),
+                    float(q[k]),
+                    int(found.shift[number, k]),
+                    bool(found.reverse[number, k]),
+                )
+                for k in np.argsort(-similarity, kind="stable")[:KEPT]
+            ]
+        )
+    return matches
+
+
+def _stretched(similarity: np.ndarray) -> np.ndarray:
+    return np.arctanh(np.clip(similarity, -0.999, 0.999))

@@ -1,0 +1,26 @@
+"""Where in their regions a motif's sites lie."""
+
+import math
+
+import numpy as np
+
+from cismo.engine.dna import N, Sequences
+from cismo.engine.matrix import Sites
+
+
+def position_preference(sites: Sites, width: int, sequences: Sequences) -> tuple[float, float]:
+    """The median centre, counted back from the region's end, and a p-value against an even spread.
+
+    The test is Kolmogorov and Smirnov's, on each site's rank among the unmasked bases of its region.
+    """
+    if not len(sites):
+        return math.nan, math.nan
+    centres, offsets = sites.start + width // 2, sequences.offsets
+    running = np.concatenate([[0], (sequences.codes & N == 0).cumsum()])
+    first, last = running[offsets[sites.sequence]], running[offsets[sites.sequence + 1]]
+    ranks = np.sort((running[offsets[sites.sequence] + centres] - first + 0.5) / (last - first))
+    n = len(ranks)
+    gap = np.abs(ranks - (np.arange(n) + 0.5) / n).max() + 0.5 / n
+    x = gap * (math.sqrt(n) + 0.12 + 0.11 / math.sqrt(n))
+    p = 2 * sum((-1) ** (k - 1) * math.exp(-2 * (k * x) ** 2) for k in range(1, 100))
+    return float(np.median(centres - sequences.lengths[sites.sequence])), min(1.0, max(p, 1e-300))
