@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from cismo.api.inputs import listed
 from cismo.api.job import Compute, start
-from cismo.cluster.ingest import RegionReader, ingest, read_fasta, upstream_readers
+from cismo.cluster.ingest import RegionReader, fasta_reader, ingest, upstream_readers
 from cismo.errors import CismoError, examples
 from cismo.io.files import PathLike, require_file
 from cismo.io.names import add_names
@@ -45,7 +44,7 @@ def build(
             require_file(names)
         readers: list[RegionReader] = upstream_readers(mafs, species)
         if fasta is not None:
-            readers = [partial(read_fasta, require_file(fasta).absolute())]
+            readers = [fasta_reader(Path(fasta))]
         with staged_store(Path(output), force) as folder:
             packed = ingest(job.runner, folder, readers, chunk_bases)
             if absent := [name for name in species if name not in packed.aligned]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Union
 import numpy as np
 
 from cismo.api.job import Job
-from cismo.cluster.ingest import read_fasta
+from cismo.cluster import progress
 from cismo.cluster.promoters import Promoters
 from cismo.cluster.resident import Resident
 from cismo.engine.dna import Sequences
@@ -18,6 +18,7 @@ from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
 from cismo.io.expression import GeneTable
+from cismo.io.fasta import read_fasta
 from cismo.io.files import PathLike, checksum, require_file
 from cismo.io.genes import Matched, match_names, read_gene_list
 from cismo.io.lookup import Lookup
@@ -49,7 +50,7 @@ def load(input: Input, *, names: PathLike | None = None, species: Sequence[str] 
         raise CismoError(f"{input} is too large to hold in memory; make a store of it with `cismo build`.")
     else:
         path = require_file(input)
-        source = _fastas.get((path, checksum(path)), lambda: MemorySource(path, read_fasta(path)))
+        source = _fastas.get((path, checksum(path)), lambda: MemorySource(path, read_fasta(path, progress.report)))
     if names is not None:
         source = source.with_catalog(add_names(source.catalog, Path(names)))
     return source.with_species(listed(species)) if species else source

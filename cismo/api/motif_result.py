@@ -42,6 +42,10 @@ class Motif:
     def best_match(self) -> Match | None:
         return next((match for match in self.matches if match.similarity >= NAMEABLE), None)
 
+    @property
+    def resembles(self) -> list[str]:
+        return [match.matrix.label for match in self.matches if match.similarity >= NAMEABLE]
+
 
 @dataclass(repr=False)
 class MotifResult(ResultWithSites):
@@ -73,7 +77,7 @@ class MotifResult(ResultWithSites):
         if not self.found:
             return "No motif was found."
         best, n = self.found[0], len(self.significant)
-        resembles = f", which resembles {best.best_match.matrix.label}" if best.best_match else ""
+        resembles = f", which resembles {' or '.join(best.resembles[:2])}" if best.best_match else ""
         genes = f"in {self.motif_table['n_genes'][0]} of {len(self.promoters)} regions"
         if not len(self.null):
             return f"The best motif is {best.consensus}{resembles}, {genes}. It was not tested against chance."
@@ -104,7 +108,7 @@ class MotifResult(ResultWithSites):
             rows.append(
                 (
                     *(motif.matrix.id, motif.consensus, motif.score, motif.p_value, motif.mask, len(genes), len(sites)),
-                    *((match.matrix.label, match.q_value) if match else ("", math.nan)),
+                    *(("; ".join(motif.resembles), match.q_value) if match else ("", math.nan)),
                     *position_preference(sites, width, self.sequences),
                     *(conserved, ",".join(genes)),
                 )

@@ -1,5 +1,7 @@
 """What every command does around its work: logging, signals, and errors as one line."""
 
+import atexit
+import gc
 import shlex
 import signal
 import sys
@@ -23,9 +25,11 @@ def command(*options: Decorator) -> Callable[[Function], click.Command]:
         @click.option("-v", "--verbose", is_flag=True, help="Show details, and tracebacks.")
         @wraps(function)
         def run(quiet: bool, verbose: bool, **given: Any) -> None:
+            gc.set_threshold(200_000, 50, 50)  # imports make many objects and little garbage
             from cismo.api.job import command_line
             from cismo.cli.terminal import attached, printable
 
+            atexit.register(gc.freeze)  # spares the exit a search for garbage
             command_line.set(shlex.join(["cismo", *sys.argv[1:]]))
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             try:

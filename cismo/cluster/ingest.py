@@ -7,7 +7,7 @@ from pathlib import Path
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.io import fasta, upstream
-from cismo.io.files import open_input
+from cismo.io.files import require_file
 from cismo.io.parts import Packed
 from cismo.io.region import Region
 from cismo.io.store_writer import write_parts
@@ -24,12 +24,8 @@ def _read_upstream(piece: upstream.Piece, species: Sequence[str]) -> Iterator[Re
         yield upstream.to_region(block, species, piece.complain)
 
 
-def read_fasta(path: Path) -> Iterator[Region]:
-    with open_input(path) as reader:
-        for number, region in enumerate(fasta.read_regions(reader)):
-            if number % 256 == 0:
-                progress.report(reader.fraction_read)
-            yield region
+def fasta_reader(path: Path) -> RegionReader:
+    return partial(fasta.read_fasta, require_file(path).absolute(), progress.report)
 
 
 def ingest(runner: Runner, folder: Path, readers: Sequence[RegionReader], part_bases: int) -> Packed:

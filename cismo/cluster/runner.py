@@ -8,6 +8,8 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import dask
+import dask.local
+import dask.threaded
 from dask.system import CPU_COUNT
 
 from cismo.cluster import progress
@@ -62,14 +64,17 @@ class Runner:
                 return result
 
             graph = gather([dask.delayed(run)(number) for number in range(len(tasks))])
+            # Not dask.compute, which spends a second importing distributed to ask whether there is a client.
+            merged = {key: task for node in graph for key, task in node.dask.items()}
+            keys = [node.key for node in graph]
             if self.threads == 1 or len(tasks) == 1:
-                return list(dask.compute(*graph, scheduler="synchronous"))
+                return list(dask.local.get_sync(merged, keys))
             # A pool of our own, so that no task is still writing when an error leaves this block.
             with ThreadPoolExecutor(
                 min(self.threads, 2) if on_device and self.device == "gpu" else self.threads
             ) as pool:
                 try:
-                    return list(dask.compute(*graph, scheduler="threads", pool=pool))
+                    return list(dask.threaded.get(merged, keys, pool=pool))
                 finally:
                     cancelled.set()
 

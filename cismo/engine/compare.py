@@ -22,18 +22,30 @@ class Alignments:
 
 def align(first: Sequence[Matrix], second: Sequence[Matrix]) -> Alignments:
     """The cosine between frequencies less a quarter, so that informative overhangs count against a match."""
-    a = _stack([matrix.frequencies for matrix in first])
-    best = np.full((len(first), len(second)), -np.inf, np.float32)
+    # In classes of width, or the widest matrix would set the cost of all.
+    classes = np.array([matrix.width for matrix in second]) // 4
+    groups = [np.flatnonzero(classes == value) for value in np.unique(classes)]
+    a, order = _stack([matrix.frequencies for matrix in first]), np.argsort(np.concatenate(groups))
+    similarity, how = (
+        np.hstack(columns)[:, order]
+        for columns in zip(*(_align(a, [second[k] for k in group]) for group in groups), strict=True)
+    )
+    return Alignments(similarity, how >> 1, (how & 1).astype(bool))
+
+
+def _align(a: Array, second: Sequence[Matrix]) -> tuple[Array, Array]:
+    frequencies = [matrix.frequencies for matrix in second]
+    best = np.full((len(a), len(second)), -np.inf, np.float32)
     how = np.zeros(best.shape, np.int16)
     for reverse in (0, 1):
-        b = _stack([matrix.frequencies[::-1, ::-1] if reverse else matrix.frequencies for matrix in second])
+        b = _stack([columns[::-1, ::-1] for columns in frequencies] if reverse else frequencies)
         for shift in range(1 - b.shape[1], a.shape[1]):
             start, stop = max(0, shift), min(a.shape[1], b.shape[1] + shift)
             overlap = a[:, start:stop].reshape(len(a), -1) @ b[:, start - shift : stop - shift].reshape(len(b), -1).T
             np.putmask(how, overlap > best, 2 * shift + reverse)
             np.maximum(best, overlap, out=best)
     norms = [np.sqrt(np.maximum((stack.astype(float) ** 2).sum(axis=(1, 2)), 1)) for stack in (a, b)]
-    return Alignments(best / np.outer(*norms), how >> 1, (how & 1).astype(bool))
+    return best / np.outer(*norms), how
 
 
 def twins(matrices: Sequence[Matrix]) -> Array:
@@ -44,7 +56,7 @@ def twins(matrices: Sequence[Matrix]) -> Array:
 
 def _stack(frequencies: Sequence[Array]) -> Array:
     """Whole numbers, so that the products are exact in any BLAS."""
-    stack = np.zeros((len(frequencies), max(map(len, frequencies)), 4), np.float32)
-    for row, columns in zip(stack, frequencies, strict=True):
-        row[: len(columns)] = np.rint((columns - 0.25) * 128)
+    widths = np.array(list(map(len, frequencies)))
+    stack = np.zeros((len(frequencies), widths.max(), 4), np.float32)
+    stack[np.arange(widths.max()) < widths[:, None]] = np.rint((np.concatenate(frequencies) - 0.25) * 128)
     return stack

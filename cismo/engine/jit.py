@@ -12,8 +12,26 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):
+    """Before it loads machine code, numba imports its whole compiler, which takes a second. Only its runtime is needed."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        import filelock
+
+        # Two processes that add different signatures at once could otherwise pair one's index with the other's code.
+        with suppress(OSError), filelock.FileLock(Path(self.cache_path, "lock")):
+            super().save_overload(signature, result)
 
 
 def helper(function: Function) -> Function:
@@ -29,7 +47,7 @@ def kernel(function: Function) -> Function:
     numba.config.CACHE_DIR = str(root / _fingerprint(sys.modules[function.__module__]))
     try:
         with suppress(RuntimeError):
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
     finally:
         numba.config.CACHE_DIR = configured
     return cast(Function, compiled)

@@ -1,14 +1,15 @@
 """FASTA files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
 from cismo.errors import CismoError
-from cismo.io.files import Reader, split_blocks
+from cismo.io.files import Reader, open_input, split_blocks
 from cismo.io.region import Region
 
 IUPAC = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx"
@@ -42,13 +43,17 @@ def read_records(reader: Reader) -> Iterator[tuple[list[str], bytes]]:
         yield words, letters
 
 
-def read_regions(reader: Reader) -> Iterator[Region]:
-    for number, (words, letters) in enumerate(read_records(reader), 1):
-        name, reference = words[0] if words else f"sequence_{number}", np.frombuffer(letters, np.uint8)
-        if ucsc := _UCSC_UPSTREAM.fullmatch(name):
-            yield Region(name, reference, gene=ucsc[1], aliases=(ucsc[1],))
-        else:
-            yield Region(name, reference, aliases=tuple(words[1:]) if len(words) == 2 else ())
+def read_fasta(path: Path, report: Callable[[float], None]) -> Iterator[Region]:
+    """`report` hears the share read so far."""
+    with open_input(path) as reader:
+        for number, (words, letters) in enumerate(read_records(reader), 1):
+            name, reference = words[0] if words else f"sequence_{number}", np.frombuffer(letters, np.uint8)
+            if ucsc := _UCSC_UPSTREAM.fullmatch(name):
+                yield Region(name, reference, gene=ucsc[1], aliases=(ucsc[1],))
+            else:
+                yield Region(name, reference, aliases=tuple(words[1:]) if len(words) == 2 else ())
+            if number % 256 == 0:
+                report(reader.fraction_read)
 
 
 def write_fasta(file: TextIO, records: Iterable[tuple[str, str]]) -> None:

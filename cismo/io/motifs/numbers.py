@@ -11,11 +11,11 @@ from cismo.engine.matrix import Matrix
 from cismo.errors import CismoError
 
 UNKNOWN_SITES = 1000  # stands in where a file gives probabilities alone; large, for readers that round to counts
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_NUMBERS = re.compile(r"(?:[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})? )+")
 
 
 def numbers(words: Sequence[str]) -> list[float] | None:
-    return [float(word) for word in words] if words and all(map(_NUMBER.fullmatch, words)) else None
+    return [float(word) for word in words] if _NUMBERS.fullmatch(" ".join(words) + " ") else None
 
 
 def to_matrix(
@@ -31,7 +31,7 @@ def to_matrix(
     sums = values.sum(axis=1, keepdims=True)
     if not sums.all():
         raise CismoError(f"{path}: matrix {id} has a position with nothing but zeros; remove that position.")
-    if not as_counts and (n_sites or np.allclose(sums, 1, atol=0.03)):
+    if not as_counts and (n_sites or np.abs(sums - 1).max() <= 0.03):
         values = values / sums * (n_sites or UNKNOWN_SITES)
         values = np.where(np.abs(values - values.round()) < 2e-6 * values.sum(axis=1).max(), values.round(), values)
     return Matrix(id, name, values)

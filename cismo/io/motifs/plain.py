@@ -71,7 +71,7 @@ def _split(lines: list[str], path: Path) -> list[_Block]:
         block, label = blocks[-1], _LABEL.fullmatch(line)
         if line.startswith(">"):
             blocks.append(_Block(line[1:].strip()))
-        elif row := numbers(re.sub(r"[][]", " ", label[2] if label else line).split()):
+        elif row := numbers((label[2] if label else line).replace("[", " ").replace("]", " ").split()):
             block.rows.append(row)
             block.letters += label[1].upper() if label else ""
         elif re.fullmatch(r"[ACGTNacgtn]+", line):
