@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cismo.api.batch import Batch as Batch
     from cismo.api.batch import batch as batch
     from cismo.api.build import build as build
+    from cismo.api.convert import convert as convert
     from cismo.api.demo import demo as demo
     from cismo.api.enrich import Enrichment as Enrichment
     from cismo.api.enrich import enrich as enrich
@@ -43,6 +44,7 @@ _MODULES = {
     "load": "inputs",
     "motifs": "motifs",
     "simulate": "simulate",
+    "convert": "convert",
     "enrich": "enrich",
     "Enrichment": "enrich",
     "run": "run",

@@ -1,8 +1,11 @@
 import re
 
+import numpy as np
 import pytest
 
 import cismo
+from cismo.cluster.promoters import Promoters
+from cismo.engine.masking import Mask
 from tests.naive.oligomers import reverse_complement
 from tests.support.data import read_tsv
 
@@ -36,3 +39,35 @@ def test_both_layouts_agree(yeast, real_data, tmp_path):
     genes = other.catalog.name.tolist()
     a, b = (cismo.export(s, tmp_path / f"{n}.fa", genes=genes, mask="window:2") for n, s in enumerate([yeast, other]))
     assert re.sub(" .*", "", a.read_text()) == b.read_text()
+
+
+def by_name(store, mask):
+    promoters = Promoters(store, np.arange(len(store)), Mask.parse(mask, len(store.species)))
+    sequences = promoters.load()
+    return {name: sequences[index].tobytes() for index, name in enumerate(promoters.names)}
+
+
+def test_chromosome_mafs_give_the_upstream_files_regions(yeast, real_data, tmp_path):
+    folder = real_data / "yeast"
+    inputs = {
+        "maf": sorted((folder / "maf").iterdir()),
+        "genome": folder / "sacCer3.fa.gz",
+        "annotation": folder / "genes.bed",
+    }
+    store = cismo.build(tmp_path / "s", repeats="none", **inputs)
+    assert by_name(store, "none") == by_name(yeast, "none")
+    aligned = store.catalog.name[np.isin(store.catalog.chromosome.tolist(), ["chrI", "chrIII", "chrVI"])].tolist()
+    for mask in ("strict:1", "strict:2"):
+        ours, theirs = by_name(store, mask), by_name(yeast, mask)
+        assert [name for name in aligned if ours[name] != theirs[name]] == []
+
+
+def test_the_ncbi_gff_gives_the_bed_files_regions(yeast, real_data, tmp_path):
+    folder = real_data / "yeast"
+    inputs = {
+        "genome": folder / "sacCer3.fa.gz",
+        "annotation": folder / "ncbi.gff.gz",
+        "chrom_aliases": folder / "chrom_aliases.tsv",
+    }
+    ours, theirs = by_name(cismo.build(tmp_path / "s", **inputs), "none"), by_name(yeast, "none")
+    assert [name for name in theirs if ours.get(name) != theirs[name]] == []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from cismo.api.controls import choose_control, describe_input, find_universe
-from cismo.api.inputs import Genes, Input, Library, both_strands, find_genes, load_searchable, open_library, open_source
+from cismo.api.inputs import Genes, Input, Library, both_strands, find_set, load_searchable, open_library, open_source
 from cismo.api.job import Compute, start
 from cismo.api.result import SIGNIFICANT, ResultWithSites, frame
 from cismo.cluster.enrichment import test_matrices
@@ -81,7 +81,7 @@ def enrich(
     """Test each matrix of a library for more regions with a site than in a matched control."""
     with start("enrich", locals(), compute) as job:
         matrices, source = open_library(job, library), open_source(job, input, names, species)
-        matched = find_genes(job, source, genes, where, top, column)
+        matched = find_set(job, source, genes, where, top, column)
         promoters = Promoters(source, source.catalog.once_each(matched.rows), Mask.parse(mask, len(source.species)))
         sequences = load_searchable(promoters)
         universe = find_universe(job, promoters, control_genes, control)

@@ -95,6 +95,22 @@ def find_genes(
     return match_names(chosen, source.catalog, lookup, genes)
 
 
+def find_set(
+    job: Job, source: Source, genes: Genes | None, where: str | None, top: int | None, column: str | None
+) -> Matched:
+    """As `find_genes`, for a set that is to be compared with other genes."""
+    matched = find_genes(job, source, genes, where, top, column)
+    if isinstance(genes, str | Path) and not where and top is None:
+        table = GeneTable.read(Path(genes), Lookup(source.catalog))
+        most = 2 * len(matched.rows) > len(source) and table.numeric_columns
+        if most or table.is_unfiltered:
+            example = f"{table.p_columns[-1]} < 0.05" if table.p_columns else f"{table.numeric_columns[0]} > 1"
+            raise CismoError(
+                f'{genes} looks like a table of all genes, not a set; add --where "{example}" or --top 200.'
+            )
+    return matched
+
+
 def open_library(job: Job, library: Library, most: int = MOST_MATRICES) -> list[Matrix]:
     """The matrices of files, bundled libraries and results of `motifs`."""
     found: list[Matrix] = []

@@ -8,7 +8,7 @@ import numpy as np
 
 from cismo.api.controls import choose_control, describe_input, find_universe
 from cismo.api.expression import Expression, default_split, read_expression
-from cismo.api.inputs import Genes, Input, Library, find_genes, load_searchable, open_library, open_source
+from cismo.api.inputs import Genes, Input, Library, find_set, load_searchable, open_library, open_source
 from cismo.api.job import Compute, start
 from cismo.api.module_result import Family, ModuleResult, Validation
 from cismo.cluster.module_runs import Study, run_searches
@@ -90,7 +90,7 @@ def modules(
         if expression is None:
             if split is not None:
                 raise CismoError("--split goes with --expression.")
-            matched = find_genes(job, source, genes, where, top, column)
+            matched = find_set(job, source, genes, where, top, column)
             promoters = Promoters(source, source.catalog.once_each(matched.rows), chosen)
             universe = find_universe(job, promoters, control_genes, control, disjoint=True)
             given, size = control is not None or control_genes is not None, control_size or max(500, 3 * len(promoters))

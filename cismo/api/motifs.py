@@ -13,7 +13,7 @@ from cismo.api.inputs import (
     Input,
     Library,
     both_strands,
-    find_genes,
+    find_set,
     listed,
     load_searchable,
     open_library,
@@ -78,7 +78,7 @@ def motifs(
         if n_motifs < 1 or (null_sets and null_sets < FEWEST_NULL_SETS):
             raise CismoError(f"--n-motifs must be 1 or more, and --null-sets 0 or at least {FEWEST_NULL_SETS}.")
         known, source = open_library(job, library), open_source(job, input, names, species)
-        matched = find_genes(job, source, genes, where, top, column)
+        matched = find_set(job, source, genes, where, top, column)
         chosen = Mask.parse("repeats" if mask == "auto" else mask, len(source.species))
         promoters = Promoters(source, source.catalog.once_each(matched.rows), chosen)
         _check_size(promoters, MOST_BASES_FOR_PAPER if paper else MOST_BASES)

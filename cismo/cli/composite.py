@@ -118,3 +118,18 @@ def predict(**given: Any) -> None:
     from cismo.cli.terminal import format_table
 
     analyse("predict", lambda result: format_table(result.tables()["scores"], most=10), **given)
+
+
+@command(
+    click.argument("library", metavar="FILE"),
+    click.option("--to", required=True, type=click.Choice(["meme", "jaspar", "transfac", "homer"])),
+    options.output("FILE", "The file to write."),
+)
+def convert(**given: Any) -> None:
+    """Convert a motif file: JASPAR, MEME, TRANSFAC, HOMER, HOCOMOCO, or a bundled library.
+
+    \b
+    Example:
+      cismo convert results/motifs.meme --to jaspar -o motifs.jaspar
+    """
+    cismo.convert(**given)

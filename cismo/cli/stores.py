@@ -12,12 +12,26 @@ from cismo.cli.command import command
 
 
 @command(
-    options.file("--maf", "UCSC upstream MAF files, plain or compressed.", multiple=True, metavar="FILE..."),
+    options.file(
+        "--maf", "UCSC upstream MAFs, or chromosome MAFs; plain or compressed.", multiple=True, metavar="FILE..."
+    ),
     click.argument("more", nargs=-1, type=options.PATH, metavar=""),
     options.file("--fasta", "Promoters without an alignment."),
+    options.file("--genome", "FASTA or 2bit. Beside --maf, it fills what is unaligned."),
+    options.file("--annotation", "Genes, as GTF, GFF3, genePred or BED."),
+    options.file("--regions", "BED or narrowPeak intervals to take as they are, in place of promoters."),
+    options.number("--upstream", "Bases before each transcript's start, or a peak's summit.  [default: 1000]"),
+    options.number("--downstream", "Bases after it.  [default: 0]"),
+    options.flag("--trim-at-genes", "End each promoter at the neighbouring gene."),
+    options.file("--chrom-aliases", "A table that links the names of each chromosome."),
     options.names,
+    click.option(
+        "--reference", metavar="NAME", help="The annotated species.  [default: the one that leads the blocks]"
+    ),
     options.species,
-    click.option("--repeats", metavar="lowercase|none", help="What marks repeats.  [default: lowercase]"),
+    click.option(
+        "--repeats", metavar="lowercase|none|FILE", help="FILE is BED or RepeatMasker's .out.  [default: lowercase]"
+    ),
     options.output("STORE", "The store to make."),
     options.compute,
 )
@@ -27,6 +41,7 @@ def build(maf: tuple[Path, ...] = (), more: tuple[Path, ...] = (), **given: Any)
     \b
     Example:
       cismo build --maf upstream5000.maf.gz --names symbols.tsv -o human.zarr
+      cismo build --genome genome.fa --annotation genes.gff3 --upstream 800 --trim-at-genes -o my.zarr
     """
     if more and not maf:
         raise click.UsageError(f"Say what {more[0]} is, with --maf or --fasta.")

@@ -28,6 +28,14 @@ def fasta_reader(path: Path) -> RegionReader:
     return partial(fasta.read_fasta, require_file(path).absolute(), progress.report)
 
 
+def amended(readers: Sequence[RegionReader], amend: Callable[[Region], Region]) -> list[RegionReader]:
+    return [partial(_amend, read, amend) for read in readers]
+
+
+def _amend(read: RegionReader, amend: Callable[[Region], Region]) -> Iterator[Region]:
+    return map(amend, read())
+
+
 def ingest(runner: Runner, folder: Path, readers: Sequence[RegionReader], part_bases: int) -> Packed:
     packed = Packed()
     for piece in runner.map("Building the store", partial(_write_piece, folder, part_bases), list(enumerate(readers))):

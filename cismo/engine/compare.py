@@ -28,7 +28,7 @@ def align(first: Sequence[Matrix], second: Sequence[Matrix]) -> Alignments:
     a, order = _stack([matrix.frequencies for matrix in first]), np.argsort(np.concatenate(groups))
     similarity, how = (
         np.hstack(columns)[:, order]
-        for columns in zip(*(_align(a, [second[k] for k in group]) for group in groups), strict=True)
+        for columns in zip(*(_align(a, [second[k] for k in group.tolist()]) for group in groups), strict=True)
     )
     return Alignments(similarity, how >> 1, (how & 1).astype(bool))
 

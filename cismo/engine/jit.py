@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _QuickCache(FunctionCache):
-    """Before it loads machine code, numba imports its whole compiler, which takes a second. Only its runtime is needed."""
+    """Before it loads machine code, numba imports its whole compiler. Only its runtime is needed."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

@@ -13,6 +13,10 @@ TEXT = np.dtypes.StringDType()
 _SECONDARY = re.compile(r"_(alt|fix|random|hap\d*)$|^chrUn|PATCH|^(CHR_)?HSCHR|^N[TW]_")
 
 
+def is_secondary(chromosome: str) -> bool:
+    return bool(_SECONDARY.search(chromosome))
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Columns with a row per region, then a second table that maps other names to rows."""
@@ -64,7 +68,7 @@ class Catalog:
     def once_each(self, rows: Array) -> Array:
         """One region per gene and per distinct sequence: on a primary chromosome if possible, then the first."""
         rows = np.unique(rows)
-        secondary = [bool(_SECONDARY.search(name)) for name in self.chromosome[rows].tolist()]
+        secondary = list(map(is_secondary, self.chromosome[rows].tolist()))
         rows = rows[np.argsort(secondary, kind="stable")]
         for column in (self.gene, self.fingerprint):
             first = dict(zip(column[rows[::-1]].tolist(), range(len(rows) - 1, -1, -1), strict=True))

@@ -68,13 +68,20 @@ class GeneTable:
         """NaN where a value is missing."""
         return _numbers(column_of(self.rows, self.find(column)), f"{self.path}, column {column}")
 
+    @property
+    def numeric_columns(self) -> list[str]:
+        places = (place for place in range(len(self.header)) if place != self.genes_in and self.header[place])
+        return [self.header[place] for place in places if _mostly_numbers(column_of(self.rows, place))]
+
+    @property
+    def is_unfiltered(self) -> bool:
+        """Whether it has p-values, and many that nobody would call significant."""
+        cells = column_of(self.rows, self.header.index(self.p_columns[0])) if self.p_columns else []
+        return 4 * sum((_number(cell) or 0) > 0.2 for cell in cells) > len(cells)
+
     def value_column(self) -> str:
         """The only column of numbers, or else the only log fold change."""
-        numeric = [
-            name
-            for place, name in enumerate(self.header)
-            if place != self.genes_in and name and _mostly_numbers(column_of(self.rows, place))
-        ]
+        numeric = self.numeric_columns
         chosen = numeric if len(numeric) == 1 else [name for name in numeric if _FOLD_CHANGE.fullmatch(name)]
         if len(chosen) != 1:
             raise CismoError(
@@ -110,8 +117,7 @@ class GeneTable:
         """By `column`, else by the first p-value, else by the only values, else as listed. Small p-values lead."""
         if count < 1:
             raise CismoError(f"--top must be 1 or more, not {count}.")
-        numeric = any(_mostly_numbers(column_of(self.rows, n)) for n in range(len(self.header)) if n != self.genes_in)
-        column = column or next(iter(self.p_columns), None) or (self.value_column() if numeric else None)
+        column = column or next(iter(self.p_columns), None) or (self.value_column() if self.numeric_columns else None)
         names = self.names
         if column is not None:
             rising = bool(_P_VALUE.fullmatch(column))

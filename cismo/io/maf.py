@@ -111,11 +111,12 @@ def read_reference(row: Row, complain: Complaint) -> Reference:
     return Reference(letters, int(source_size) - int(start) - int(size), int(size), -1)
 
 
-def read_others(rows: Iterable[Row], reference: Array, wanted: Sequence[str], complain: Complaint) -> dict[str, Array]:
+def read_others(
+    rows: Iterable[tuple[str, Row]], reference: Array, wanted: Sequence[str], complain: Complaint
+) -> dict[str, Array]:
     """A row per species. Where one stands twice, a copy that matches the reference wins, so that it votes once."""
     others: dict[str, Array] = {}
-    for row in rows:
-        species, _ = split_source(row.source, tuple(wanted), row.is_placeholder)
+    for species, row in rows:
         if wanted and species not in wanted:
             continue
         letters = read_letters(row, complain)

@@ -65,8 +65,8 @@ def _write_group(folder: Path, arrays: dict[str, Array]) -> None:
 
 
 @contextmanager
-def staged_store(target: Path, force: bool) -> Iterator[Path]:
-    """A folder to build in, which replaces `target` if the block ends well."""
+def staged_store(target: Path, force: bool) -> Iterator[tuple[Path, Path]]:
+    """A folder to build in, which replaces `target` if the block ends well, and one for scratch files."""
     _check_replaceable(target, force)
     final = target.resolve()
     work = final.with_name(f".{final.name}.building")
@@ -77,9 +77,10 @@ def staged_store(target: Path, force: bool) -> Iterator[Path]:
     except filelock.Timeout:
         raise CismoError(f"Another job is building {target}; wait for it, or choose another output.") from None
     try:
-        for leftover in (work / "new", work / "old"):
+        for leftover in (work / "new", work / "old", work / "scratch"):
             shutil.rmtree(leftover, ignore_errors=True)
-        yield work / "new"
+        (work / "scratch").mkdir()
+        yield work / "new", work / "scratch"
         _check_replaceable(target, force)
         if final.exists():
             final.rename(work / "old")

@@ -26,13 +26,13 @@ class Piece:
     start: int = 0
     stop: int | None = None
 
-    def blocks(self, report: Callable[[float], None]) -> Iterator[maf.Block]:
-        """The MAF blocks; `report` hears the share read so far."""
+    def blocks(self, report: Callable[[float], None], same_rows: bool = True) -> Iterator[maf.Block]:
+        """`report` hears the share read so far. Where all blocks have the `same_rows`, a last with fewer was cut."""
         shapes, block = Counter[tuple[int, bool]](), None
         for block in maf.read_blocks(split_blocks(self._bytes(report), b"\n"), self.complain):
             shapes[len(block.rows), block.closed] += 1
             yield block
-        if block and not block.closed and len(shapes) == 2:
+        if same_rows and block and not block.closed and len(shapes) == 2:
             (n_rows, closed), n_blocks = shapes.most_common(1)[0]
             if closed and 1 < n_blocks == shapes.total() - 1 and len(block.rows) < n_rows:
                 raise self.complain(
@@ -83,7 +83,8 @@ def to_region(block: maf.Block, species: Sequence[str], complain: maf.Complaint)
         name, locus = first.source, Locus()
     else:
         raise complain(first.line, "this aligns a chromosome, not an upstream region; add --annotation")
-    others = maf.read_others(rest, reference.letters, species, complain)
+    named = [(maf.split_source(row.source, tuple(species), row.is_placeholder)[0], row) for row in rest]
+    others = maf.read_others(named, reference.letters, species, complain)
     return Region(name, reference.letters, others, locus, gene=name)
 
 

@@ -43,8 +43,8 @@ class Found:
         start, stop = kept.min(), kept.max() + 1
         places = fit.places + 2 * np.where(fit.places & 1, fit.width - stop, start)
         order = np.argsort(places, kind="stable")
-        columns = {"frequencies": fit.frequencies[start:stop], "counts": fit.counts[start:stop]}
-        return replace(self, fit=replace(fit, places=places[order], weights=fit.weights[order], **columns))
+        fit = replace(fit, frequencies=fit.frequencies[start:stop], counts=fit.counts[start:stop])
+        return replace(self, fit=replace(fit, places=places[order], weights=fit.weights[order]))
 
     @property
     def matrix(self) -> Matrix:

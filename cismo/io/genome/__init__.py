@@ -1,0 +1,1 @@
+"""Cutting promoters out of genomes and chromosome alignments."""

@@ -1,0 +1,93 @@
+"""GFF3, GTF and GFF2."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import unquote
+
+from cismo.io.genome.features import Feature, Line, span
+
+_TRANSCRIPT = re.compile(r"\w*RNA|\w*transcript|\w_gene_segment")
+_PARTS = ("exon", "CDS", "start_codon", "stop_codon", "UTR", "5UTR", "3UTR", "five_prime_utr", "three_prime_utr")
+_GTF_ATTRIBUTE = re.compile(r'(\w+)\s+(?:"([^"]*)"|([^;\s]+))')
+_PREFIX = re.compile(r"^(rna-|gene-|cds-|transcript:|gene:)")
+_CANONICAL = re.compile(r"MANE.Select|RefSeq.Select|Ensembl_canonical")
+_ALIASES = ("Name", "locus_tag", "gene_id", "transcript_id", "transcript_name", "Alias", "gene_synonym")
+
+Key = tuple[str, str, int]  # id, chromosome and strand: an id may stand at several loci
+
+
+def read(lines: Iterable[Line]) -> list[Feature]:
+    """Each transcript, and each gene that has none."""
+    genes: dict[Key, Feature] = {}
+    transcripts: dict[Key, Feature] = {}
+    for line in lines:
+        columns = line.text.split("\t")
+        if len(columns) < 8:
+            raise line.error("a GFF or GTF row needs 9 fields separated by tabs; the file may be cut short")
+        chromosome, _, kind, start, end, _, sign, _, text, *_ = [*columns, ""]
+        is_gene, is_gff3 = kind.endswith("gene"), bool(re.match(r"\s*[\w.-]+=", text))
+        # GFF3 spells out its transcripts; an older file may leave them to be pieced together.
+        is_part = kind in _PARTS and (not is_gff3 or (kind == "CDS" and "Parent=" not in text))
+        if not (is_gene or is_part or _TRANSCRIPT.fullmatch(kind)) or sign not in ("+", "-"):
+            continue
+        place = Feature("", chromosome, *span(line, start, end, 1), 1 if sign == "+" else -1)
+        feature = _from_gff3(place, text, is_gene) if is_gff3 else _from_gtf(place, text, is_gene)
+        if not feature.name:
+            raise line.error(f"this {kind} has no ID, transcript_id or name")
+        found, key = genes if is_gene else transcripts, (feature.name, chromosome, place.strand)
+        if (earlier := found.get(key)) is None:
+            found[key] = feature
+        elif is_gff3 and not is_part:  # a whole gene or transcript whose id is taken
+            found[f"{feature.name} {line.number}", chromosome, place.strand] = feature
+        elif feature.start < earlier.start or feature.end > earlier.end:
+            found[key] = replace(earlier, start=min(earlier.start, feature.start), end=max(earlier.end, feature.end))
+    return _joined(genes, transcripts)
+
+
+def _from_gff3(place: Feature, text: str, is_gene: bool) -> Feature:
+    pairs = (item.strip().partition("=") for item in text.split(";"))
+    values = {key: [unquote(value) for value in listed.split(",") if value] for key, _, listed in pairs}
+    first = {key: own[0] for key, own in values.items() if own}
+    name = _PREFIX.sub("", first.get("ID") or first.get("locus_tag") or first.get("Name", ""))
+    entrez = re.findall(r"GeneID:(\d+)", text)
+    return replace(
+        place,
+        name=name,
+        symbol=first.get("gene") or first.get("gene_name") or (first.get("Name", "") if is_gene else ""),
+        gene_id=name if is_gene else _PREFIX.sub("", first.get("Parent", "")),
+        aliases=(*(alias for key in _ALIASES for alias in values.get(key, ())), *entrez),
+        canonical=bool(_CANONICAL.search(text)),
+    )
+
+
+def _from_gtf(place: Feature, text: str, is_gene: bool) -> Feature:
+    values = {key: quoted or bare for key, quoted, bare in _GTF_ATTRIBUTE.findall(text)}
+
+    def versioned(kind: str) -> str:
+        return ".".join(values[key] for key in (f"{kind}_id", f"{kind}_version") if values.get(key))
+
+    gene = versioned("gene") or values.get("name", "")
+    return replace(
+        place,
+        name=gene if is_gene else versioned("transcript") or gene,
+        symbol=values.get("gene_name") or values.get("gene", ""),
+        gene_id=gene,
+        aliases=tuple(values[key] for key in _ALIASES if values.get(key)),
+        canonical=bool(_CANONICAL.search(text)),
+    )
+
+
+def _joined(genes: dict[Key, Feature], transcripts: dict[Key, Feature]) -> list[Feature]:
+    features, parents = [], set()
+    for transcript in transcripts.values():
+        key = transcript.gene_id or transcript.name, transcript.chromosome, transcript.strand
+        parents.add(key)
+        if gene := genes.get(key):
+            transcript = replace(
+                transcript, symbol=gene.symbol or transcript.symbol, aliases=transcript.aliases + gene.aliases
+            )
+        elif key in transcripts and key[0] != transcript.name:
+            continue  # cut from a longer transcript, as a miRNA is
+        features.append(transcript)
+    return features + [gene for key, gene in genes.items() if key not in parents]

@@ -1,0 +1,86 @@
+"""Which stretch of the genome belongs to each feature."""
+
+import logging
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cismo.errors import CismoError
+from cismo.io.genome.chromosomes import Chromosomes
+from cismo.io.genome.features import Feature
+from cismo.io.parts import MOST_BASES
+
+log = logging.getLogger(__name__)
+UPSTREAM = 1000
+
+
+@dataclass(frozen=True)
+class Extent:
+    upstream: int | None = None
+    downstream: int | None = None
+    trim_at_genes: bool = False
+
+    def __post_init__(self) -> None:
+        up, down = UPSTREAM if self.upstream is None else self.upstream, self.downstream or 0
+        if min(up, down) < 0 or not 0 < up + down <= MOST_BASES:
+            raise CismoError(
+                f"--upstream and --downstream may not be negative, and together run from 1 to {MOST_BASES:,}."
+            )
+
+    @property
+    def is_given(self) -> bool:
+        return self.upstream is not None or self.downstream is not None
+
+
+def promoter_windows(features: Sequence[Feature], extent: Extent, chromosomes: Chromosomes) -> list[Feature]:
+    """The features, moved to their promoters. A window may still run past its chromosome's end."""
+    stranded = [feature for feature in features if feature.strand]
+    if len(stranded) < len(features):
+        log.warning("%d features have no strand and are left out.", len(features) - len(stranded))
+    upstream, downstream = UPSTREAM if extent.upstream is None else extent.upstream, extent.downstream or 0
+    room = _room_before(stranded, chromosomes, upstream) if extent.trim_at_genes else [upstream] * len(stranded)
+    return [
+        replace(f, start=max(0, f.start - before), end=f.start + downstream)
+        if f.strand > 0
+        else replace(f, start=max(0, f.end - downstream), end=f.end + before)
+        for f, before in zip(stranded, room, strict=True)
+    ]
+
+
+def interval_windows(features: Sequence[Feature], extent: Extent) -> list[Feature]:
+    """Intervals as they are or, given an extent, around their summits or middles. None is an isoform of another."""
+    if extent.trim_at_genes:
+        raise CismoError("--trim-at-genes needs an annotation of genes with strands, not intervals.")
+    windows = []
+    for feature in features:
+        start, end = feature.start, feature.end
+        if extent.is_given:
+            centre = (start + end) // 2 if feature.summit is None else feature.summit
+            left, right = (extent.upstream or 0, extent.downstream or 0)[:: feature.strand or 1]
+            start, end = max(0, centre - left), centre + right
+        if end - start > MOST_BASES:
+            raise CismoError(
+                f"{feature.name} has {end - start:,} bases and a region may have {MOST_BASES:,}; split it."
+            )
+        windows.append(replace(feature, start=start, end=end, strand=feature.strand or 1, gene=""))
+    return windows
+
+
+def _room_before(features: Sequence[Feature], chromosomes: Chromosomes, most: int) -> list[int]:
+    """The bases up to the nearest other gene on either strand. A gene that spans the start itself does not count."""
+    edges = defaultdict(list)  # mirrored for the minus strand, so that upstream is always towards greater values
+    for feature in features:
+        edges[chromosomes.key(feature.chromosome), 1].append((-feature.end, feature.gene))
+        edges[chromosomes.key(feature.chromosome), -1].append((feature.start, feature.gene))
+    for own in edges.values():
+        own.sort()
+    room = []
+    for feature in features:
+        own, origin = (
+            edges[chromosomes.key(feature.chromosome), feature.strand],
+            -feature.start if feature.strand > 0 else feature.end,
+        )
+        beyond = (own[at] for at in range(bisect_left(own, (origin, "")), len(own)))
+        room.append(min(most, next((edge - origin for edge, gene in beyond if gene != feature.gene), most)))
+    return room
