@@ -62,7 +62,9 @@ def real_cases(data):
         m for m in vertebrates if "::" not in m.name and not (m.name.upper()[:3] in ("POU", "SOX") and m.width > 10)
     ]
     yield "oct4", data / "human/mouse_oct4_peaks.fa.gz", {"library": simple, "mask": "none"}
-    yield "muscle", data / "human/muscle_epd600.fa.gz", {"library": vertebrates, "control": data / "human/epd600.fa.gz"}
+    muscle = data / "human/muscle_epd600.fa.gz"
+    yield "muscle", muscle, {"library": vertebrates}
+    yield "muscle-against-epd", muscle, {"library": vertebrates, "control": data / "human/epd600.fa.gz"}
 
 
 def main():

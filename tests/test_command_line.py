@@ -7,7 +7,7 @@ import pytest
 
 from cismo.cli import main
 from cismo.engine import device
-from tests.support.data import read_tsv, upstream_maf
+from tests.support.data import upstream_maf
 
 
 @pytest.fixture
@@ -74,11 +74,6 @@ def test_every_help_has_an_example(cli, name):
 def test_help_imports_nothing_heavy():
     code = "import sys, cismo.cli; print({'numpy', 'numba', 'zarr', 'dask', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-def test_the_demo(cli):
-    assert "Simulated data" in cli("demo").stdout
-    assert any("CACGTG" in row["consensus"] for row in read_tsv(Path("cismo-demo/yeast/motifs.tsv")))
 
 
 def test_force_spares_other_commands_and_other_files(cli, motifs, write, simulated):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from cismo.api.analysis import FILE_OPTIONS, STEPS, analyse
 from cismo.api.inputs import listed, load
 from cismo.api.job import Compute, Job, start
-from cismo.api.result import Result, frame
+from cismo.api.result import SIGNIFICANT, Result, frame
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, examples
 from cismo.io.files import PathLike, checksum, require_file
@@ -25,6 +25,8 @@ from cismo.io.source import identity_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cismo.report.page import Page
 
 log = logging.getLogger(__name__)
 CHECKPOINTS = ".cismo-checkpoints"
@@ -70,6 +72,19 @@ class Batch(Result):
     @property
     def failed(self) -> list[dict[str, Any]]:
         return [row for row in self.rows if row["status"] == "failed"]
+
+    def page(self) -> "Page":
+        from cismo.report.methods import methods_section
+        from cismo.report.page import Page
+        from cismo.report.sections import batch_section
+
+        answer = f"{len(self.rows) - len(self.failed):,} of {len(self.rows):,} tasks finished."
+        if p_values := [
+            p for row in self.rows for name, p in row.items() if name.endswith(("p_value", "q_value")) and p is not None
+        ]:
+            n_significant = sum(p <= SIGNIFICANT for p in p_values)
+            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
+        return Page("cismo: summary", [(answer, not self.failed)], [batch_section(self), methods_section([self.run])])
 
     def tables(self) -> dict[str, Table]:
         names = dict.fromkeys(name for row in self.rows for name in row)
@@ -123,7 +138,7 @@ def with_paths(arguments: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 def folder_names(names: Sequence[str]) -> list[str]:
     """Distinct even where the file system ignores case."""
-    taken, folders = {RUN, "summary.tsv", "report.html", "store.zarr"}, []
+    taken, folders = {RUN, "summary.tsv", "report.html", "store.zarr", "figures"}, []
     for name in names:
         folder, copy = safe_name(name), 1
         while folder.casefold() in taken:

@@ -9,7 +9,7 @@ import numpy as np
 from cismo.api.controls import choose_control, describe_input, find_universe
 from cismo.api.inputs import Genes, Input, Library, both_strands, find_set, load_searchable, open_library, open_source
 from cismo.api.job import Compute, start
-from cismo.api.result import SIGNIFICANT, ResultWithSites, frame
+from cismo.api.result import SIGNIFICANT, Finding, frame
 from cismo.cluster.enrichment import test_matrices
 from cismo.cluster.promoters import Promoters
 from cismo.engine.dna import Sequences
@@ -22,9 +22,12 @@ from cismo.io.output import Table, columns_of
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cismo.report.drawing import Figure
+    from cismo.report.page import Section
+
 
 @dataclass(repr=False)
-class Enrichment(ResultWithSites):
+class Enrichment(Finding):
     rows: list[dict[str, Any]]  # best first
     matrices: list[Matrix]
     found: list[Sites]
@@ -48,6 +51,20 @@ class Enrichment(ResultWithSites):
         q = self.rows[0]["q_value"]
         best = f"{self.matrices[0].label}, in {self.rows[0]['n_genes']} of {len(self.promoters)} regions"
         return f"Enriched: {self.n_significant} of {len(self.rows):,} known matrices. The best is {best} (q = {q:.2g})."
+
+    @property
+    def is_significant(self) -> bool:
+        return self.n_significant > 0
+
+    def plot(self) -> "Figure":
+        from cismo.report.sections import enrichment_overview
+
+        return enrichment_overview(self)
+
+    def section(self) -> "Section":
+        from cismo.report.sections import enrichment_section
+
+        return enrichment_section(self)
 
     def tables(self) -> dict[str, Table]:
         return {"enrichment": columns_of(self.rows, self.rows[0])}

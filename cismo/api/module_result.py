@@ -1,5 +1,6 @@
 """The result of `modules`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cismo.api.predict import ModelSites
-from cismo.api.result import frame
+from cismo.api.result import SIGNIFICANT, Finding, frame
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.fitness import PARTS
@@ -18,6 +19,11 @@ from cismo.io.output import Table, columns_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cismo.report.drawing import Figure
+    from cismo.report.page import Section
+
+NEW_MOTIF = re.compile(r"m\d+_[A-Z]+")
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Family:
 
 
 @dataclass(repr=False)
-class ModuleResult(ModelSites):
+class ModuleResult(ModelSites, Finding):
     best: Outcome
     regions: list[str]
     in_set: Array
@@ -80,14 +86,31 @@ class ModuleResult(ModelSites):
             return "The model was not validated, so it may fit nothing but chance."
         checked = self.validation
         figures = f"held-out AUC {checked.auc:.2f}, p = {checked.p_value:.2g}"
-        if checked.p_value > 0.05:
+        if not self.is_significant:
             return (
-                f"No model tells the set from its control on unseen promoters ({figures}). Do not trust the one below."
+                f"No model tells the set from its control on unseen promoters ({figures}). Do not trust the best one."
             )
+        # Folds hide promoters from the module search, but not from the search that made the library.
+        circular = any(NEW_MOTIF.fullmatch(matrix.id) for matrix in self.saved.library)
+        caveat = " These figures are optimistic if the new motifs were found in these same genes." * circular
         return (
             f"The model tells the set from its control on unseen promoters ({figures}). "
-            f"The best single matrix, {self.single.label}, reaches {checked.single_auc:.2f}."
+            f"The best single matrix, {self.single.label}, reaches {checked.single_auc:.2f}.{caveat}"
         )
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value is not None and self.p_value <= SIGNIFICANT
+
+    def plot(self) -> "Figure":
+        from cismo.report.sections import module_overview
+
+        return module_overview(self)
+
+    def section(self) -> "Section":
+        from cismo.report.sections import module_section
+
+        return module_section(self)
 
     def findings(self) -> dict[str, Any]:
         return {

@@ -153,7 +153,7 @@ def modules(
             families=_recurring_families(models, by_id),
             validation=_validate(winners["fold"], fold_of, in_set, families) if winners["fold"] else None,
             permuted_fitness=[outcome.fitness for outcome in winners["perm"]],
-            run=job.record(**describe_input(matched, promoters, others, description)),
+            run=job.record(**describe_input(matched, promoters, others, description), folds=len(winners["fold"])),
         )
 
 

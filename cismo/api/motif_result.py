@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cismo.api.result import SIGNIFICANT, ResultWithSites, frame
+from cismo.api.result import SIGNIFICANT, Finding, frame
 from cismo.cluster.promoters import Promoters
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
@@ -21,13 +21,16 @@ from cismo.io.output import Table
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cismo.report.drawing import Figure
+    from cismo.report.page import Section
+
 MOTIF_COLUMNS = "motif consensus score p_value mask n_genes n_sites best_match"
 MOTIF_COLUMNS += " match_q_value position position_p_value conservation genes"
 OLIGOMER_COLUMNS = "width mismatches rank oligomer score n_sequences reported"
 MATCH_COLUMNS = "motif match name similarity p_value q_value"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Motif:
     matrix: Matrix
     sites: Sites
@@ -48,7 +51,7 @@ class Motif:
 
 
 @dataclass(repr=False)
-class MotifResult(ResultWithSites):
+class MotifResult(Finding):
     found: list[Motif]
     rankings: dict[int, list[Oligomer]]
     null: Array  # the best score of each null set
@@ -85,6 +88,20 @@ class MotifResult(ResultWithSites):
             return f"No motif is significant: random sets give ones as good (best p = {best.p_value:.2g})."
         count = "One motif is significant:" if n == 1 else f"{n} motifs are significant. The best is"
         return f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g})."
+
+    @property
+    def is_significant(self) -> bool:
+        return bool(self.significant)
+
+    def plot(self) -> "Figure":
+        from cismo.report.sections import motif_overview
+
+        return motif_overview(self)
+
+    def section(self) -> "Section":
+        from cismo.report.sections import motif_section
+
+        return motif_section(self)
 
     def site_groups(self) -> list[tuple[Matrix, Sites, dict[str, Any]]]:
         return [(motif.matrix, motif.sites, {}) for motif in self.found]

@@ -101,6 +101,7 @@ def motifs(
             plan = _plan(job, promoters, sample, searches, mask == "auto")
             found, rankings, null = _discover(job, plan, sequences, sets, n_motifs, null_sets)
             facts = describe_input(matched, promoters, sample, sets.description) | {"null_sets": len(null)}
+            facts["conservation_weighted"] = plan.conserved
         with job.timed("naming"):
             matches = best_matches([motif.matrix for motif in found], known)
         found = [replace(motif, matches=tuple(own)) for motif, own in zip(found, matches, strict=True)]

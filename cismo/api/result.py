@@ -1,7 +1,7 @@
 """What all results share: tables, sites, a record of the run, and saving."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,9 @@ from cismo.io.sites import write_sites
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cismo.report.drawing import Figure
+    from cismo.report.page import Page, Section
 
 SIGNIFICANT = 0.05
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
@@ -39,11 +42,24 @@ class Result(ABC):
         for name, table in self.tables().items():
             write_table(folder / f"{name}.tsv", table)
 
+    def page(self) -> "Page | None":
+        """The report, for results that have one."""
+        return None
+
     def save(self, folder: PathLike, *, force: bool = False, report: bool = True) -> Path:
         """Write the result's files. An earlier run's are replaced only with `force`, and other files never."""
         with staged_folder(Path(folder), force, self.run) as scratch:
             self.write(scratch)
+            if report and (page := self.page()):
+                page.write(scratch)
         return Path(folder)
+
+    def __repr__(self) -> str:
+        sizes = (f"{len(next(iter(table.values()))):,} {name}" for name, table in self.tables().items())
+        return f"<{type(self).__name__}: {getattr(self, 'verdict', ', '.join(sizes))}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(frame(table).to_html(max_rows=20) for table in self.tables().values())
 
 
 class ResultWithSites(Result):
@@ -88,6 +104,54 @@ class ResultWithSites(Result):
                 "row": rows,
                 **{name: np.broadcast_to(value, len(sites)) for name, value in extra.items()},
             }
+
+
+class Finding(ResultWithSites):
+    """A result with an answer in words, a figure and a report."""
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def is_significant(self) -> bool: ...
+
+    @abstractmethod
+    def plot(self) -> "Figure":
+        """The main figure, as a matplotlib Figure."""
+
+    @abstractmethod
+    def section(self) -> "Section": ...
+
+    def page(self) -> "Page":
+        return page_of([self])
+
+    def _repr_html_(self) -> str:
+        from cismo.report.page import Page, Section
+
+        section = Section("")
+        section.figure("overview", self.plot(), "")
+        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
+
+
+def page_of(findings: Sequence[Finding], labels: Mapping[str, Any] | None = None) -> "Page":
+    from cismo.report.methods import methods_section
+    from cismo.report.page import Page
+    from cismo.report.sections import input_section
+
+    runs = [finding.run for finding in findings]
+    given = runs[0]["parameters"]
+    files = (given.get(name) for name in ("genes", "expression"))
+    subject = next((Path(name).name for name in files if isinstance(name, str) and name[:1] != "<"), None)
+    labelled = ", ".join(
+        str(value) if name == "set" else f"{name} {value}"
+        for name, value in (labels or runs[0].get("labels", {})).items()
+    )
+    title = labelled or subject or f"{runs[0]['set']['regions']:,} regions of {Path(given['input']).name}"
+    inputs = [input_section(run, "Input" + f" of {run['command']}" * (len(runs) > 1)) for run in runs]
+    sections = [*(finding.section() for finding in findings), *inputs, methods_section(runs)]
+    return Page(f"cismo: {title}", [(finding.verdict, finding.is_significant) for finding in findings], sections)
 
 
 def frame(table: Table) -> "pd.DataFrame":

@@ -33,7 +33,7 @@ def analyse(
 
 def where(folder: Path) -> str:
     report = folder / "report.html"
-    return f"Results are in {folder}." + (f" Open {report}" if report.exists() else "")
+    return f"Results are in {folder}." + (f"\nOpen the report: {report.absolute()}" if report.exists() else "")
 
 
 def _finish(finished: "cismo.Batch") -> None:

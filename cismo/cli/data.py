@@ -8,7 +8,9 @@ import click
 import cismo
 from cismo.cli import options
 from cismo.cli.analysis import describe_motifs
+from cismo.cli.batches import where
 from cismo.cli.command import command
+from cismo.cli.composite import describe_model
 
 
 @command(
@@ -65,8 +67,12 @@ def simulate(**given: Any) -> None:
     say(f"The simulated data and its truth are in {folder}.")
 
 
-@command(options.output("DIR", "Folder for the results.  [default: cismo-demo]", required=False), options.compute)
-def demo(**given: Any) -> None:
+@command(
+    options.output("DIR", "Folder for the results.  [default: cismo-demo]", required=False),
+    options.no_report,
+    options.compute,
+)
+def demo(no_report: bool, output: Path = Path("cismo-demo"), **given: Any) -> None:
     """Try cismo on bundled data, offline.
 
     \b
@@ -76,11 +82,15 @@ def demo(**given: Any) -> None:
     from cismo.cli.terminal import format_table, say
     from cismo.io.output import columns_of
 
-    result = cismo.demo(**given)
-    say("Real data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
-    say(describe_motifs(result.yeast))
-    say(f"\nModules from those motifs and JASPAR. {result.modules.verdict}\n\n{result.modules.model}")
+    result = cismo.demo(output, report=not no_report, **given)
+    steps: Any = result.steps
+    say("\nReal data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
+    say(f"{describe_motifs(steps['motifs'])}\n\n{describe_model(steps['modules'])}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
-    combined = [row for row in result.simulated.accuracy_rows if row["factor"] == "all"]
-    say(format_table(columns_of(combined, ["predictions", "known", "predicted", "hits", "Sn", "PPR", "AP"])))
-    say(f"\nResults are in {result.folder}.")
+    rows = [
+        row | {"mask": Path(row["predictions"]).name}
+        for row in result.simulated.accuracy_rows
+        if row["factor"] == "all"
+    ]
+    say(format_table(columns_of(rows, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"])))
+    say(f"\n{where(output)}")

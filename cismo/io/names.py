@@ -66,7 +66,7 @@ def add_names(catalog: Catalog, path: Path) -> Catalog:
     aliases |= {(gene, row): None for row, gene in enumerate(genes) if gene in renamed and gene != names[row]}
     genes = [symbols.get(row, renamed.get(gene, gene)) for row, gene in enumerate(genes)]
     pairs = [(name, row) for name, row in aliases if name and name != genes[row]]
-    log.info("%s names %d of %d regions.", path, len({row for hit in found[key] for row in hit}), len(catalog))
+    log.info("%s names %d of %d regions.", path.name, len({row for hit in found[key] for row in hit}), len(catalog))
     alias, alias_row = np.array([name for name, _ in pairs], TEXT), np.array([row for _, row in pairs], np.int32)
     return replace(catalog, gene=np.array(genes, TEXT), alias=alias, alias_row=alias_row)
 

@@ -1,0 +1,98 @@
+"""What all figures share: a style, logos, and SVG."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure as PlainFigure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+
+from cismo.engine.dna import Array
+
+# Okabe and Ito's colours, which readers with any colour vision can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+SET, CONTROL = COLOURS[0], "#999999"
+_LETTER_COLOURS = ("#009E73", "#0072B2", "#E69F00", "#D55E00")
+_STYLE: Any = {
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+    "text.parse_math": False,  # a name may hold dollar signs
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cismo",
+}
+_lock = threading.RLock()  # matplotlib's settings are global
+
+
+class Figure(PlainFigure):
+    def _repr_svg_(self) -> str:
+        """Shows in a notebook whether or not pyplot is set up."""
+        return to_svg(self)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with _lock, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has fonts of its own
+        yield
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def to_svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with styled():
+        figure.savefig(text, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def short(text: str, most: int = 40) -> str:
+    text = "".join(character for character in text if character.isprintable())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+@cache
+def _letter(letter: str) -> Path:
+    path = TextPath((0, 0), letter, size=1, prop=FontProperties(family="DejaVu Sans", weight="bold"))
+    box = path.get_extents()
+    return Path((np.asarray(path.vertices) - box.min) / box.size, path.codes)
+
+
+def draw_logo(axes: Any, frequencies: Array, x: float = 0, y: float = 0, reverse: bool = False) -> None:
+    """One unit wide per position and one high per bit."""
+    frequencies = frequencies[::-1, ::-1] if reverse else frequencies
+    heights = frequencies * (2 + (frequencies * np.log2(np.maximum(frequencies, 1e-9))).sum(axis=1, keepdims=True))
+    shapes: list[list[Path]] = [[], [], [], []]
+    for place, column in enumerate(heights):
+        order = column.argsort(kind="stable")
+        for letter, top in zip(order, column[order].cumsum(), strict=True):
+            if column[letter] > 0.02:
+                shape = _letter("ACGT"[letter])
+                corner = x + place + 0.04, y + top - column[letter]
+                shapes[letter].append(Path(np.asarray(shape.vertices) * (0.92, column[letter]) + corner, shape.codes))
+    for own, colour in zip(shapes, _LETTER_COLOURS, strict=True):
+        if own:
+            axes.add_artist(PathPatch(Path.make_compound_path(*own), facecolor=colour, linewidth=0))
+
+
+def canvas(width: float, height: float) -> tuple[Figure, Any]:
+    """Bare axes in logo units."""
+    figure = Figure((min(9.0, 0.2 * width), min(9.0, 0.2 * width) / width * height * 1.45))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+    axes.set_axis_off()
+    return figure, axes

@@ -1,0 +1,134 @@
+"""Figures of motifs and their sites."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.motifs.naming import Match
+from cismo.report.drawing import COLOURS, CONTROL, SET, Figure, canvas, draw_logo, new_figure, short, styled
+
+MAP_ROWS, LABELLED_ROWS, MAP_COLUMNS = 1000, 60, 700
+
+
+@styled()
+def logo_on_both_strands(matrix: Matrix, match: Match | None) -> Figure:
+    """With the known matrix lined up under each strand."""
+    left, right = (
+        (min(0, match.shift), max(matrix.width, match.shift + match.matrix.width)) if match else (0, matrix.width)
+    )
+    step, top = max(right - left + 3, 19), 3.2 if match else 0.2
+    figure, axes = canvas(2 * step, top + 2.9)
+    for strand, title in enumerate(("This motif", "Other strand")):
+        x = strand * step + (right - matrix.width if strand else -left)
+        axes.text(strand * step, top + 2.25, title, color="#555555")
+        draw_logo(axes, matrix.frequencies, x, top, bool(strand))
+        if match:
+            shift = matrix.width - match.shift - match.matrix.width if strand else match.shift
+            draw_logo(axes, match.matrix.frequencies, x + shift, 0.1, match.reverse != bool(strand))
+    if match:
+        axes.text(0, 2.35, f"Known: {short(match.matrix.label)}", color="#555555")
+    return figure
+
+
+@styled()
+def logo_list(entries: Sequence[tuple[Matrix, str]]) -> Figure:
+    """Each logo beside its caption."""
+    widest = max((matrix.width for matrix, _ in entries), default=0)
+    figure, axes = canvas(widest + 25, 2.5 * len(entries) + 0.2)
+    for row, (matrix, caption) in enumerate(reversed(entries)):
+        draw_logo(axes, matrix.frequencies, 0, 2.5 * row + 0.2)
+        axes.text(widest + 1, 2.5 * row + 1.1, "\n".join(short(line, 60) for line in caption.splitlines()), va="center")
+    return figure
+
+
+@styled()
+def evidence(score: float, p_value: float, null: Array, sites: Sites, width: int, sequences: Sequences) -> Figure:
+    figure = new_figure(8, 1.9)
+    *chance, profile = figure.subplots(1, 2 if len(null) else 1, squeeze=False)[0]
+    for axes in chance:
+        axes.hist(null, bins=12, color=CONTROL)
+        axes.axvline(score, color=COLOURS[1])
+        axes.set(
+            title=f"This motif (line) and {len(null)} random sets: p = {p_value:.2g}", xlabel="Score", ylabel="Sets"
+        )
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    lengths = sequences.lengths
+    edges = np.linspace(-lengths.max(), 0, 21)
+    profile.hist(sites.start + width / 2 - lengths[sites.sequence], edges, color=SET)
+    covering = np.clip(lengths[:, None] + edges[1:], 0, edges[1] - edges[0]).sum(axis=0)
+    profile.stairs(len(sites) * covering / covering.sum(), edges, color="#333333", linestyle=":")
+    profile.set(title="Positions (dotted: if spread evenly)", xlabel="bp from the region's end", ylabel="Sites")
+    profile.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    return figure
+
+
+@styled()
+def site_map(
+    names: Sequence[str], sequences: Sequences, conservation: Array | None, found: Sequence[tuple[str, int, Sites]]
+) -> Figure:
+    """`found` has a label, a width and the sites of each motif. Regions with most sites come first."""
+    n_sites = np.bincount(np.concatenate([np.empty(0, int), *(s.sequence for _, _, s in found)]), minlength=len(names))
+    shown = np.argsort(-n_sites, kind="stable")[:MAP_ROWS]
+    lengths, row_of = sequences.lengths, np.full(len(names), -1)
+    row_of[shown] = np.arange(len(shown))
+    longest, labelled = int(lengths[shown].max()), len(shown) <= LABELLED_ROWS
+    edges = np.linspace(-longest, 0, min(MAP_COLUMNS, max(1, longest // 8)) + 1)
+    track = np.full((len(shown), len(edges) - 1), np.nan)
+    for row, region in enumerate(shown):
+        own = (
+            np.zeros(lengths[region])
+            if conservation is None
+            else conservation[sequences.offsets[region] :][: lengths[region]]
+        )
+        bins = np.searchsorted(edges, np.arange(-len(own), 0), side="right") - 1
+        sizes = np.bincount(bins, minlength=track.shape[1])
+        track[row, sizes > 0] = np.bincount(bins, own, track.shape[1])[sizes > 0] / sizes[sizes > 0]
+
+    figure = new_figure(8, 1.2 + 0.16 * min(len(shown), LABELLED_ROWS))
+    axes = figure.subplots()
+    greys = LinearSegmentedColormap.from_list("", ["#f1f1f1", "#e4e4e4", "#8c8c8c"])
+    image = axes.imshow(
+        track,
+        greys,
+        aspect="auto",
+        vmin=0,
+        vmax=1,
+        extent=(-longest, 0, len(shown) - 0.5, -0.5),
+        interpolation="nearest",
+    )
+    if labelled:
+        axes.hlines(np.arange(len(shown) + 1) - 0.5, -longest, 0, color="white", linewidth=3)
+    for (label, width, sites), colour in zip(found, COLOURS, strict=False):
+        sites = sites.take(row_of[sites.sequence] >= 0)
+        x, y, reach = (
+            sites.start + width / 2 - lengths[sites.sequence],
+            row_of[sites.sequence],
+            max(0.45, len(shown) / 500),
+        )
+        lines = np.stack([np.stack([x, y - reach], axis=1), np.stack([x, y + reach], axis=1)], axis=1)
+        axes.add_collection(
+            LineCollection(
+                list(lines),
+                color=colour,
+                linewidth=3.5 if labelled else 2,
+                label=short(label),
+                rasterized=len(sites) > 1000,
+            ),
+            autolim=False,
+        )
+    axes.set_yticks(*((np.arange(len(shown)), [short(names[row], 22) for row in shown]) if labelled else ([],)))
+    axes.set(xlabel="bp from the region's end", ylabel="" if labelled else f"{len(shown):,} of {len(names):,} regions")
+    axes.tick_params(axis="y", length=0, labelsize=7.5)
+    axes.spines["left"].set_visible(False)
+    if found:
+        figure.legend(loc="outside upper left", ncols=3)
+    if conservation is not None:
+        figure.colorbar(
+            image, label="Conservation", shrink=min(1, 12 / min(len(shown), LABELLED_ROWS)), aspect=12, anchor=(0, 1)
+        )
+    return figure

@@ -1,0 +1,85 @@
+"""A page as a list of sections, and its HTML: one file that needs no network."""
+
+import base64
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+
+from cismo.io.output import Table
+from cismo.report.drawing import Figure, to_svg
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    path: str
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[dict[str, Any]] = field(default_factory=list)
+
+    def text(self, text: str, kind: str = "text") -> None:
+        """The kind is text, code, note or heading."""
+        self.blocks.append({"kind": kind, "text": text})
+
+    def folded(self, summary: str, names: Sequence[str], most: int = 1000) -> None:
+        more = f", and {len(names) - most:,} more" * (len(names) > most)
+        self.blocks.append({"kind": "folded", "summary": summary, "text": ", ".join(names[:most]) + more})
+
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
+        """`name` is its file's, so it may hold no user's text."""
+        self.blocks.append({"kind": "figure", "name": name, "svg": to_svg(figure), "caption": caption})
+
+    def table(self, table: Table, headings: Mapping[str, str], most: int = 5000) -> None:
+        rows = [list(map(_cell, row)) for row in zip(*(list(table[name])[:most] for name in headings), strict=True)]
+        numeric = [any(row[place]["number"] is not None for row in rows) for place in range(len(headings))]
+        self.blocks.append(
+            {"kind": "table", "headings": list(zip(headings.values(), numeric, strict=True)), "rows": rows}
+        )
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    answers: list[tuple[str, bool]]  # in plain words, and whether something was found
+    sections: list[Section]
+
+    def html(self, fragment: bool = False) -> str:
+        return _templates().get_template("fragment.html" if fragment else "page.html").render(page=self)
+
+    def write(self, folder: Path) -> None:
+        (folder / "report.html").write_text(self.html(), encoding="utf-8")
+        for block in (block for section in self.sections for block in section.blocks if block["kind"] == "figure"):
+            (folder / "figures").mkdir(exist_ok=True)
+            (folder / "figures" / f"{block['name']}.svg").write_text(block["svg"], encoding="utf-8")
+
+
+def _cell(value: Any) -> dict[str, Any]:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, Link):
+        return {"text": value.text, "number": None, "link": quote(value.path)}
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return {"text": "", "number": None}
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return {"text": ("no", "yes")[value] if isinstance(value, bool) else str(value), "number": None}
+    whole = isinstance(value, int) or (value.is_integer() and abs(value) > 1)
+    return {
+        "text": f"{value:,.0f}" if whole else f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.2f}",
+        "number": value,
+    }
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("cismo.report", "templates")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    return environment
