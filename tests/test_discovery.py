@@ -1,0 +1,206 @@
+import math
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import cismo
+from cismo.engine.compare import align
+from cismo.engine.conservation import weighted_identity
+from cismo.engine.dna import Sequences
+from cismo.engine.motifs import columns, sites
+from cismo.engine.motifs.dyads import count_dyads
+from cismo.engine.motifs.significance import q_values, tail_probability
+from cismo.engine.motifs.terrain import NEARBY, STEADINESS, Terrain, markov_chain, without_redundancy
+from cismo.engine.words import count_words, counts_at
+from tests.naive.oligomers import number, reverse_complement, windows
+from tests.support.data import awkward_sequences, dna, fasta, matrix_for, random_matrix, upstream_maf
+
+QUICK = {"library": "jaspar:fungi", "n_motifs": 2}
+CHAIN = markov_chain(count_words(Sequences.of([dna(random.Random(0), 5000, "AACGTT")])), 3)
+
+
+def naive_surprise(text, at):
+    context = text[max(0, at - 2) : at].rpartition("N")[2]
+    nearby = [text[i - 1 : i + 1] for i in range(max(1, at - NEARBY + 1), min(len(text), at + NEARBY + 1)) if i != at]
+
+    def weight(letter):
+        pair = context[-1:] + letter
+        local = nearby.count(pair) / counts_at(CHAIN, 2)[number(pair)] + STEADINESS if context else 1
+        return counts_at(CHAIN, len(context) + 1)[number(context + letter)] * local
+
+    return 0 if text[at] == "N" else -math.log(weight(text[at]) / sum(map(weight, "ACGT")))
+
+
+@pytest.mark.parametrize("width", [3, 6, 11])
+def test_the_likelihood_and_its_sites_equal_naive(width):
+    rng, shares = random.Random(width), np.array([0.7, 0.2, 0.1])
+    f = random_matrix(rng, "m", width).counts + 1
+    f /= f.sum(axis=1, keepdims=True)
+    best = "".join("ACGT"[letter] for letter in f.argmax(axis=1))
+    texts = [*awkward_sequences(), best + dna(rng, 160) + reverse_complement(best) + best + "N" + best]
+    terrain = Terrain.of(Sequences.of(texts), CHAIN)
+    firsts, places, ratios = sites.find_candidates(terrain.arrays, f, True, 1e4)
+    odds, chances = sites.sequence_odds(firsts, places, ratios, width, shares)
+    counts = np.zeros((width, 4))
+    for index, text in enumerate(texts):
+        found, n_windows = [], len(windows(text, width, False))
+        for at in range(len(text)):
+            for word in windows(text[at : at + width], width):
+                background = sum(naive_surprise(text, at + j) for j in range(width))
+                ratio = math.exp(background) * math.prod(f[j, "ACGT".index(letter)] for j, letter in enumerate(word))
+                found += [(at, word, 1 / (1 / ratio + 1e-4) / (2 * (n_windows + 20)))] * (ratio > math.e)
+        apart = [
+            c
+            for k in (1, 2, 3)
+            for c in combinations(range(len(found)), k)
+            if all(np.diff([found[i][0] for i in c]) >= width)
+        ]
+        terms = [shares[len(c) - 1] * math.factorial(len(c)) * math.prod(found[i][2] for i in c) for c in apart]
+        expected = [
+            sum(term for c, term in zip(apart, terms, strict=True) if i in c) / sum(terms) for i in range(len(found))
+        ]
+        assert odds[index] == pytest.approx(sum(terms), rel=1e-4)
+        assert chances[firsts[index] : firsts[index + 1]] == pytest.approx(expected, rel=1e-4)
+        for (_, word, _), chance in zip(found, expected, strict=True):
+            counts[range(width), ["ACGT".index(letter) for letter in word]] += chance * (chance >= 0.002)
+    assert sites.tally(terrain.arrays, places, chances, width, 2)[0][2:-2] == pytest.approx(counts, abs=1e-3)
+
+
+def test_the_share_with_sites_is_the_likeliest():
+    rng, grid = np.random.default_rng(0), np.linspace(0.001, 0.999, 999)
+    odds, exposure = rng.lognormal(0, 2, 40), rng.uniform(0.3, 3, 40)
+    own = grid[:, None] * exposure / (1 - grid[:, None] + grid[:, None] * exposure)
+    likelihood = np.log(1 - own + own * odds).sum(axis=1) + 3 * np.log(grid) + np.log(1 - grid)
+    assert sites.fit_share(odds, exposure, 3.0, 1.0) == pytest.approx(grid[likelihood.argmax()], abs=2e-3)
+
+
+def test_columns_equal_naive():
+    counts = np.random.default_rng(0).gamma(0.5, 4, (9, 4))
+    joint = np.exp(columns.KINDS[:, 0]) * (columns.KINDS[:, 1:5] ** counts[:, None]).prod(axis=2)
+    evidence, mean = columns.weigh_columns(counts, columns.KINDS)
+    assert evidence == pytest.approx(np.log(joint.sum(axis=1)))
+    assert mean == pytest.approx(joint @ columns.KINDS[:, 1:5] / joint.sum(axis=1, keepdims=True))
+
+
+def test_dyads_equal_naive():
+    texts, expected = awkward_sequences(), np.zeros((17, 4096), int)
+    for text in texts:
+        for gap in range(1, 18):
+            dyads = [word[:3] + word[-3:] for word in windows(text, 6 + gap, False)]
+            own = [number(min(dyad, reverse_complement(dyad))) for dyad in dyads]
+            expected[gap - 1] += np.minimum(np.bincount(np.array(own, int), minlength=4096), 2)
+    assert np.array_equal(count_dyads(Sequences.of(texts), True), expected)
+
+
+def test_similarity_equals_naive():
+    matrices = [random_matrix(random.Random(width), "m", width) for width in (1, 5, 6, 13, 9)]
+    for a, row in zip(matrices, align(matrices, matrices).similarity, strict=True):
+        x, ys = a.frequencies - 0.25, [b.frequencies - 0.25 for b in matrices]
+        overlaps = [
+            max(sum(np.correlate(x[:, k], z[:, k], "full") for k in range(4)).max() for z in (y, y[::-1, ::-1]))
+            for y in ys
+        ]
+        assert row == pytest.approx(
+            [o / np.linalg.norm(x) / np.linalg.norm(y) for o, y in zip(overlaps, ys, strict=True)], abs=0.02
+        )
+
+
+def test_simple_repeats_are_masked():
+    texts = ["GC" + "A" * 12 + "GC", "GC" + "A" * 11 + "GC", "GG" + "CA" * 7 + "GG"]
+    assert [text.count("N") for text in without_redundancy(Sequences.of(texts))[0].texts()] == [12, 0, 14]
+
+
+def test_an_insertion_costs_its_species_one_vote():
+    reference, near, far = (np.frombuffer(row, np.uint8) for row in (b"Ac-GT", b"AC-GA", b"TCTG."))
+    assert weighted_identity(reference, [(1, near), (4, far)], 5).tolist() == [51, 255, 51, 0]
+
+
+def test_p_values_are_uniform_even_from_few_null_sets():
+    scores = np.random.default_rng(0).gumbel(5, 2, (3000, 13))
+    p = np.array([tail_probability(row[0], row[1:]) for row in scores])
+    assert 0.025 < (p <= 0.05).mean() < 0.06
+    assert (p <= 0.005).mean() < 0.009
+    assert q_values(p[:50]) == pytest.approx(stats.false_discovery_control(p[:50]))
+
+
+def planted(rng, pattern, length=300):
+    site, at = "".join(rng.choice("ACGT") if letter == "N" else letter for letter in pattern), rng.randrange(length)
+    return dna(rng, at) + rng.choice([site, reverse_complement(site)]) + dna(rng, length - at)
+
+
+def resembles(motif, pattern):
+    return align([motif.matrix], [matrix_for("", pattern)]).similarity[0, 0] > 0.85
+
+
+@pytest.fixture
+def genome(write):
+    def genome(own, n_others=500):
+        others = [dna(random.Random(n), 320) for n in range(n_others)]
+        return write("a.fa", fasta((f"g{n}", text) for n, text in enumerate(own + others))), [
+            f"g{n}" for n in range(len(own))
+        ]
+
+    return genome
+
+
+@pytest.mark.parametrize("n_others", [0, 40, 500])
+def test_a_dyad_and_a_word_come_out_whole_and_named(genome, n_others):
+    rng, gal4 = random.Random(1), "CGGA" + "N" * 9 + "TCCG"
+    own = [planted(rng, gal4, 150) + planted(rng, "ATGACTCAT", 150) for _ in range(24)]
+    result = cismo.motifs(*genome(own, n_others), **QUICK)
+    word, dyad = sorted(result.found, key=lambda motif: motif.matrix.width)
+    assert resembles(word, "ATGACTCAT") and resembles(dyad, gal4)
+    assert len(result.significant) == 2
+    assert "GCN4" in "".join(word.resembles)
+    assert result.motifs.n_genes.min() >= 23
+
+
+def test_copies_and_repeats_are_no_motif(genome):
+    rng = random.Random(2)
+    ancestor = dna(rng, 320)
+    paralogues = ["".join(rng.choice("ACGT") if rng.random() < 0.04 else base for base in ancestor) for _ in range(6)]
+    own = paralogues + [planted(rng, "CA" * 20, 280) for _ in range(6)] + [dna(rng, 320) for _ in range(10)]
+    assert not cismo.motifs(*genome(own), **QUICK).significant
+
+
+def test_the_device_changes_nothing(simulated, gpu):
+    def run(device):
+        options = {"widths": [6, 8], "null_sets": 8, "device": device, **QUICK}
+        result = cismo.motifs(simulated / "store.zarr", [f"SIM00000{n}" for n in range(1, 6)], **options)
+        return result.motifs.to_csv(), result.null.tolist()
+
+    assert run("cpu") == run("gpu")
+
+
+def test_auto_sees_through_a_hundred_species(tmp_path, write):
+    """Thirty near-copies vote for everything, some species has an insertion in every site, and sites are rare."""
+    rng, word, blocks = np.random.default_rng(0), np.frombuffer(b"TGACTCA", np.uint8), {}
+    letters = np.frombuffer(b"ACGT", np.uint8)
+    for n in range(150):
+        reference, rate = rng.choice(letters, 1500), np.ones(1500)
+        if n < 14:
+            reference[700:707], rate[700:707] = word, 0.05
+        rows = [
+            np.where(rng.random(1500) < rate * (0.01 if k < 30 else 0.7), rng.choice(letters, 1500), reference)
+            for k in range(99)
+        ]
+        table = np.insert(np.array([reference, *rows]), np.arange(3, 1500, 5), ord("-"), axis=1)
+        table[rng.integers(1, 100, 300), np.arange(3, 1800, 6)] = ord("A")
+        blocks[f"g{n}"] = {f"s{k}" * bool(k): bytes(row).decode() for k, row in enumerate(table)}
+    store = cismo.build(tmp_path / "s", maf=write("a.maf", upstream_maf(blocks)))
+    auto, plain = (cismo.motifs(store, list(blocks)[:14], mask=mask, **QUICK) for mask in ("auto", "none"))
+    assert resembles(auto.significant[0], "TGACTCA")
+    assert auto.motifs.conservation[0] > 0.85
+    assert not plain.significant
+
+
+def test_enrich_finds_the_planted_matrix_and_no_other(genome):
+    rng = random.Random(3)
+    library = [matrix_for("ap1", "TGACTCAT"), *(matrix_for(f"x{n}", dna(rng, 9)) for n in range(60))]
+    result = cismo.enrich(*genome([planted(rng, "TGACTCAT") for _ in range(20)]), library=library)
+    table = result.enrichment
+    assert table.motif[table.q_value <= 0.05].tolist() == ["ap1"]
+    assert table.n_genes[0] == result.sites.region.nunique() == 20
