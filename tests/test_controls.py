@@ -41,7 +41,7 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     assert labels[0] == labels[2] == labels[3]
     assert len(set(labels)) == 3
     masked = [text.count("N") for text in without_redundancy(Sequences.of(texts))[0].texts()]
-    assert masked == pytest.approx([0, 0, 200, 460, 0], abs=40)
+    assert masked == pytest.approx([0, 0, 200, 480, 0], abs=40)
 
 
 def test_a_matched_sample_stops_before_it_stops_matching():

@@ -46,6 +46,8 @@ def _stretches(codes: Array, offsets: Array) -> list[int]:
             at_end = at == offsets[sequence + 1]
             if shared and (at_end or at - stop > BRIDGE + WORD):
                 if shared >= LEAST_SHARED:
+                    if shared < stop - start:  # an inexact copy goes on past its last shared word
+                        start, stop = max(start - BRIDGE, offsets[sequence]), min(stop + BRIDGE, offsets[sequence + 1])
                     for value in (sequence, owner, start, stop):
                         found.append(value)
                 shared = lead = 0

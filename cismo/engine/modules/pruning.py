@@ -15,7 +15,7 @@ NEGLIGIBLE = 0.002  # of fitness
 
 def prune(judge: Judge, model: Array, limits: Limits, n_library: int) -> Array:
     """Drop parts while one explains no more than the best of that many unrelated matrices would by chance."""
-    chance = 2 * math.log(n_library) + 6
+    chance = 2 * math.log(n_library) + 15  # the constant stands for the cut-offs and counts tried
     while simpler := list(_simplifications(model, limits)):
         candidates = np.array([model, *simpler])
         verdict, sizes = judge(candidates), g.n_matrices(candidates)

@@ -1,0 +1,1 @@
+"""python -m benchmarks [--device gpu] [NAME...]: see docs/benchmarks.md."""

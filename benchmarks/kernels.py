@@ -1,0 +1,172 @@
+"""The kernels, on one core or one GPU."""
+
+import os
+import shutil
+import time
+from importlib.util import find_spec
+
+import numpy as np
+
+from benchmarks.measure import PLANTED, ceilings, over_floor, promoters, run, save, streme, timed
+from cismo.engine.compare import twins
+from cismo.engine.device import get_device
+from cismo.engine.dna import decode, reverse_complement
+from cismo.engine.modules import genome as g
+from cismo.engine.modules.fitness import DEFAULT_WEIGHTS, Fitness, Target
+from cismo.engine.modules.index import SiteIndex
+from cismo.engine.modules.score import Scorer
+from cismo.engine.modules.screening import Problem
+from cismo.engine.modules.search import search
+from cismo.engine.modules.settings import Settings, make_limits
+from cismo.engine.modules.sweep import best_window
+from cismo.engine.oligomers.background import neighbourhoods
+from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
+from cismo.engine.scan.cutoffs import level_at_p
+from cismo.engine.scan.scanner import Scanner
+from cismo.engine.scan.similarity import LEVELS, losses
+from cismo.engine.words import count_words
+from cismo.io.motifs import library_files, read_matrices
+
+BEST = min(PLANTED, reverse_complement(PLANTED))
+
+
+def _tables(device):
+    counts = count_words(promoters(1000, 5000, 99, ""))
+    return {Search(*pair): neighbourhoods(device, counts, *pair) for pair in PAPER_MISMATCHES.items()}
+
+
+def _search_all(device, tables, sets):
+    *_, widest = [best_oligomers(device, sets, search, table) for search, table in tables.items()]
+    assert all(ranking[0].word == BEST for ranking in widest)
+
+
+def oligomers(name, folder):
+    """All four widths on 22 x 5,000 bp, the background built."""
+    device = get_device(name)
+    tables, small, large = _tables(device), promoters(22, 5000), promoters(220, 5000)
+    _, seconds = timed(lambda: _search_all(device, tables, [small]), device)
+    _, tenfold = timed(lambda: _search_all(device, tables, [large]), device, 1)
+    print(f"  cismo {seconds:.3f} s; ten times the sequences take {tenfold / seconds:.1f} times as long")
+    if name == "gpu":
+        sets = [promoters(22, 5000, seed) for seed in range(100)]
+        print(f"  in a batch: {timed(lambda: _search_all(device, tables, sets), device)[1] * 10:.2f} ms a set")
+    path = save(folder / "a.fa", small)
+    if peer := streme(path):
+        print(f"  STREME {peer}: {peer.seconds / seconds:.1f} times cismo's time")
+    if shutil.which("weederTFBS.out") and "WEEDER_FREQUENCIES" in os.environ:
+        options = "-R", 50, "-O", "HS", "-W", 8, "-e", 2, "-S", "-M", "-T", 20, "-F", os.environ["WEEDER_FREQUENCIES"]
+        print(f"  Weeder 1.4, 8/2 alone: {run('weederTFBS.out', '-f', path, *options, cwd=folder)}")
+
+
+def floors(name, folder):
+    """The oligomer kernels at 12/4 against the least that their method must do."""
+    device = get_device(name)
+    print("  ceilings: {:.3g} bytes/s of arithmetic, {:.3g} bytes/s of memory".format(*ceilings(device)))
+    counts, search, cells = count_words(promoters(1000, 5000, 99, "")), Search(12, 4), 136 * 4**8
+    table, seconds = timed(lambda: neighbourhoods(device, counts, 12, 4), device, 1)
+    # Three additions per cell, letter and shell; the shells are written once, and their logarithms.
+    print(
+        f"  background: {seconds:.2f} s, {over_floor(device, seconds, 4 * cells * 12 * 4 * 3, 4 * 5 * (4**12 + cells))}"
+    )
+    for method, n, length in (("table", 22, 5000), ("pairs", 40, 500)):
+        sets, windows = [promoters(n, length)], 2 * n * length
+        (ranking,), seconds = timed(lambda: best_oligomers(device, sets, search, table, method), device)  # noqa: B023
+        assert ranking[0].word == BEST
+        # Table: 7 operations per 4 cells and letter, and a 16-lane add per window and block. Pairs: 9 of 16 bits.
+        work = 4 * (n * cells * 6 * 7 / 4 + 136 * windows * 16) if method == "table" else 2 * 9 * windows**2 / 2
+        print(f"  {method}, {n} x {length} bp: {seconds:.3f} s, {over_floor(device, seconds, work, 40 * windows)}")
+
+
+def linear(name, folder):
+    """12/4 on many sequences of 5,000 bp: 20,000 on a GPU, up to 2,000 on a CPU."""
+    device = get_device(name)
+    ((search, table),) = list(_tables(device).items())[-1:]
+    for n in (2000, 20_000) if name == "gpu" else (500, 1000, 2000):
+        sets = [promoters(n, 5000)]
+        _, seconds = timed(lambda: _search_all(device, {search: table}, sets), device, int(name == "gpu"))  # noqa: B023
+        print(f"  {n} sequences: {seconds:.2f} s, {seconds / n * 1e3:.2f} ms each")
+
+
+def scan(name, folder):
+    """1,000 JASPAR matrices over 1 Mb on both strands, at p = 1e-4."""
+    device, sequences = get_device(name), promoters(1, 1_000_000)
+    matrices = read_matrices(*library_files("jaspar:vertebrates"))[:1000]
+    levels = np.minimum([level_at_p(losses(matrix), np.full(4, 0.25), 1e-4) for matrix in matrices], LEVELS)
+    hits, seconds = timed(lambda: Scanner(device, matrices, levels).scan(sequences), device)
+    steps = sum(-(-matrix.width // 4) for matrix in matrices)  # one byte added per strand and four letters
+    floor = over_floor(device, seconds, 2 * steps * 1e6, 1e6 + hits.keys.nbytes)
+    print(f"  cismo {1e9 / seconds:.2e} matrix-positions/s, {len(hits.keys):,} hits, {floor}")
+    if find_spec("lightmotif"):
+        import lightmotif
+
+        striped, count = lightmotif.stripe(decode(sequences.codes)), 0
+        began = time.perf_counter()
+        for matrix, level in zip(matrices, levels, strict=True):
+            for lost in (losses(matrix), losses(matrix)[::-1, ::-1]):
+                scores = lightmotif.ScoringMatrix(dict(zip("ACGT", (-lost.T).tolist(), strict=True)))
+                count += sum(1 for _ in lightmotif.scan(scores, striped, threshold=level / LEVELS - 1 - 4e-6))
+        theirs = time.perf_counter() - began
+        assert abs(count - len(hits.keys)) < 0.01 * count
+        print(f"  lightmotif {1e9 / theirs:.2e}/s, {count:,} hits: cismo is {theirs / seconds:.1f} times as fast")
+
+
+def _index(length=1000, n_promoters=1000, n_matrices=500):
+    """Four sites per kb and matrix, with scores spread evenly."""
+    rng = np.random.default_rng(0)
+    offsets = np.append(0, rng.poisson(length / 250, n_matrices * n_promoters).cumsum())
+    lists = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    centres = (np.sort(lists << 20 | 2 * rng.integers(0, length, offsets[-1])) & 0xFFFFF).astype(np.int32)
+    marks = (rng.integers(8, LEVELS, offsets[-1]) << 2 | rng.integers(1, 3, offsets[-1])).astype(np.uint16)
+    return SiteIndex(offsets, centres, marks, centres, np.full(n_matrices, 4, np.int32), np.full(n_promoters, length))
+
+
+def module_scores(name, folder):
+    """Modules of 4 singles and 2 pairs in 200 bp, and the fitness of their scores."""
+    device, rng, n_modules = get_device(name), np.random.default_rng(0), 10_000 if name == "gpu" else 1000
+    modules = g.empty_population(n_modules, 1, 6)[:, 0]
+    modules[:, 0, g.WINDOW] = 200
+    modules[:, 1:] = rng.integers(
+        [0, 0, 1, 1, 1, 1, 1, 20, 3, 3], [100, 100, 800, 800, 101, 4, 10, 50, 4, 4], (n_modules, 6, 10)
+    )
+    modules[:, 1:5, g.SECOND] = g.ABSENT
+    for length, n_matrices in ((11_000, 100), (1000, 500)):
+        modules[:, 1:, g.FIRST] = rng.integers(0, n_matrices, (n_modules, 6))
+        index, scores = _index(length, n_matrices=n_matrices), device.xp.empty((n_modules, 1000), np.uint16)
+        scorer = Scorer(device, index, 200)
+        _, seconds = timed(lambda: scorer.score(modules, scores, np.arange(n_modules)), device, 2)  # noqa: B023
+        most = LEVELS * (modules[0, 1:, g.IMPACT] * modules[0, 1:, g.COUNT] * [1, 1, 1, 1, 2, 2]).sum()
+        swept = [best_window(index.offsets, index.centres, index.marks, index.widths, modules[0], p) for p in range(99)]
+        assert np.allclose(device.get(scores)[0, :99], np.array(swept) / most * g.FULL, atol=1)
+        # Each site of 8 lists is tested, and enters and leaves a window: some 6 operations.
+        floor = over_floor(
+            device, seconds, 4 * 6 * scores.size * 8 * length / 250, 2 * scores.size + 6 * len(index.marks)
+        )
+        print(f"  {length} bp: {scores.size / seconds:.2e} scores/s, {floor}")
+    fitness = Fitness(device, Target.of(np.arange(1000) < 300), DEFAULT_WEIGHTS)
+    logic = np.zeros((n_modules, 1, 3), np.int32)
+    logic[:, 0, 0] = np.arange(n_modules)
+    sums, seconds = timed(lambda: fitness.sums(scores, logic), device)
+    assert sums[0, 4] == (device.get(scores)[0, :300] >> 5).sum()
+    floor = over_floor(device, seconds, 8 * 10 * scores.size, scores.nbytes)
+    print(f"  fitness: {scores.size / seconds:.2e} scores/s, {floor}")
+
+
+def evolution(name, folder):
+    """A GA run of 1,000 models on 1,000 promoters: 1,000 generations on a GPU, 100 on a CPU."""
+    device, index, generations = get_device(name), _index(), 1000 if name == "gpu" else 100
+    scorer, busy = Scorer(device, index, 200), []
+    score = scorer.score
+    scorer.score = lambda *arguments: busy.append(timed(lambda: score(*arguments), device, 0)[1])
+    alike = twins(read_matrices(*library_files("jaspar:vertebrates"))[:500])
+    problem = Problem(scorer, np.full(500, 1), alike, index.widths)
+    limits = make_limits(4, 2, 1, 200, "1..50", "1..3")
+    settings = Settings(limits, DEFAULT_WEIGHTS, 0.5, 1000, generations, generations, 0.4, 0.6, 0.3, False)
+    outcome, seconds = timed(
+        lambda: (busy.clear(), search(problem, Target.of(np.arange(1000) < 300), settings, 0, ()))[1], device, 1
+    )
+    assert outcome.history[-1, 0] > outcome.history[0, 0]
+    rest = (seconds - sum(busy)) / generations * 1e3
+    print(f"  {seconds:.2f} s, {sum(busy) / seconds:.0%} of it scoring modules; the rest, {rest:.1f} ms a generation")
+
+
+BENCHMARKS = [oligomers, floors, linear, scan, module_scores, evolution]

@@ -1,0 +1,104 @@
+"""Clocks, inputs, and the machine's ceilings."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from cismo.engine import simd
+from cismo.engine.device import Gpu
+from cismo.engine.dna import Sequences, encode
+from cismo.engine.jit import kernel
+from cismo.io.fasta import write_fasta
+
+PLANTED = "GGTGGCAAAACG"
+
+
+def timed(function, device=None, repeats=3):
+    """The result, and the least wall time of some calls after a first that compiles."""
+    times = []
+    for _ in range(repeats + 1):
+        began = time.perf_counter()
+        result = function()
+        if isinstance(device, Gpu):
+            device.xp.cuda.Device().synchronize()
+        times.append(time.perf_counter() - began)
+    return result, min(times[1:] or times)
+
+
+@dataclass
+class Finished:
+    seconds: float
+    megabytes: float
+    output: str
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def run(*command, env=None, cwd=None):
+    """A whole program: its wall time and its largest process."""
+    # Through a small parent, because a child's peak memory starts at that of the process it was forked from.
+    watch = "import resource as r, subprocess as s, sys, time; t = time.perf_counter(); "
+    watch += "s.run(sys.argv[1:], check=True, stderr=s.DEVNULL); "
+    watch += "print('\\n', time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1e3)"
+    command = [sys.executable, "-S", "-c", watch, *map(str, command)]
+    *output, last = subprocess.check_output(command, text=True, env=os.environ | (env or {}), cwd=cwd).splitlines()
+    return Finished(*map(float, last.split()), "\n".join(output))
+
+
+def cismo(*arguments, **options):
+    return run(sys.executable, "-m", "cismo", *arguments, **options)
+
+
+def streme(path, *options):
+    """None unless it is on the PATH."""
+    return run("streme", "--p", path, "--dna", "--nmotifs", 3, "--text", *options) if shutil.which("streme") else None
+
+
+def promoters(n, length, seed=0, planted=PLANTED):
+    rng = np.random.default_rng(seed)
+    bases = rng.integers(0, 4, (n, length), dtype=np.uint8)
+    for row, at in zip(bases, rng.integers(0, length - len(planted), n), strict=True):
+        row[at : at + len(planted)] = encode(planted)
+    return Sequences.of(bases)
+
+
+def save(path, *batches):
+    with path.open("w") as file:
+        write_fasta(file, ((f"g{n}", text) for n, text in enumerate(Sequences.join(batches).texts())))
+    return path
+
+
+@kernel
+def _spin(values, n_rounds):
+    a, b, c, d = simd.load(values, 0), simd.load(values, 16), simd.load(values, 32), simd.load(values, 48)
+    e, f, g, h = a + 1.0, b + 1.0, c + 1.0, d + 1.0
+    for _ in range(n_rounds):
+        a, b, c, d, e, f, g, h = a + 1.0, b + 1.0, c + 1.0, d + 1.0, e + 1.0, f + 1.0, g + 1.0, h + 1.0
+    simd.store(values, 0, a + b + c + d + e + f + g + h)
+
+
+@cache
+def ceilings(device):
+    """Measured: bytes of operands a second through the arithmetic units, and bytes a second through memory."""
+    xp = device.xp
+    source, target = xp.ones(1 << 26, np.float32), xp.ones(1 << 26, np.float32)
+    memory = 2 * source.nbytes / timed(lambda: xp.copyto(target, source), device)[1]
+    if isinstance(device, Gpu):
+        square = source.reshape(8192, 8192)
+        return 4 * 8192**3 / timed(lambda: square @ square, device)[1], memory
+    return 64 * 8 * 10**7 / timed(lambda: _spin(np.zeros(64, np.float32), 10**7))[1], memory
+
+
+def over_floor(device, seconds, operand_bytes, memory_bytes):
+    """`operand_bytes` is the unavoidable operations times the bytes of each one's result."""
+    arithmetic, memory = ceilings(device)
+    floor = max(operand_bytes / arithmetic, memory_bytes / memory)
+    bound = "arithmetic" if floor > memory_bytes / memory else "memory"
+    return f"{seconds / floor:.1f} times its {bound} floor"

@@ -1,0 +1,44 @@
+"""Genome-sized builds, and workers."""
+
+import time
+
+from benchmarks.measure import cismo
+from cismo.cluster.connect import connect
+from cismo.engine.masking import paper_masks
+
+
+def genome(name, folder):
+    """Simulated regions of 5,000 bp: the build from plain text, then backgrounds for the paper's 15 masks."""
+    masks = [text for mask in paper_masks(7) for text in ("--mask", str(mask))]
+    for n_regions, n_species in ((20, 8), (2000, 8), (20_000, 8), (500, 100)):  # the first compiles
+        sizes = "--regions", n_regions, "--n-species", n_species
+        cismo("simulate", *sizes, "--no-compress", "--force", "-o", folder / "data")
+        build = cismo("build", "--maf", folder / "data/upstream.maf", "--force", "-o", folder / "s")
+        counted = cismo("background", folder / "s", "--device", name, *masks)
+        assert f"regions      {n_regions}\n" in cismo("info", folder / "s").output
+        if n_regions > 20:
+            print(f"  {n_regions:,} regions x {n_species} species: build {build}; backgrounds {counted}", flush=True)
+
+
+def workers(name, folder):
+    """A GA sweep of 16 tasks on one worker and on two, start-up included; and the scheduler's cost per task."""
+    cismo("simulate", "--kind", "singles", "-o", folder / "data")
+    config = 'input = "data/promoters.fa"\ngenes = "data/genes.txt"\nreport = false\n'
+    config += '[modules]\nlibrary = "data/library.jaspar"\nfolds = 0\n[sweep]\nseed = '
+    (folder / "warm.toml").write_text(f"{config}[0]")
+    (folder / "sweep.toml").write_text(f"{config}{list(range(16))}")
+    cismo("run", folder / "warm.toml", "--device", name, "-o", folder / "warm")
+    one, two = (
+        cismo("run", folder / "sweep.toml", "--cluster", f"local:{n}", "--device", name, "-o", folder / str(n))
+        for n in (1, 2)
+    )
+    assert (folder / "1/summary.tsv").read_bytes() == (folder / "2/summary.tsv").read_bytes()
+    print(f"  one worker {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times as fast")
+    with connect("local:1", "cpu") as runner:
+        runner.map("", abs, [0])
+        began = time.process_time()
+        assert runner.map("", abs, range(-1000, 0)) == list(range(1000, 0, -1))
+        print(f"  scheduler and client: {time.process_time() - began:.1f} ms of CPU per task")
+
+
+BENCHMARKS = [genome, workers]
