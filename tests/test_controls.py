@@ -44,6 +44,16 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     assert masked == pytest.approx([0, 0, 200, 480, 0], abs=40)
 
 
+def test_diverged_repeats_are_masked_on_either_strand_and_random_dna_is_not():
+    rng = random.Random(0)
+    family = dna(rng, 300)
+    copies = ["".join(rng.choice("ACGT") if rng.random() < 0.12 else base for base in family) for _ in range(9)]
+    texts = [dna(rng, 400) + rng.choice([copy, reverse_complement(copy)]) + dna(rng, 400) for copy in copies]
+    masked = without_redundancy(Sequences.of(texts))[0].texts()
+    assert "N" not in masked[0] + "".join(text[:350] + text[750:] for text in masked)
+    assert sum(text.count("N") for text in masked) > 0.9 * 8 * 300
+
+
 def test_a_matched_sample_stops_before_it_stops_matching():
     rng = np.random.default_rng(0)
     candidates = np.concatenate([rng.normal(5, 0.3, (60, 3)), rng.normal(0, 1, (900, 3))])

@@ -4,12 +4,13 @@ import numpy as np
 
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.draw import mix
-from cismo.engine.jit import kernel
+from cismo.engine.jit import helper, kernel
 
 WORD = 18
 BRIDGE = 40  # shared words this close belong to one stretch
 LEAST_SHARED = 40  # bases of a stretch that must lie in shared words; more than any binding site has
 RELATED_SHARE = 0.1  # of its length, that makes a sequence a relative
+SEED, LEAST_IDENTICAL = 10, 46  # of 64 bases around a shared word, for diverged copies
 
 
 def copied_stretches(sequences: Sequences) -> Array:
@@ -73,3 +74,43 @@ def _stretches(codes: Array, offsets: Array) -> list[int]:
                 owner = holder if lead == 0 else owner  # a running majority vote
                 lead += 1 if holder == owner else -1
     return found
+
+
+@helper
+def _differences(a: np.uint64, b: np.uint64) -> int:
+    x = a ^ b
+    x = (x | x >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    x = (x + (x >> np.uint64(2))) & np.uint64(0x3333333333333333)
+    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56)))
+
+
+@kernel
+def diverged_copies(codes: Array, offsets: Array) -> Array:
+    """Whether each base lies in a later copy of an interspersed repeat, such as an Alu that nobody masked."""
+    covered = np.zeros(len(codes), np.bool_)
+    forward, reverse = np.zeros((2, len(codes)), np.uint64)  # the 32 letters that end at each base, on each strand
+    size = 1 << 8
+    while size < min(4 * len(codes), 1 << 22):
+        size *= 2
+    latest = np.zeros(size, np.int64)  # by word: where its last window ends << 1 | strand
+    for sequence in range(len(offsets) - 1):
+        run, plus, minus = 0, np.uint64(0), np.uint64(0)
+        for at in range(offsets[sequence], offsets[sequence + 1]):
+            run, letter = (run + 1) * (codes[at] & N == 0), np.uint64(codes[at] & 3)
+            plus, minus = plus << np.uint64(2) | letter, minus >> np.uint64(2) | (np.uint64(3) - letter) << np.uint64(62)
+            forward[at], reverse[at] = plus, minus
+            if run < 64:
+                continue
+            # The word at the window's centre.
+            within, half = np.uint64((1 << 2 * SEED) - 1), np.uint64(SEED)
+            word = (forward[at - 32] << half | plus >> np.uint64(64 - SEED)) & within
+            other = (minus << half | reverse[at - 32] >> np.uint64(64 - SEED)) & within
+            slot, strand = np.int64(mix(min(word, other))) & size - 1, other < word
+            end, same_strand = latest[slot] >> 1, latest[slot] & 1 == strand
+            latest[slot] = at << 1 | strand
+            if end and at - end >= 64:
+                left, right = (forward[end - 32], forward[end]) if same_strand else (reverse[end], reverse[end - 32])
+                if 64 - _differences(forward[at - 32], left) - _differences(plus, right) >= LEAST_IDENTICAL:
+                    covered[at - 63 : at + 1] = True
+    return covered

@@ -7,7 +7,7 @@ import numpy as np
 from cismo.engine.dna import BREAK, Array, N, Sequences
 from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
-from cismo.engine.relatives import copied_stretches
+from cismo.engine.relatives import copied_stretches, diverged_copies
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
 from cismo.engine.words import counts_at, run_length
 
@@ -59,6 +59,7 @@ def without_redundancy(sequences: Sequences) -> tuple[Sequences, Array]:
     for _, holder, start, stop in copied_stretches(Sequences(codes, sequences.offsets)).tolist():
         codes[start:stop] = N
         n_genes[holder] += (stop - start) / lengths[holder]
+    codes[diverged_copies(sequences.codes, sequences.offsets)] = N
     return Sequences(codes, sequences.offsets), n_genes
 
 
