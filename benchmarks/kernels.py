@@ -16,7 +16,7 @@ from cismo.engine.modules.fitness import DEFAULT_WEIGHTS, Fitness, Target
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.score import Scorer
 from cismo.engine.modules.screening import Problem
-from cismo.engine.modules.search import search
+from cismo.engine.modules.search import Run, evolve
 from cismo.engine.modules.settings import Settings, make_limits
 from cismo.engine.modules.sweep import best_window
 from cismo.engine.oligomers.background import neighbourhoods
@@ -162,7 +162,9 @@ def evolution(name, folder):
     limits = make_limits(4, 2, 1, 200, "1..50", "1..3")
     settings = Settings(limits, DEFAULT_WEIGHTS, 0.5, 1000, generations, generations, 0.4, 0.6, 0.3, False)
     outcome, seconds = timed(
-        lambda: (busy.clear(), search(problem, Target.of(np.arange(1000) < 300), settings, 0, ()))[1], device, 1
+        lambda: (busy.clear(), evolve([Run(problem, Target.of(np.arange(1000) < 300), settings, 0, ())])[0])[1],
+        device,
+        1,
     )
     assert outcome.history[-1, 0] > outcome.history[0, 0]
     rest = (seconds - sum(busy)) / generations * 1e3

@@ -15,6 +15,7 @@ from cismo.api.analysis import FILE_OPTIONS, STEPS, analyse
 from cismo.api.inputs import listed, load
 from cismo.api.job import Compute, Job, start
 from cismo.api.result import SIGNIFICANT, Result, frame
+from cismo.cluster.runner import Runner
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, examples
 from cismo.io.files import PathLike, checksum, require_file
@@ -169,11 +170,10 @@ def run_tasks(
     work = partial(_run_task, output.absolute(), signatures, report)
     items = [(tasks[number], keys[number]) for number in pending]
     if len(pending) < job.runner.width:  # too few to fill the workers, so each spreads its own stages
-        results = [work({"cluster": job.runner}, item) for item in items]
+        results = [work(item, job.runner) for item in items]
     else:
-        results = job.runner.map(
-            "Running tasks", partial(work, {"device": job.runner.device, "threads": 1}), items, on_device=True
-        )
+        job.runner.choose_device(2 * len(items))
+        results = job.runner.compute("Running tasks", work, items)
     for number, result in zip(pending, results, strict=True):
         outcomes[number] = result
     with suppress(OSError):
@@ -211,9 +211,11 @@ def _kept(folder: Path, task: Task, key: str, force: bool) -> dict[str, Any] | N
 
 
 def _run_task(
-    output: Path, signatures: Mapping[Path, str], report: bool, compute: Any, item: tuple[Task, str]
+    output: Path, signatures: Mapping[Path, str], report: bool, item: tuple[Task, str], where: Runner | str
 ) -> dict[str, Any]:
+    """`where` is a device for this task alone, or a runner to spread its stages over."""
     task, key = item
+    compute: dict[str, Any] = {"cluster": where} if isinstance(where, Runner) else {"device": where, "threads": 1}
     checkpoints = output / CHECKPOINTS / key
     try:
         result = analyse(task.steps, compute | {"checkpoints": checkpoints})

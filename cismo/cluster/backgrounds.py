@@ -70,12 +70,10 @@ class Background:
 
 
 def build_tables(runner: Runner, background: Background, searches: Sequence[Search]) -> None:
-    runner.map(
-        "Summing neighbourhoods", partial(_build_table, runner.device, runner.threads, background), searches, True
-    )
+    runner.compute("Summing neighbourhoods", partial(_build_table, runner.threads, background), searches)
 
 
-def _build_table(device: str, threads: int, background: Background, search: Search) -> None:
+def _build_table(threads: int, background: Background, search: Search, device: str) -> None:
     background.table(get_device(device, threads), search)
 
 
@@ -83,12 +81,13 @@ def rank_oligomers(
     runner: Runner, promoters: Promoters, background: Background, searches: Sequence[Search]
 ) -> dict[int, list[Oligomer]]:
     """The best words of each width. One task, whose kernels use the threads, so that the input is in memory once."""
-    task = partial(_rank, runner.device, runner.threads, background, searches)
-    return runner.map("Scoring oligomers", task, [promoters], on_device=True)[0]
+    runner.choose_device(4e-6 * promoters.lengths.sum())
+    task = partial(_rank, runner.threads, background, searches)
+    return runner.compute("Scoring oligomers", task, [promoters])[0]
 
 
 def _rank(
-    name: str, threads: int, background: Background, searches: Sequence[Search], promoters: Promoters
+    threads: int, background: Background, searches: Sequence[Search], promoters: Promoters, name: str
 ) -> dict[int, list[Oligomer]]:
     device, sequences = get_device(name, threads), promoters.load()
     rankings: dict[int, list[Oligomer]] = {}

@@ -14,7 +14,7 @@ from cismo.cluster.runner import Runner
 from cismo.engine.conservation import prior_by_sum, window_sums
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, N, Sequences, offsets_of
-from cismo.engine.motifs.discovery import Found, Searcher
+from cismo.engine.motifs.discovery import SEED_BASES, Found, Searcher
 from cismo.engine.motifs.dyads import count_dyads
 from cismo.engine.motifs.terrain import Terrain, markov_chain, tilted
 from cismo.engine.oligomers.background import longest_filled, neighbourhoods
@@ -79,10 +79,10 @@ def _prepare(plan: Plan, device: str) -> _Prepared:
 
 def find_motifs(runner: Runner, plan: Plan, count: int) -> tuple[list[Found], list[list[Oligomer]]]:
     """The motifs, and the best words of each search."""
-    return runner.map("Searching", partial(_find, runner.device, count), [plan], on_device=True)[0]
+    return runner.compute("Searching", partial(_find, count), [plan])[0]
 
 
-def _find(device: str, count: int, plan: Plan) -> tuple[list[Found], list[list[Oligomer]]]:
+def _find(count: int, plan: Plan, device: str) -> tuple[list[Found], list[list[Oligomer]]]:
     prepared = _prepare(plan, device)
     terrain = prepared.terrain([plan.promoters])
     return prepared.searcher.motifs(terrain, count), prepared.searcher.rankings([terrain])[0][: len(plan.searches)]
@@ -90,13 +90,14 @@ def _find(device: str, count: int, plan: Plan) -> tuple[list[Found], list[list[O
 
 def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float]:
     """The best score of each null set."""
+    runner.choose_device(1e-6 * len(draws) * min(SEED_BASES, plan.promoters.lengths.sum()))  # only seeds gain
     size = max(1, min(-(-len(draws) // runner.width), NULL_BASES_PER_TASK // int(plan.promoters.lengths.sum())))
     batches = [draws[at : at + size] for at in range(0, len(draws), size)]
-    scores = runner.map("Searching null sets", partial(_best_scores, runner.device, plan), batches, on_device=True)
+    scores = runner.compute("Searching null sets", partial(_best_scores, plan), batches)
     return [score for batch in scores for score in batch]
 
 
-def _best_scores(device: str, plan: Plan, draws: Sequence[Draw]) -> list[float]:
+def _best_scores(plan: Plan, draws: Sequence[Draw], device: str) -> list[float]:
     prepared, control = _prepare(plan, device), plan.control
     terrains, scores = [prepared.terrain(draw) for draw in draws], []
     for draw, terrain, rankings in zip(draws, terrains, prepared.searcher.rankings(terrains), strict=True):

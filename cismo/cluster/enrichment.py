@@ -34,12 +34,13 @@ def test_matrices(
     runner: Runner, promoters: Promoters, control: Promoters, matrices: list[Matrix], both_strands: bool
 ) -> list[Test]:
     batches = [matrices[at : at + BATCH] for at in range(0, len(matrices), BATCH)]
-    task = partial(_test, runner.device, promoters, control, both_strands)
-    return [test for batch in runner.map("Testing matrices", task, batches, on_device=True) for test in batch]
+    runner.choose_device(2e-10 * (promoters.lengths.sum() + control.lengths.sum()) * len(matrices))
+    task = partial(_test, promoters, control, both_strands)
+    return [test for batch in runner.compute("Testing matrices", task, batches) for test in batch]
 
 
 def _test(
-    device: str, promoters: Promoters, control: Promoters, both_strands: bool, matrices: list[Matrix]
+    promoters: Promoters, control: Promoters, both_strands: bool, matrices: list[Matrix], device: str
 ) -> list[Test]:
     def load() -> Sequences:
         return Sequences.join([load_once_each([part])[0] for part in (promoters, control)])

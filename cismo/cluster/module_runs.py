@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from cismo.cluster import progress
@@ -19,12 +20,12 @@ from cismo.engine.modules.genome import PER_UNIT
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.score import Scorer
 from cismo.engine.modules.screening import Problem
-from cismo.engine.modules.search import Outcome, State, search
+from cismo.engine.modules.search import Outcome, Run, State, evolve
 from cismo.engine.modules.settings import Settings
 from cismo.io.checkpoints import Checkpoints
 from cismo.io.source import digest, identity_of
 
-CHECKPOINT_SECONDS = 10
+CHECKPOINT_SECONDS, RUNS_PER_LAUNCH = 10, 16
 _problems: Resident[Problem] = Resident(2)
 
 
@@ -58,28 +59,46 @@ class Study:
 def run_searches(runner: Runner, study: Study, targets: dict[str, Target], restarts: int) -> dict[str, list[Outcome]]:
     """The restarts for each named target, best first."""
     runs = [(name, restart, target) for name, target in targets.items() for restart in range(restarts)]
-    outcomes = iter(runner.map("Evolving models", partial(_run, runner.device, study), runs, on_device=True))
+    n_bases = sum(int(promoters.lengths.sum()) for promoters in study.sets)
+    device = runner.choose_device(1e-10 * len(runs) * study.settings.population * study.settings.generations * n_bases)
+    # One run leaves most of a GPU idle.
+    size = min(RUNS_PER_LAUNCH, -(-len(runs) // runner.width)) if device == "gpu" else 1
+    groups = [runs[at : at + size] for at in range(0, len(runs), size)]
+    outcomes = chain.from_iterable(runner.compute("Evolving models", partial(_evolve, study), groups))
     return {name: sorted((next(outcomes) for _ in range(restarts)), key=lambda o: -o.fitness) for name in targets}
 
 
-def _run(device: str, study: Study, run: tuple[str, int, Target]) -> Outcome:
-    name, restart, target = run
-    saved = Checkpoints(Path(study.checkpoints)) if study.checkpoints else None
-    inputs = [study.index_key, repr(study.settings), digest(target.labels), digest(target.values)]
-    key = identity_of([version("cismo"), *inputs, study.seed, name, restart])
-    earlier, last_saved = saved.load(key) if saved else None, time.monotonic()
-    if earlier and "model" in earlier:
-        return Outcome(**earlier)
+class _Progress:
+    """A run's checkpoint: a state, or at last its outcome."""
 
-    def observe(state: State) -> None:
-        nonlocal last_saved
-        if saved and time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
-            saved.save(key, vars(state))
-            last_saved = time.monotonic()
-        progress.report(len(state.history) / study.settings.generations)
+    def __init__(self, study: Study, name: str, restart: int, target: Target) -> None:
+        self._files = Checkpoints(Path(study.checkpoints)) if study.checkpoints else None
+        inputs = [study.index_key, repr(study.settings), digest(target.labels), digest(target.values)]
+        self._key = identity_of([version("cismo"), *inputs, study.seed, name, restart])
+        self._saved_at, self._generations = time.monotonic(), study.settings.generations
+        earlier = self._files.load(self._key) if self._files else None
+        self.outcome = Outcome(**earlier) if earlier and "model" in earlier else None
+        self.state = State(**earlier) if earlier and "population" in earlier else None
 
-    state = State(**earlier) if earlier else None
-    outcome = search(study.problem(device), target, study.settings, study.seed, (name, restart), state, observe)
-    if saved:
-        saved.save(key, vars(outcome))
-    return outcome
+    def observe(self, state: State) -> None:
+        if self._files and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
+            self._files.save(self._key, vars(state))
+            self._saved_at = time.monotonic()
+        progress.report(len(state.history) / self._generations)
+
+    def finish(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        if self._files:
+            self._files.save(self._key, vars(outcome))
+
+
+def _evolve(study: Study, group: list[tuple[str, int, Target]], device: str) -> list[Outcome]:
+    saved = [_Progress(study, *run) for run in group]
+    unfinished = [(own, *run) for own, run in zip(saved, group, strict=True) if own.outcome is None]
+    runs = [
+        Run(study.problem(device), target, study.settings, study.seed, (name, restart), own.state, own.observe)
+        for own, name, restart, target in unfinished
+    ]
+    for (own, *_), outcome in zip(unfinished, evolve(runs), strict=True):
+        own.finish(outcome)
+    return [own.outcome for own in saved if own.outcome]

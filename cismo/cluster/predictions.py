@@ -26,13 +26,13 @@ def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> tupl
         used = terms[terms[:, g.FIRST + member] != g.ABSENT]
         np.minimum.at(lowest, used[:, g.FIRST + member], used[:, g.CUTOFF + member])
     profile, batches = Profile(saved.library, lowest * PER_UNIT, saved.core_cutoff), promoters.batches(BATCH_BASES)
-    task = partial(_apply, runner.device, model, profile)
+    task = partial(_apply, model, profile)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
-    scores, sites = zip(*runner.map("Scoring promoters", task, items, on_device=True), strict=True)
+    scores, sites = zip(*runner.compute("Scoring promoters", task, items), strict=True)
     return np.concatenate(scores), np.concatenate(sites)
 
 
-def _apply(device: str, model: Array, profile: Profile, item: tuple[int, Promoters]) -> tuple[Array, Array]:
+def _apply(model: Array, profile: Profile, item: tuple[int, Promoters], device: str) -> tuple[Array, Array]:
     first, sequences = item[0], item[1].load()
     index = SiteIndex.of(profile.scan(device, sequences), profile.widths, sequences)
     scores = promoter_scores(Scorer(get_device(device), index, int(model[:, 0, g.WINDOW].max())), model)

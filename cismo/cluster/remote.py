@@ -23,7 +23,7 @@ class ClusterRunner(Runner):
     def __init__(
         self, client: Any, device: str, has_gpus: bool | None = None, check: Callable[[], None] = lambda: None
     ) -> None:
-        self.client, self.threads, self._check = client, 1, check
+        self.client, self.threads, self._check, self._undecided = client, 1, check, False
         self._expects_workers = has_gpus is not None
         has_gpus = self._sees_gpus() if has_gpus is None else has_gpus
         if device == "gpu" and not has_gpus:

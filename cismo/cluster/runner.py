@@ -1,5 +1,6 @@
 """Running task graphs. The same graphs serve this process's threads and a cluster."""
 
+import logging
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -16,11 +17,13 @@ from cismo.cluster import progress
 from cismo.engine.device import get_device
 from cismo.errors import CismoError
 
+log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Tasks = Sequence[Callable[[], Any]]
 Gather = Callable[[list[Any]], list[Any]]
 FAN_IN = 4
+GPU_START_SECONDS = 2  # an estimate for importing CuPy, making a context and loading the kernels
 
 
 class Runner:
@@ -30,17 +33,26 @@ class Runner:
         if threads is not None and threads < 1:
             raise CismoError(f"--threads must be 1 or more, not {threads}.")
         self.threads: int = threads or CPU_COUNT
-        self.device = get_device(device).name
+        self._undecided = device == "auto"
+        self.device = "cpu" if self._undecided else get_device(device).name
+
+    def choose_device(self, cpu_seconds: float) -> str:
+        """Under `auto`, turn to a GPU, if there is one, once some work of about that many core-seconds repays it."""
+        if self._undecided and cpu_seconds / self.threads > GPU_START_SECONDS:
+            self._undecided, self.device = False, get_device("auto").name
+        return self.device
 
     @property
     def width(self) -> int:
         """About how many tasks run at once."""
         return self.threads
 
-    def map(
-        self, label: str, function: Callable[[Item], Result], items: Sequence[Item], on_device: bool = False
-    ) -> list[Result]:
-        return self._run(label, [partial(function, item) for item in items], list, on_device)
+    def map(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return self._run(label, [partial(function, item) for item in items], list, False)
+
+    def compute(self, label: str, function: Callable[[Item, str], Result], items: Sequence[Item]) -> list[Result]:
+        """As `map`, for tasks that run kernels. Each is also given the device's name."""
+        return self._run(label, [partial(_on_device, function, item, self.device) for item in items], list, True)
 
     def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
         """The sum of the results, taken as a tree so that few of them exist at a time."""
@@ -77,6 +89,16 @@ class Runner:
                     return list(dask.threaded.get(merged, keys, pool=pool))
                 finally:
                     cancelled.set()
+
+
+def _on_device(function: Callable[[Item, str], Result], item: Item, device: str) -> Result:
+    try:
+        return function(item, device)
+    except MemoryError:
+        if device == "cpu":
+            raise
+    log.warning("A task that cannot be split further does not fit the GPU's memory, and runs on the CPU.")
+    return function(item, "cpu")
 
 
 def _tree_sum(nodes: list[Any]) -> list[Any]:

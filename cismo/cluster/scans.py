@@ -50,15 +50,14 @@ def scan_promoters(runner: Runner, promoters: Promoters, profile: Profile) -> Hi
     """Positions count through all the promoters, end to end."""
     batches = promoters.batches(BATCH_BASES)
     starts = np.cumsum([0, *(batch.lengths.sum() for batch in batches)])
-    task = partial(_scan_batch, runner.device, profile, int(starts[-1]))
-    keys = np.concatenate(
-        runner.map("Scanning", task, list(zip(starts.tolist(), batches, strict=False)), on_device=True)
-    )
+    runner.choose_device(2e-10 * starts[-1] * len(profile.matrices))
+    task = partial(_scan_batch, profile, int(starts[-1]))
+    keys = np.concatenate(runner.compute("Scanning", task, list(zip(starts.tolist(), batches, strict=False))))
     keys.sort()
     return Hits(keys)
 
 
-def _scan_batch(device: str, profile: Profile, all_bases: int, item: tuple[int, Promoters]) -> Array:
+def _scan_batch(profile: Profile, all_bases: int, item: tuple[int, Promoters], device: str) -> Array:
     start, batch = item
     keys = profile.scan(device, batch.load()).keys
     check_count(len(keys) * all_bases // max(int(batch.lengths.sum()), min(BATCH_BASES, all_bases)))

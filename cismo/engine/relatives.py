@@ -98,7 +98,10 @@ def diverged_copies(codes: Array, offsets: Array) -> Array:
         run, plus, minus = 0, np.uint64(0), np.uint64(0)
         for at in range(offsets[sequence], offsets[sequence + 1]):
             run, letter = (run + 1) * (codes[at] & N == 0), np.uint64(codes[at] & 3)
-            plus, minus = plus << np.uint64(2) | letter, minus >> np.uint64(2) | (np.uint64(3) - letter) << np.uint64(62)
+            plus, minus = (
+                plus << np.uint64(2) | letter,
+                minus >> np.uint64(2) | (np.uint64(3) - letter) << np.uint64(62),
+            )
             forward[at], reverse[at] = plus, minus
             if run < 64:
                 continue

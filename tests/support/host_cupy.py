@@ -12,12 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
+LARGEST_ARRAY = 1 << 40
 _one_launch = threading.Lock()  # the header's state is global
 
 
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, data):
         self._data = np.asarray(data)
+        if self._data.nbytes > LARGEST_ARRAY:
+            raise MemoryError  # as CuPy's OutOfMemoryError is
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")

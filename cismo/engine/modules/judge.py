@@ -1,10 +1,12 @@
 """Judging a whole population, without scoring again a module that the last one held."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 
-from cismo.engine.dna import Array
+from cismo.engine.dna import Array, offsets_of
 from cismo.engine.draw import mix
 from cismo.engine.jit import kernel
 from cismo.engine.modules import genome as g
@@ -28,16 +30,24 @@ class Judge:
         self._scores = scorer.device.xp.empty((0, scorer.n_promoters), np.uint16)
 
     def __call__(self, population: Array) -> Verdict:
+        return self.together([population], [self.fitness])[0]
+
+    def together(self, populations: Sequence[Array], fitnesses: Sequence[Fitness]) -> list[Verdict]:
+        """Judge each population by its own fitness, with the modules of all scored in one launch."""
+        population = populations[0] if len(populations) == 1 else np.concatenate(populations)
         module_keys, model_keys, niches = _identify(population)
-        rows = np.full(module_keys.shape, -1)
-        present = module_keys != 0
+        rows, present = np.full(module_keys.shape, -1), module_keys != 0
         keys, first, which = np.unique(module_keys[present], return_index=True, return_inverse=True)
-        rows[present] = self._score(
-            keys, population.reshape(-1, *population.shape[2:]), np.flatnonzero(present)[first]
-        )[which]
-        sums = self.fitness.sums(self._scores, _logic(population, rows))
-        parts = self.fitness.parts(sums, g.n_matrices(population))
-        return Verdict(self.fitness.total(parts), parts, sums[:, THRESHOLD] << SHIFT, model_keys, niches)
+        modules = population.reshape(-1, *population.shape[2:])
+        rows[present] = self._score(keys, modules, np.flatnonzero(present)[first])[which]
+        logic, sizes, verdicts = _logic(population, rows), g.n_matrices(population), []
+        for fitness, own in zip(fitnesses, starmap(slice, pairwise(offsets_of(map(len, populations)))), strict=True):
+            sums = fitness.sums(self._scores, logic[own])
+            parts = fitness.parts(sums, sizes[own])
+            verdicts.append(
+                Verdict(fitness.total(parts), parts, sums[:, THRESHOLD] << SHIFT, model_keys[own], niches[own])
+            )
+        return verdicts
 
     def _score(self, keys: Array, modules: Array, places: Array) -> Array:
         """The row of scores for each key."""

@@ -52,15 +52,29 @@ def best_oligomers(
     device: Device, sets: Sequence[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None = None
 ) -> list[list[Oligomer]]:
     """The best words of each set, best first. Small sets share kernel launches."""
-    rankings = []
-    for group in _batches(sets, _BATCH_BASES[device.name]):
-        batch = Batch(device, group, search.width, search.both_strands, neighbourhoods)
+    batches = _batches(sets, _BATCH_BASES[device.name])
+    return [ranking for group in batches for ranking in _search(device, group, search, neighbourhoods, method)]
+
+
+def _search(
+    device: Device, sets: list[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None
+) -> list[list[Oligomer]]:
+    """A batch that does not fit the device's memory is halved."""
+
+    def whole() -> list[list[Oligomer]]:
+        batch = Batch(device, sets, search.width, search.both_strands, neighbourhoods)
         if len(batch.candidates):
-            chosen = method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))
-            METHODS[chosen].run(batch)
+            METHODS[method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))].run(batch)
         words = _finish(batch, search)
-        rankings += [_best(batch, words, number, search) for number in range(len(group))]
-    return rankings
+        return [_best(batch, words, number, search) for number in range(len(sets))]
+
+    try:
+        return whole()
+    except MemoryError:
+        if len(sets) == 1:
+            raise
+    halves = sets[: len(sets) // 2], sets[len(sets) // 2 :]
+    return [ranking for half in halves for ranking in _search(device, half, search, neighbourhoods, method)]
 
 
 def _batches(sets: Sequence[Sequences], most_bases: int) -> Iterator[list[Sequences]]:

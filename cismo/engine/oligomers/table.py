@@ -25,7 +25,8 @@ EPS = np.float32(2.0**-24)
 WEIGHTS = np.array([2.0 ** (100 - 24 * d) for d in range(5)], np.float32)
 FLOOR = np.float32(2.0**-40)
 # The last two letters lie across a vector's lanes and are spread as each window is added.
-LANE_WEIGHTS = np.array([[EPS ** ((a ^ b > 3) + ((a ^ b) & 3 > 0)) for b in range(16)] for a in range(16)], np.float32)
+LANE_WEIGHTS = simd.aligned_zeros(256, np.float32)
+LANE_WEIGHTS[:] = [EPS ** ((a ^ b > 3) + ((a ^ b) & 3 > 0)) for a in range(16) for b in range(16)]
 SPAN = 1 << 16  # the most windows that float32 counts exactly here
 FLUSH = 63  # the most sequences that six-bit counters hold
 CPU_LETTERS, GPU_LETTERS = 8, 6
@@ -74,7 +75,7 @@ def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
         cells = simd.aligned_zeros(4**letters * 9 // 8, np.float32)
         shells = new_shells(batch.mismatches, 4**letters, np.int32)
         for group in share:  # a call each, so that Ctrl-C is heard
-            arguments: Any = *batch.arguments[:-1], group, letters, cells
+            arguments: Any = *batch.arguments[:-1], group, letters, cells, LANE_WEIGHTS
             _nearest(*arguments)
             _totals(batch.windows, batch.offsets, batch.candidates, batch.totals, group, letters, shells)
 
@@ -124,13 +125,13 @@ def _two_letters(cells: Array, at: int, step: int) -> None:
 
 
 @kernel
-def _fill_block(cells: Array, windows: Array, weights: Array, letters: int) -> None:
+def _fill_block(cells: Array, windows: Array, weights: Array, lane_weights: Array, letters: int) -> None:
     size = 1 << 2 * letters
     for at in range(0, _row(size), 16):
         store(cells, at, simd.splat(FLOOR))
     for window in windows:
-        at, weight = _row(window & size - 1), weights[window >> 16 & 255]
-        store(cells, at, multiply_add(load(LANE_WEIGHTS, (window & 15) << 4), weight, load(cells, at)))
+        at, weight = _row(window & size - 1), weights[np.uint8(window >> 16)]
+        store(cells, at, multiply_add(load(lane_weights, (window & 15) << 4), weight, load(cells, at)))
     for start in range(0, size, 4096):
         for word in range(start, start + 4096, 256):
             _two_letters(cells, _row(word), _row(16))
@@ -161,6 +162,7 @@ def _nearest(
     group: Array,
     letters: int,
     cells: Array,
+    lane_weights: Array,
 ) -> None:
     first, n, mismatches = group[0], group[1] - group[0], log_background.shape[1] - 1
     prefix = (candidates[first] & WORD) >> 16
@@ -174,7 +176,7 @@ def _nearest(
         start, stop = offsets[sequence], offsets[sequence + 1]
         log_windows = log_table[stop - start]
         for span in range(start, stop, SPAN):
-            _fill_block(cells, windows[span : min(span + SPAN, stop)], weights, letters)
+            _fill_block(cells, windows[span : min(span + SPAN, stop)], weights, lane_weights, letters)
             for c in range(n):
                 values[c] = cells[np.uint32(places[c])]
             for c in range(0, n, 16):

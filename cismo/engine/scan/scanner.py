@@ -125,6 +125,20 @@ class Scanner:
         return keys
 
     def _on_gpu(self, gpu: Gpu, words: Array, reach: Array, n_positions: int) -> Array:
+        """A stretch that does not fit the GPU's memory, with its hits, is halved."""
+        try:
+            return self._launch(gpu, words[: n_positions + WIDEST + 4], reach[:n_positions], n_positions)
+        except MemoryError:
+            if n_positions < 2048:
+                raise
+        half = n_positions // 2
+        left, right = (
+            self._on_gpu(gpu, words, reach, half),
+            self._on_gpu(gpu, words[half:], reach[half:], n_positions - half),
+        )
+        return np.sort(np.concatenate([left, right + (half << 16)]))
+
+    def _launch(self, gpu: Gpu, words: Array, reach: Array, n_positions: int) -> Array:
         arguments = *self._tables, self._span, gpu.put(words), gpu.put(reach), n_positions
         room = 1024 + n_positions * self._n_groups // 8
         while True:
