@@ -244,3 +244,34 @@ def test_20_broken_downloads(cli, write, content, cause):
     bad, genes = write("bad.gz", content), write("g.bed", GENES)
     for arguments in (["--maf", bad], ["--genome", bad], ["--genome", write("g.fa", ">chr1\nACGT"), "--repeats", bad]):
         cli.refuses(cause, "build", *arguments, "--annotation", genes, "-o", "s")
+
+
+@pytest.mark.parametrize(
+    "heading", ["p_val_adj", "pvals_adj", "KO_vs_WT_padj", "adj.P.Val", "FDR p-value", "PValue", "rank"]
+)
+def test_top_takes_small_p_values_under_any_name(chosen, heading):
+    assert chosen(f"gene\t{heading}\nTP53\t0.5\nMYC\t0.01\n", top=1, column=heading) == ["MYC"]
+    assert chosen("gene\t-log10(padj)\nTP53\t0.5\nMYC\t9\n", top=1) == ["MYC"]
+
+
+def test_no_row_is_lost_to_a_remark_a_quote_or_a_comma(chosen, write):
+    assert chosen("TP53 (p53)\nMYC\nSEPT2\n") == ["SEPT2", "TP53", "MYC"]
+    assert chosen('gene\tnote\tp\nTP53\t"cap\t0.5\nMYC\tend\t0.01\nSEPT2\tx"\t0.01\n', where="p < 0.05") == [
+        "SEPT2",
+        "MYC",
+    ]
+    names = ["ADE5,7", "ARG5,6", "nan"]
+    promoters = write("y.fa", fasta(dict.fromkeys(names, "ACGT")))
+    assert (
+        list(read_fasta(cismo.export(promoters, promoters.with_name("o2.fa"), genes=write("g", "\n".join(names)))))
+        == names
+    )
+
+
+def test_no_gene_is_lost_silently(build, caplog):
+    assert regions(build(block(0, 60), genes="chr1 3e+01 50 plus +\nchr1 5 25 minus -\n")) == EXPECTED
+    line = 'chr1\tx\tCDS\t{}\t55\t.\t{}\t0\tgene_id "{}"; transcript_id "unknown_transcript_1";\n'.format
+    genes = line(31, "+", "A") + line(51, "+", "B") + line(6, "+", "C") + line(9, ".", "D")
+    assert list(regions(build(block(10, 60), genes=genes))) == ["A", "B"]
+    assert "outside the alignment" in caplog.text
+    assert "1 features have no strand" in caplog.text

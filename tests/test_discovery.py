@@ -206,3 +206,24 @@ def test_enrich_finds_the_planted_matrix_and_no_other(genome):
     table = result.enrichment
     assert table.motif[table.q_value <= 0.05].tolist() == ["ap1"]
     assert table.n_genes[0] == result.sites.region.nunique() == 20
+
+
+def test_a_strong_motif_keeps_all_its_sites_and_lends_none_its_significance(write):
+    rng = random.Random(4)
+    peaks = write("a.fa", fasta((f"g{n}", planted(rng, "CATTGTTATGCAAAT", 45)) for n in range(500)))
+    table = cismo.motifs(peaks, library="jaspar:fungi").motifs
+    assert table.n_sites[0] == 500
+    assert table.position_p_value[0] > 0.001
+    assert table.p_value[1:].min() > 0.02
+
+
+@pytest.mark.parametrize(("length", "n_controls"), [(100, 2000), (1500, 100)])
+def test_a_control_of_another_length_enriches_nothing(write, length, n_controls):
+    rng = random.Random(5)
+    own, control = (
+        fasta((f"{name}{n}", dna(rng, size)) for n in range(count))
+        for name, size, count in (("g", 500, 100), ("c", length, n_controls))
+    )
+    result = cismo.enrich(write("a.fa", own), control=write("c.fa", control), library="jaspar:fungi")
+    assert not result.n_significant
+    assert "a poor match" in result.run["control"]["description"]

@@ -56,7 +56,9 @@ def test_changed_input_is_never_answered_from_old_results(cli, project, write):
     cli("run", project)
     write("sets.gmt", f"planted\t\t{names(range(1, 9))}\n../other\t\t{names(range(20, 30))}\n")
     cli.refuses("add --force", "run", project)
-    assert "2 of 4 tasks" in cli("run", project, "--force").stderr
+    cli("run", project, "--force", "--shard", "1/4")
+    assert not Path("out/summary.tsv").exists()
+    assert "3 of 4 tasks" in cli("run", project, "--force").stderr
     assert read_tsv(Path("out/summary.tsv"))[0]["regions"] == "8"
     Path("out/planted_repeats/sites.tsv").unlink()
     assert "3 of 4 tasks" in cli("run", project).stderr

@@ -156,10 +156,12 @@ def signature(path: Path) -> str:
 def run_tasks(
     job: Job, tasks: Sequence[Task], output: Path, force: bool, report: bool, summarise: bool = True
 ) -> Batch:
-    summarise = summarise and all(task.name for task in tasks)
-    if summarise:
-        check_folder(output, job.command, True, ["summary.tsv"])
-    signatures = {path: signature(path) for path in dict.fromkeys(path for task in tasks for path in task.files())}
+    has_summary = all(task.name for task in tasks)
+    old_summary = check_folder(output, job.command, True, ["summary.tsv"]) if has_summary else []
+    signatures = {
+        path: signature(path) if path.exists() else "absent"
+        for path in dict.fromkeys(path for task in tasks for path in task.files())
+    }
     job.inputs |= {str(path): value for path, value in signatures.items()}
     keys = [task.key(signatures, report) for task in tasks]
     outcomes = [_kept(output / task.name, task, key, force) for task, key in zip(tasks, keys, strict=True)]
@@ -167,6 +169,8 @@ def run_tasks(
     if len(pending) < len(tasks):
         log.info("%d of %d tasks were finished earlier and are kept.", len(tasks) - len(pending), len(tasks))
 
+    for path in old_summary if pending else ():
+        path.unlink(missing_ok=True)
     work = partial(_run_task, output.absolute(), signatures, report)
     items = [(tasks[number], keys[number]) for number in pending]
     if len(pending) < job.runner.width:  # too few to fill the workers, so each spreads its own stages
@@ -188,7 +192,7 @@ def run_tasks(
             raise CismoError(errors.pop())
         for row in finished.failed:
             log.warning("Task %s failed: %s", row["task"], row["error"])
-    if summarise:
+    if summarise and has_summary:
         finished.save(output, force=True, report=report)
     return finished
 

@@ -110,7 +110,7 @@ def build(
             }
             if absent := [name for name in species if name not in packed.aligned and name not in leaders]:
                 raise CismoError(f"The input aligns no species {examples(absent)}; leave --species out to see all.")
-            catalog = make_catalog(packed, fasta or examples(mafs) or genome)
+            catalog = make_catalog(packed, fasta or (examples(mafs) if ready_made else listing))
             _check_places(catalog, marks, repeat_file, ready_made and bool(genome))
             catalog = add_names(catalog, Path(names)) if names else catalog
             write_root(folder, make_manifest(packed, catalog, "file" if marks else str(repeats)), catalog, recipe)

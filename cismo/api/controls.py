@@ -111,8 +111,11 @@ def describe_input(
             **dict(zip(("gc", "cpg"), shares, strict=True)),
         }
 
-    if len(promoters) < len(matched.rows):
-        log.info("%d regions are isoforms or copies of others and count once.", len(matched.rows) - len(promoters))
+    if copies := len(matched.rows) - len(promoters.source.catalog.once_each(matched.rows)):
+        log.info("Isoforms and identical regions count once: %d left out.", copies)
+    if control is not None and (doubt := _doubt(summary(promoters), summary(control))):
+        log.warning("The control is a poor one: %s. Differences of that kind may pass for motifs.", doubt)
+        description += f" (a poor match: {doubt})"
     kept, unmasked = (count_words(replace(promoters, mask=mask).load()) for mask in (promoters.mask, Mask("none")))
     facts = {
         "genes": matched.summary(),
@@ -121,3 +124,13 @@ def describe_input(
     }
     compared = {} if control is None else {"control": summary(control) | {"description": description}}
     return facts | {"species": promoters.source.species, "set": summary(promoters)} | compared
+
+
+def _doubt(ours: dict[str, float], theirs: dict[str, float]) -> str:
+    if theirs["regions"] < 10:
+        return f"it has only {theirs['regions']} regions"
+    if abs(ours["gc"] - theirs["gc"]) > 0.03:
+        return f"it has {theirs['gc']:.0%} GC against the set's {ours['gc']:.0%}"
+    if not 0.67 < theirs["mean_length"] / ours["mean_length"] < 1.5:
+        return f"its regions average {theirs['mean_length']:.0f} bp against the set's {ours['mean_length']:.0f}"
+    return ""

@@ -49,8 +49,10 @@ class Enrichment(Finding):
         if not self.n_significant:
             return f"None of the {len(self.rows):,} known matrices is enriched (q > 0.05). The closest are listed."
         q = self.rows[0]["q_value"]
-        best = f"{self.matrices[0].label}, in {self.rows[0]['n_genes']} of {len(self.promoters)} regions"
-        return f"Enriched: {self.n_significant} of {len(self.rows):,} known matrices. The best is {best} (q = {q:.2g})."
+        best = f"{self.matrices[0].label}, in {self.rows[0]['n_genes']} of {self.rows[0]['n_tested']} regions"
+        return (
+            f"Enriched: {self.n_significant:,} of {len(self.rows):,} known matrices. The best is {best} (q = {q:.2g})."
+        )
 
     @property
     def is_significant(self) -> bool:
@@ -107,11 +109,15 @@ def enrich(
         with job.timed("scan"):
             tests = test_matrices(job.runner, promoters, others, matrices, both_strands(strand))
         q = q_values(np.array([test.p_value for test in tests]))
-        order = sorted(range(len(tests)), key=lambda number: tests[number].p_value)
+        order = sorted(
+            range(len(tests)),
+            key=lambda k: (tests[k].p_value, tests[k].control_share - tests[k].in_set / tests[k].n_tested),
+        )
         rows = [
             {"motif": matrices[k].id, "name": matrices[k].name, "consensus": matrices[k].consensus}
             | {"p_value": tests[k].p_value, "q_value": float(q[k]), "n_genes": tests[k].in_set}
-            | {"share": tests[k].share, "control_share": tests[k].control_share, "cutoff": tests[k].cutoff}
+            | {"n_tested": tests[k].n_tested, "share": tests[k].in_set / tests[k].n_tested}
+            | {"control_share": tests[k].control_share, "cutoff": tests[k].cutoff}
             for k in order
         ]
         run = job.record(**describe_input(matched, promoters, others, description))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
@@ -13,6 +14,7 @@ from cismo.cluster import progress
 from cismo.cluster.promoters import Promoters
 from cismo.cluster.resident import Resident
 from cismo.engine.dna import Sequences
+from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.engine.words import count_words, counts_at
@@ -20,12 +22,11 @@ from cismo.errors import CismoError
 from cismo.io.expression import GeneTable
 from cismo.io.fasta import read_fasta
 from cismo.io.files import PathLike, checksum, require_file
-from cismo.io.genes import Matched, match_names, read_gene_list
+from cismo.io.genes import Matched, is_name, match_names, read_gene_list
 from cismo.io.lookup import Lookup
 from cismo.io.motifs import distinct, library_files, read_matrices
 from cismo.io.names import add_names
 from cismo.io.source import MemorySource, Source
-from cismo.io.tables import is_missing
 
 if TYPE_CHECKING:
     from cismo.api.motif_result import MotifResult
@@ -42,6 +43,10 @@ def load(input: Input, *, names: PathLike | None = None, species: Sequence[str] 
     """Open a store or read a FASTA file once, to pass to several functions."""
     if isinstance(input, Source):
         source = input
+    elif not isinstance(input, str | Path):
+        raise CismoError(
+            f"The input is a store or a FASTA file, not a {type(input).__name__}; write the sequences to one."
+        )
     elif Path(input).is_dir():
         from cismo.io.store import Store
 
@@ -85,11 +90,13 @@ def find_genes(
         return Matched(np.arange(len(source)), len(source), [], [])
     lookup = Lookup(source.catalog)
     if not isinstance(genes, str | Path):
+        if hasattr(genes, "columns"):
+            raise CismoError("Give the DataFrame's column of gene names, not the whole of it.")
         return match_names(map(str, genes), source.catalog, lookup, "the gene list")
     if where or top is not None:
         table = GeneTable.read(job.read(genes), lookup)
         table = table.where(where) if where else table
-        chosen = [name for name in table.names if not is_missing(name)] if top is None else table.top(top, column)
+        chosen = [name for name in table.names if is_name(name, lookup)] if top is None else table.top(top, column)
     else:
         chosen = read_gene_list(job.read(genes), lookup)
     return match_names(chosen, source.catalog, lookup, genes)
@@ -137,8 +144,9 @@ def _matrices_in(path: Path, signature: str) -> list[Matrix]:
 def load_searchable(promoters: Promoters) -> Sequences:
     sequences = promoters.load()
     if not counts_at(count_words(sequences), 6).any():
-        cause = "The regions hold" if promoters.mask.kind == "none" else f"The mask {promoters.mask} leaves"
-        raise CismoError(f"{cause} no word of 6 bases; try a milder mask or longer regions.")
+        if counts_at(count_words(replace(promoters, mask=Mask("none")).load()), 6).any():
+            raise CismoError(f"The mask {promoters.mask} leaves no word of 6 bases; try a milder one, or --mask none.")
+        raise CismoError("No region has 6 bases of A, C, G and T in a row; check that it is the right input.")
     return sequences
 
 

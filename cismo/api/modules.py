@@ -81,8 +81,15 @@ def modules(
         limits, rule = make_limits(singles, pairs, modules, window, distance, count), Cutoff.parse(cutoff)
         rates = survival, recombination, mutation
         settings = Settings(limits, tuple(weights), miss_cost, population, generations, patience, *rates, prune)
-        if restarts < 1 or permutations < 0 or folds < 0 or folds == 1 or (control_size or 1) < 1:
-            raise CismoError("--restarts and --control-size must be 1 or more, and --folds 0 or at least 2.")
+        least = {
+            "restarts": (restarts, 1),
+            "permutations": (permutations, 0),
+            "folds": (folds or 2, 2),
+            "control-size": (control_size or 1, 1),
+        }
+        for option, (value, smallest) in least.items():
+            if value < smallest:
+                raise CismoError(f"--{option} must be {smallest} or more, not {value}.")
         matrices = open_library(job, library, MOST_MATRICES)
         source = open_source(job, input, names, species)
         chosen, values = Mask.parse(mask, len(source.species)), None
@@ -94,7 +101,7 @@ def modules(
             promoters = Promoters(source, source.catalog.once_each(matched.rows), chosen)
             universe = find_universe(job, promoters, control_genes, control, disjoint=True)
             given, size = control is not None or control_genes is not None, control_size or max(500, 3 * len(promoters))
-            others, description = choose_control(promoters, universe, given, size, seed)
+            others, description = choose_control(promoters, universe, given, size, seed, control_size is not None)
         else:
             if any(option is not None for option in (genes, control, control_genes, top)):
                 raise CismoError("--expression makes both sets; leave out --genes, --top and the control.")

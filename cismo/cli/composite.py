@@ -44,7 +44,10 @@ def scan(**given: Any) -> None:
     options.genes,
     options.control_genes,
     options.control,
-    options.number("--control-size", "Control regions to sample.  [default: three per gene, at least 500]"),
+    options.number(
+        "--control-size",
+        "Control regions to aim for, in whole rounds of one per gene, while they match.  [default: 3 per gene; 500]",
+    ),
     options.file("--expression", "A table of genes and values, in place of two sets."),
     options.number("--split", "Genes with greater values form the set.  [default: the median]", float),
     options.rows,
@@ -100,7 +103,7 @@ def describe_model(result: "cismo.ModuleResult") -> str:
 @command(
     options.input,
     options.file("--model", "The model.json that `modules` wrote.", required=True),
-    options.genes,
+    options.gene_list,
     options.mask("the model's"),
     options.names,
     options.species,

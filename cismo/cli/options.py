@@ -77,6 +77,7 @@ def span(flag: str, help: str) -> Decorator:
 input = click.argument("input", type=PATH)
 store = click.argument("store", type=PATH)
 genes = file("--genes", "The genes, one per line, as a table, or as a .gmt of many sets.  [default: all regions]")
+gene_list = file("--genes", "The genes, one per line or as a table.  [default: all regions]")
 rows = together(
     click.option("--where", metavar="EXPR", help='Keep the table\'s rows that pass, as in "padj < 0.05".'),
     number("--top", "Keep the table's N best rows."),

@@ -72,7 +72,7 @@ def info(as_json: bool, **given: Any) -> None:
 
 @command(
     options.store,
-    options.genes,
+    options.gene_list,
     options.rows,
     options.mask("none"),
     options.names,

@@ -85,7 +85,12 @@ def find_motifs(runner: Runner, plan: Plan, count: int) -> tuple[list[Found], li
 def _find(count: int, plan: Plan, device: str) -> tuple[list[Found], list[list[Oligomer]]]:
     prepared = _prepare(plan, device)
     terrain = prepared.terrain([plan.promoters])
-    return prepared.searcher.motifs(terrain, count), prepared.searcher.rankings([terrain])[0][: len(plan.searches)]
+    erase = partial(
+        Terrain.erased, chain=prepared.chain if plan.control.shuffle_seed is None else None, order=plan.order
+    )
+    return prepared.searcher.motifs(terrain, count, erase), prepared.searcher.rankings([terrain])[0][
+        : len(plan.searches)
+    ]
 
 
 def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float]:

@@ -9,11 +9,12 @@ from cismo.cluster.promoters import Promoters, load_once_each
 from cismo.cluster.resident import Resident
 from cismo.cluster.runner import Runner
 from cismo.engine.device import get_device
-from cismo.engine.dna import N, Sequences
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.scan.enrichment import best_test, log_odds_losses, tried_levels
 from cismo.engine.scan.scanner import Scanner
 from cismo.engine.scan.similarity import LEVELS
+from cismo.errors import CismoError
 from cismo.io.source import identity_of
 
 BATCH = 256
@@ -25,7 +26,7 @@ class Test:
     p_value: float
     cutoff: float
     in_set: int
-    share: float
+    n_tested: int
     control_share: float
     sites: Sites
 
@@ -50,24 +51,36 @@ def _test(
     in_set, letters = np.arange(len(sequences)) < len(promoters), sequences.letter_frequencies()
     counted = sizes >= 0.2 * sequences.lengths  # the rest is masked, or a copy of another region
     counted = counted if counted[in_set].mean() > 0.5 else sizes > 0
+    if not counted[in_set].any():
+        raise CismoError("The set holds nothing but simple repeats; check that it is the right input.")
     losses = [log_odds_losses(matrix, letters) for matrix in matrices]
-    levels = np.array([tried_levels(lost, letters, max(sizes.mean(), 20)) for lost in losses])
+    unit_of, n_units = _equal_units(sequences, sizes, counted, in_set)
+    unit_in_set = np.arange(n_units) < np.count_nonzero(counted & in_set)
+    levels = np.array([tried_levels(lost, letters, max(sizes[counted & in_set].mean(), 20)) for lost in losses])
     hits = Scanner(get_device(device), matrices, levels[:, 0], 0.0, both_strands, losses).scan(sequences)
     tests = []
     for number in range(len(matrices)):
-        own, best = hits.of(number), np.full(len(sequences), -1)
-        sites = own.sites(sequences)
-        np.maximum.at(best, sites.sequence, own.level)
-        level, ours, theirs, p = best_test(best[counted], in_set[counted], levels[number])
-        shares = ours / max(1, (counted & in_set).sum()), theirs / max(1, (counted & ~in_set).sum())
-        tests.append(
-            Test(
-                p,
-                level / LEVELS,
-                ours,
-                float(shares[0]),
-                float(shares[1]),
-                sites.take(in_set[sites.sequence] & (own.level >= level)),
-            )
-        )
+        own, best = hits.of(number), np.full(n_units + 1, -1)
+        np.maximum.at(best, unit_of[own.position], own.level)
+        level, ours, theirs, p = best_test(best[:-1], unit_in_set, levels[number])
+        sites, n_tested = own.sites(sequences), int(unit_in_set.sum())
+        sites = sites.take(in_set[sites.sequence] & (own.level >= level))
+        tests.append(Test(p, level / LEVELS, ours, n_tested, theirs / max(1, n_units - n_tested), sites))
     return tests
+
+
+def _equal_units(sequences: Sequences, sizes: Array, counted: Array, in_set: Array) -> tuple[Array, int]:
+    """For each base, the region that it counts for (-1 for none), and their number.
+
+    A longer region has a site more often by chance. So a control of another length is cut anew, end to end, into
+    stretches like the set's.
+    """
+    unit_of = np.repeat(np.where(counted, counted.cumsum() - 1, -1), sequences.lengths).astype(np.int32)
+    ours, theirs = sizes[counted & in_set], sizes[counted & ~in_set]
+    if not len(theirs) or 0.97 < theirs.mean() / ours.mean() < 1.1:
+        return unit_of, int(counted.sum())
+    (places,) = np.nonzero((unit_of >= len(ours)) & (sequences.codes & N == 0))
+    ends = np.resize(ours, len(ours) + len(places) // ours.min()).cumsum()
+    n_whole, stretch = int(ends.searchsorted(len(places), "right")), ends.searchsorted(np.arange(len(places)), "right")
+    unit_of[places] = np.where(stretch < n_whole, len(ours) + stretch, -1)
+    return unit_of, len(ours) + n_whole

@@ -74,7 +74,9 @@ def window_readers(
                 f"features on chromosomes that the {'genome' if genome else 'alignment'} lacks, left out"
             ] += 1
         elif window.start >= min(window.end, length):
-            sliced.tallies["features with no room for a region, left out"] += 1
+            sliced.tallies["features at or past a chromosome's end, or against another gene, left out"] += 1
+        elif genome is None and numbers[place] not in sliced.windows:
+            sliced.tallies["features outside the alignment, left out (--genome would keep them)"] += 1
         else:
             grouped[place[3]].append(
                 (numbers[place], place[0], replace(window, chromosome=name, end=min(window.end, length)))
@@ -90,6 +92,7 @@ def _merged(pieces: list[Sliced]) -> Sliced:
         for bucket, spills in piece.spills.items():
             whole.spills[bucket] += spills
         whole.lengths |= piece.lengths
+        whole.windows |= piece.windows
         whole.species |= piece.species
         whole.tallies.update(piece.tallies)
     return whole

@@ -18,7 +18,12 @@ from cismo.io.lookup import Lookup
 from cismo.io.tables import Rows, column_of, is_missing, read_rows
 
 log = logging.getLogger(__name__)
-_P_VALUE = re.compile(r"(adj\.?|raw)?[._ -]?[pq][._ -]?(val(ue)?|adj(ust(ed)?)?)?|fdr|adjusted.p.?value", re.IGNORECASE)
+_P_VALUE = re.compile(
+    r"(adj\.?)?[pq]|(.*[^a-z])?(adj|raw|nom)?"
+    r"([pqs][._ -]?(val(ue)?s?|adj(ust(ed)?)?)|fdr|fwer|bh|bonferroni)([^a-z].*)?",
+    re.IGNORECASE,
+)
+_LARGE_IS_GOOD = re.compile(r"log|^-", re.IGNORECASE)  # as in -log10(p)
 _FOLD_CHANGE = re.compile(r"(avg_)?log2?[._ (]?(fc|fold.?change\)?|ratio)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
 _COMPARISON = re.compile(r"\s*(?:abs\((.+)\)|\|(.+)\||(.+?))\s*(<=|>=|==|!=|<|>|=)\s*(\S.*?)\s*")
@@ -40,7 +45,10 @@ class GeneTable:
         first = next((n for n, row in enumerate(rows) if lookup.find(names[n]).rows or _is_data(row)), 0)
         # A header of numbers, such as time points, still stands above the first gene.
         first += first == 0 and not lookup.find(names[0]).rows and names[0].lower() in ("", "gene", "id", "name", "orf")
-        body, header = rows[first:], rows[first - 1] if first else []
+        above = [
+            row for row in rows[:first] if row[genes_in : genes_in + 1] != [""] or not any(map(is_missing, row[1:]))
+        ]
+        body, header = rows[first:], (above or rows[:first] or [[]])[-1]  # a row of units may lie between
         width = max(map(len, body), default=0)
         if len(header) == width - 1 and len(header) > 0 and genes_in == 0 and _lacks_row_names(header):
             header = ["gene", *header]  # R leaves out the heading of its row names
@@ -52,7 +60,7 @@ class GeneTable:
 
     @property
     def p_columns(self) -> list[str]:
-        return [name for name in self.header if _P_VALUE.fullmatch(name)]
+        return [name for name in self.header if _is_p_value(name)]
 
     def find(self, column: str) -> int:
         column = column.strip("`\"' ")
@@ -66,7 +74,10 @@ class GeneTable:
 
     def values(self, column: str) -> Array:
         """NaN where a value is missing."""
-        return _numbers(column_of(self.rows, self.find(column)), f"{self.path}, column {column}")
+        values = _numbers(column_of(self.rows, self.find(column)), f"{self.path}, column {column}")
+        if n_missing := np.count_nonzero(np.isnan(values)):
+            log.info("%s: %d rows have no %s.", self.path, n_missing, column)
+        return values
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -120,11 +131,15 @@ class GeneTable:
         column = column or next(iter(self.p_columns), None) or (self.value_column() if self.numeric_columns else None)
         names = self.names
         if column is not None:
-            rising = bool(_P_VALUE.fullmatch(column))
+            rising = _is_p_value(column) or column.lower() == "rank"
             values = self.values(column) * (1 if rising else -1)
             names = [names[row] for row in np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]]
             log.info("%s: taking the %d %s by %s.", self.path, count, "lowest" if rising else "highest", column)
         return list(dict.fromkeys(name for name in names if not is_missing(name)))[:count]
+
+
+def _is_p_value(heading: str) -> bool:
+    return bool(_P_VALUE.fullmatch(heading)) and not _LARGE_IS_GOOD.search(heading)
 
 
 def _lacks_row_names(header: list[str]) -> bool:

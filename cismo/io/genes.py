@@ -98,17 +98,26 @@ def read_gmt(path: Path) -> dict[str, list[str]]:
 
 def read_gene_list(path: Path, lookup: Lookup) -> list[str]:
     if is_gmt(path):
-        raise CismoError(
-            f"{path} holds many sets and one is needed here; `cismo.batch` and --genes of an analysis run all."
-        )
-    return names_in(read_rows(path), lookup, path)
+        raise CismoError(f"{path} holds many sets; give a plain list here, or in Python use cismo.batch.")
+    rows = read_rows(path)
+    # A list of yeast genes such as ADE5,7 looks like a table.
+    joined = [[",".join(row)] for row in rows]
+    is_list = sum(bool(lookup.find(row[0]).rows) for row in joined) > sum(
+        bool(lookup.find(row[0]).rows) for row in rows
+    )
+    return names_in(joined if is_list else rows, lookup, path)
+
+
+def is_name(cell: str, lookup: Lookup) -> bool:
+    """Flies have a gene called nan."""
+    return not is_missing(cell) or bool(lookup.find(cell).rows)
 
 
 def names_in(rows: Rows, lookup: Lookup, origin: object) -> list[str]:
     rows = _without_headings(rows, lookup)
     if len(rows) == 1 and sum(bool(lookup.find(cell).rows) for cell in rows[0]) > 1:
         return [cell for cell in rows[0] if not is_missing(cell)]
-    cells = [cell for cell in column_of(rows, gene_column(rows, lookup, origin)) if not is_missing(cell)]
+    cells = [cell for cell in column_of(rows, gene_column(rows, lookup, origin)) if is_name(cell, lookup)]
     return [name for cell in cells for name in ([cell] if lookup.find(cell).rows else _split(cell, lookup))]
 
 
@@ -120,7 +129,8 @@ def _split(cell: str, lookup: Lookup) -> list[str]:
 
 def _without_headings(rows: Rows, lookup: Lookup) -> Rows:
     def is_heading(row: list[str]) -> bool:
-        return not any(lookup.find(cell).rows for cell in row) and any(map(_HEADING.fullmatch, row[:1] + row[1:2]))
+        leading = [*row, *row[0].split()[:1]] if len(row[0].split()) == 2 else row
+        return not any(lookup.find(cell).rows for cell in leading) and any(map(_HEADING.fullmatch, row[:1] + row[1:2]))
 
     # Rows of a table of genes may hold prose too, so only those above the last plain heading go.
     first = next((n for n, row in enumerate(rows) if not is_heading(row) or _has_numbers(row)), 0)
@@ -142,7 +152,7 @@ def gene_column(rows: Rows, lookup: Lookup, origin: object) -> int:
         for index in range(len(found))
         if len(sample) < 3 or column_of(sample, index) not in (counting[1:], counting[:-1])
     ] or [0]
-    best = max(candidates, key=lambda index: (len(set(found[index]) - {()}), -index))
+    best = max(candidates, key=lambda index: (len(set(found[index]) - {()}), sum(map(bool, found[index])), -index))
     for other in candidates:
         both = [bool(set(a) & set(b)) for a, b in zip(found[best], found[other], strict=True) if a and b]
         filled = [cell for cell in column_of(sample, other) if cell and not _NUMBER.fullmatch(cell)]

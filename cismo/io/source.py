@@ -46,7 +46,7 @@ def make_catalog(packed: Packed, origin: object) -> Catalog:
 
 
 def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, Any]:
-    if repeats == "lowercase" and not packed.tallies["upper case"]:
+    if repeats == "lowercase" and packed.tallies["lower case"] and not packed.tallies["upper case"]:
         log.warning("The sequences are wholly in lower case, so letter case is not read as repeats.")
         repeats = "none"
     species = [{"name": name, "aligned": n, "identical": packed.identical[name]} for name, n in packed.aligned.items()]

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from cismo.errors import CismoError
@@ -59,11 +60,12 @@ def _read_delimited(path: Path) -> Rows:
         separator = " " if 2 * sum(len(line.split()) > 1 for line in sample) > len(sample) else "\t"
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
-    try:
-        return list(csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        # Unquoted tables may hold a lone quote, as in 5" flank.
-        return [line.split(separator) for line in lines]
+    with suppress(csv.Error):
+        rows = list(csv.reader(io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True, strict=True))
+        if not any("\n" in cell and "\t" in cell for row in rows for cell in row):
+            return rows
+    # Unquoted tables may hold lone quotes, as in 5" flank, which would swallow the rows between them.
+    return [line.split(separator) for line in lines]
 
 
 def _read_workbook(path: Path) -> Rows:

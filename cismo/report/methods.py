@@ -30,7 +30,8 @@ def _library(run: dict[str, Any]) -> str:
 
 
 def _motifs(run: dict[str, Any]) -> str:
-    start = f"Motifs were sought in {run['set']['regions']:,} regions (mask: {run['mask']})"
+    mask = "auto" if run.get("conservation_weighted") else run["mask"]
+    start = f"Motifs were sought in {run['set']['regions']:,} regions (mask: {mask})"
     named = f"Motifs were compared with {_library(run)}."
     if run["parameters"]["paper"]:
         return f"{start} by exhaustive enumeration of oligomers, as described by Mao & Zheng (2006). {named}"
@@ -78,7 +79,7 @@ def methods_section(runs: Sequence[dict[str, Any]]) -> Section:
     section, run = Section("Methods"), runs[0]
     writers = {"motifs": _motifs, "enrich": _enrich, "modules": _modules}
     steps = [writers[own["command"]](own) for own in runs if own["command"] in writers]
-    text = " ".join([f"Promoters were analysed with cismo {run['version']}.", *steps])
+    text = " ".join([f"Sequences were analysed with cismo {run['version']}.", *steps])
     section.text(text)
     for mention, reference in _REFERENCES.items():
         if mention in text:

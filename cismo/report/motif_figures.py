@@ -60,7 +60,7 @@ def evidence(score: float, p_value: float, null: Array, sites: Sites, width: int
     lengths = sequences.lengths
     edges = np.linspace(-lengths.max(), 0, 21)
     profile.hist(sites.start + width / 2 - lengths[sites.sequence], edges, color=SET)
-    covering = np.clip(lengths[:, None] + edges[1:], 0, edges[1] - edges[0]).sum(axis=0)
+    covering = np.diff(np.clip(edges, width / 2 - lengths[:, None], -width / 2), axis=1).sum(axis=0) + 1e-9
     profile.stairs(len(sites) * covering / covering.sum(), edges, color="#333333", linestyle=":")
     profile.set(title="Positions (dotted: if spread evenly)", xlabel="bp from the region's end", ylabel="Sites")
     profile.yaxis.set_major_locator(MaxNLocator(4, integer=True))
@@ -77,6 +77,7 @@ def site_map(
     lengths, row_of = sequences.lengths, np.full(len(names), -1)
     row_of[shown] = np.arange(len(shown))
     longest, labelled = int(lengths[shown].max()), len(shown) <= LABELLED_ROWS
+    thickness = np.clip(450 * max((width for _, width, _ in found), default=0) / longest, 3.5 if labelled else 2, 40)
     edges = np.linspace(-longest, 0, min(MAP_COLUMNS, max(1, longest // 8)) + 1)
     track = np.full((len(shown), len(edges) - 1), np.nan)
     for row, region in enumerate(shown):
@@ -115,7 +116,7 @@ def site_map(
             LineCollection(
                 list(lines),
                 color=colour,
-                linewidth=3.5 if labelled else 2,
+                linewidth=thickness,
                 label=short(label),
                 rasterized=len(sites) > 1000,
             ),
@@ -126,7 +127,8 @@ def site_map(
     axes.tick_params(axis="y", length=0, labelsize=7.5)
     axes.spines["left"].set_visible(False)
     if found:
-        figure.legend(loc="outside upper left", ncols=3)
+        for handle in figure.legend(loc="outside upper left", ncols=3).legend_handles:
+            handle.set_linewidth(4)
     if conservation is not None:
         figure.colorbar(
             image, label="Conservation", shrink=min(1, 12 / min(len(shown), LABELLED_ROWS)), aspect=12, anchor=(0, 1)

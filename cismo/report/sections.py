@@ -23,14 +23,13 @@ DETAILED, MAPPED = 8, 6
 def input_section(run: dict[str, Any], title: str = "Input") -> Section:
     section, genes = Section(title), run["genes"]
     source, n_regions = Path(run["parameters"]["input"]).name, run["set"]["regions"]
-    section.text(
-        f"{genes['matched']:,} of {genes['names']:,} names matched in {source}; {n_regions:,} distinct regions "
-        "were analysed."
-    )
+    if run["parameters"].get("genes") or run["parameters"].get("expression"):
+        section.text(f"{genes['matched']:,} of {genes['names']:,} names matched in {source}.")
+    section.text(f"Distinct regions analysed: {n_regions:,}, from {source}.")
     for kind, label in (("unmatched", "not found"), ("ambiguous", "left out because they fit several genes")):
         if genes[kind]:
             section.folded(f"{len(genes[kind]):,} {label}", genes[kind])
-    kept = f"The mask {run['mask']} kept {100 - run['masking_percentage']:.0f}% of the 6-mers."
+    kept = f"Masking ({run['mask']}) kept {100 - run['masking_percentage']:.0f}% of the 6-mers."
     weighed = f" Sites were weighted by their conservation in {len(run['species'])} other species."
     section.text(kept + weighed * run.get("conservation_weighted", False))
     if "control" in run:
@@ -75,7 +74,10 @@ def motif_section(result: "MotifResult") -> Section:
         section.text("No word was common enough to make a motif. A milder mask or more genes may help.")
         return section
     headings = {"motif": "Motif", "score": "Score"} | ({"p_value": "p-value"} if tested else {})
-    section.table(table, headings | {"n_genes": "Regions", "n_sites": "Sites", "best_match": "Resembles"})
+    section.table(
+        table,
+        headings | {"n_genes": "Regions", "n_sites": "Sites", "best_match": "Resembles", "match_q_value": "q of that"},
+    )
     if tested:
         section.text(
             "A p-value is the chance that the same search finds so good a motif in a random set like this one.", "note"
@@ -91,8 +93,10 @@ def motif_section(result: "MotifResult") -> Section:
                 f"{row['position_p_value']:.1g})."
             )
         if result.conservation is not None and row["n_sites"]:
+            favoured = ", though the search favours conserved sites" * (motif.mask not in ("none", "repeats"))
             facts.append(
-                f"Their conservation is {row['conservation']:.2f}, against {result.conservation.mean():.2f} overall."
+                f"Their conservation is {row['conservation']:.2f}, against {result.conservation.mean():.2f} "
+                f"overall{favoured}."
             )
         section.text(" ".join(facts))
         match = motif.best_match

@@ -59,9 +59,15 @@ class Settings:
             or not 0 < sum(self.weights[:3]) <= sum(self.weights) < math.inf
         ):
             raise CismoError("--weights takes five numbers for R,T,E,N,P, none negative, with R, T or E above 0.")
-        if not 4 <= self.population <= 100_000 or self.generations < 1 or self.patience < 1:
-            raise CismoError("--population runs from 4 to 100000; --generations and --patience must be 1 or more.")
-        if not (0 < self.survival < 1 and 0 < self.miss_cost < 1):
-            raise CismoError("--survival and --miss-cost are shares above 0 and below 1.")
-        if not (0 <= self.recombination <= 1 and 0 <= self.mutation <= 1):
-            raise CismoError("--recombination and --mutation are shares from 0 to 1.")
+        rules = {
+            "--population runs from 4 to 100000": 4 <= self.population <= 100_000,
+            "--generations must be 1 or more": self.generations >= 1,
+            "--patience must be 1 or more": self.patience >= 1,
+            "--survival is a share above 0 and below 1": 0 < self.survival < 1,
+            "--miss-cost is a share above 0 and below 1": 0 < self.miss_cost < 1,
+            "--recombination is a share from 0 to 1": 0 <= self.recombination <= 1,
+            "--mutation is a share from 0 to 1": 0 <= self.mutation <= 1,
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise CismoError(f"{rule}.")

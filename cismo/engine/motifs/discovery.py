@@ -1,6 +1,6 @@
 """The default search: seeds from words and dyads, refined into matrices and ranked by their evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,19 +32,13 @@ class Found:
     fit: Fit
     score: float
 
-    def trimmed(self) -> "Found":
-        """Without uninformative columns at its ends."""
-        fit = self.fit
-        (telling,) = np.nonzero(fit.counts.max(axis=1) > 0.5 * fit.counts.sum(axis=1))
-        (twofold,) = np.nonzero(np.sort(fit.counts, axis=1)[:, 2:].sum(axis=1) > 0.75 * fit.counts.sum(axis=1))
-        kept = np.concatenate([telling, twofold])
-        if not len(kept) or np.ptp(kept) + 1 < NARROWEST:
+    def trimmed(self, terrain: Terrain, both_strands: bool) -> "Found":
+        """Without columns at its ends that the consensus would show as N."""
+        consensus = self.matrix.consensus
+        start, stop = len(consensus) - len(consensus.lstrip("N")), len(consensus.rstrip("N"))
+        if not NARROWEST <= stop - start < len(consensus):
             return self
-        start, stop = kept.min(), kept.max() + 1
-        places = fit.places + 2 * np.where(fit.places & 1, fit.width - stop, start)
-        order = np.argsort(places, kind="stable")
-        fit = replace(fit, frequencies=fit.frequencies[start:stop], counts=fit.counts[start:stop])
-        return replace(self, fit=replace(fit, places=places[order], weights=fit.weights[order]))
+        return replace(self, fit=refine(terrain, self.fit.frequencies[start:stop], both_strands, 1))
 
     @property
     def matrix(self) -> Matrix:
@@ -114,7 +108,7 @@ class Searcher:
                 best = Found(one.seed, one.fit, score) if best is None or score > best.score else best
         return best
 
-    def motifs(self, terrain: Terrain, count: int) -> list[Found]:
+    def motifs(self, terrain: Terrain, count: int, erase: Callable[[Terrain, Array], Terrain]) -> list[Found]:
         """Different motifs: each one's sites are erased before the next is sought, and its variants are dropped."""
         motifs: list[Found] = []
         nobody = np.zeros(len(self.control.sequences), bool)
@@ -124,9 +118,10 @@ class Searcher:
                 break
             earlier = [Matrix("", "", motif.fit.frequencies) for motif in motifs]
             if not motifs or align([Matrix("", "", best.fit.frequencies)], earlier).similarity.max() < SAME_MOTIF:
-                motifs.append(best.trimmed())
+                motifs.append(best.trimmed(terrain, self.both_strands))
             starts = best.fit.places[best.fit.weights >= min(0.1, best.fit.weights.max())] >> 1
-            terrain = terrain.erased((starts[:, None] + np.flatnonzero(best.fit.frequencies.max(axis=1) > 0.4)).ravel())
+            telling = best.fit.frequencies.max(axis=1) > 0.4
+            terrain = erase(terrain, (starts[:, None] + np.flatnonzero(telling | telling[::-1])).ravel())
         return sorted(motifs, key=lambda one: -round(one.score, 6))
 
 

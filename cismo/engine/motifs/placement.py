@@ -4,21 +4,22 @@ import math
 
 import numpy as np
 
-from cismo.engine.dna import N, Sequences
+from cismo.engine.dna import Sequences
 from cismo.engine.matrix import Sites
+from cismo.engine.scan.scanner import words_and_reach
 
 
 def position_preference(sites: Sites, width: int, sequences: Sequences) -> tuple[float, float]:
     """The median centre, counted back from the region's end, and a p-value against an even spread.
 
-    The test is Kolmogorov and Smirnov's, on each site's rank among the unmasked bases of its region.
+    The test is Kolmogorov and Smirnov's, on each site's rank among the places in its region where one fits.
     """
     if not len(sites):
         return math.nan, math.nan
     centres, offsets = sites.start + width // 2, sequences.offsets
-    running = np.concatenate([[0], (sequences.codes & N == 0).cumsum()])
+    running = np.concatenate([[0], (words_and_reach(sequences)[1] >= width).cumsum()])
     first, last = running[offsets[sites.sequence]], running[offsets[sites.sequence + 1]]
-    ranks = np.sort((running[offsets[sites.sequence] + centres] - first + 0.5) / (last - first))
+    ranks = np.sort((running[offsets[sites.sequence] + sites.start] - first + 0.5) / (last - first))
     n = len(ranks)
     gap = np.abs(ranks - (np.arange(n) + 0.5) / n).max() + 0.5 / n
     x = gap * (math.sqrt(n) + 0.12 + 0.11 / math.sqrt(n))

@@ -52,7 +52,11 @@ def refine(terrain: Terrain, frequencies: Array, both_strands: bool, n_steps: in
         counts, surprises = tally(terrain.arrays, places, weights, width, flank)
         evidences, frequencies = weigh_columns(counts, KINDS)
         if resize and step % 2 == 0 and step + 1 < n_steps:
-            start, stop = _best_columns(evidences + surprises, flank, width)
+            # A spacer earns nothing: with many sites it would gain from any flaw in the background.
+            gains = np.where(
+                frequencies.max(axis=1) < 0.4, np.minimum(evidences + surprises, KINDS[-1, 0]), evidences + surprises
+            )
+            start, stop = _best_columns(gains, flank, width)
             frequencies = frequencies[start:stop]
             if (start, stop) == (flank, flank + width) and np.abs(frequencies - used).max() < 0.03:
                 counts, evidences = counts[start:stop], evidences[start:stop]

@@ -9,7 +9,7 @@ from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
 from cismo.engine.relatives import copied_stretches, diverged_copies
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
-from cismo.engine.words import counts_at, run_length
+from cismo.engine.words import count_words, counts_at, run_length
 
 NEARBY = 75  # the background follows the composition within this many bases
 STEADINESS = 300.0  # the weight of the genome against that, in dinucleotides
@@ -40,12 +40,19 @@ class Terrain:
             sequences, *words_and_reach(sequences), _surprise(codes, offsets, chain, STEADINESS), prior, exposure
         )
 
-    def erased(self, positions: Array) -> "Terrain":
-        codes = self.sequences.codes.copy()
+    def erased(self, positions: Array, chain: Array | None, order: int) -> "Terrain":
+        """The background forgets the erased bases, or what is left would stand out against it.
+
+        Without a `chain`, one of that `order` is fitted to what is left.
+        """
+        codes, offsets = self.sequences.codes.copy(), self.sequences.offsets
         codes[positions] = N
-        sequences = Sequences(codes, self.sequences.offsets)
+        sequences = Sequences(codes, offsets)
+        chain = markov_chain(count_words(sequences), order + 1) if chain is None else chain
         words, reach = words_and_reach(sequences)
-        return replace(self, sequences=sequences, words=words, reach=reach)
+        return replace(
+            self, sequences=sequences, words=words, reach=reach, surprise=_surprise(codes, offsets, chain, STEADINESS)
+        )
 
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:

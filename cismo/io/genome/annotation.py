@@ -11,7 +11,7 @@ from pathlib import Path
 from cismo.errors import CismoError
 from cismo.io.catalog import is_secondary
 from cismo.io.genome import gff
-from cismo.io.genome.features import Feature, Line, lines_of, span
+from cismo.io.genome.features import WHOLE_NUMBER, Feature, Line, lines_of, span
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def read_annotation(path: Path) -> list[Feature]:
         features = gff.read(lines)
     elif strand_at and len(words) >= strand_at + 8:
         features = list(_gene_predictions(lines, strand_at))
-    elif len(words) >= 3 and (words[1] + words[2]).isdecimal():
+    elif len(words) >= 3 and all(map(WHOLE_NUMBER.fullmatch, words[1:3])):
         features = list(_intervals(lines))
     else:
         raise first.error("this is not GTF, GFF3, genePred, BED or narrowPeak")
@@ -57,6 +57,8 @@ def _intervals(lines: Iterable[Line]) -> Iterator[Feature]:
         ]
         chromosome, first, last, name, _, strand, *rest = [*fields, *[""] * 6][: max(6, len(fields))]
         start, end = span(line, first, last)
+        if len(fields) in (4, 5) and fields[-1] in ("+", "-"):  # hand-made files leave out the score
+            name, strand = name if len(fields) == 5 else "", fields[-1]
         if strand not in ("+", "-", ".", ""):
             raise line.error(f"the sixth field is the strand, not {strand!r}")
         is_peak = len(rest) == 4 and re.fullmatch(r"\d{1,9}", rest[3]) and start + int(rest[3]) <= end

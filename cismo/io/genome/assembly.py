@@ -28,8 +28,6 @@ def assemble(
         for piece in spill.read():
             slices[piece.window].append(piece)
     for number, key, window in windows:
-        if genome is None and not slices[number]:
-            continue
         species, rows = _stitch(slices[number], window.start, window.end)
         if genome is not None and key in genome.places:
             rows[0] = _with_genome(rows[0], genome.fetch(key, window.start, window.end), window.name)

@@ -1,5 +1,6 @@
 """What the readers of annotations share."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 from cismo.errors import CismoError
 from cismo.io.files import open_input
+
+WHOLE_NUMBER = re.compile(r"[0-9]{1,12}|[1-9]e\+0[0-9]")  # R writes 100000 as 1e+05
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +51,8 @@ def lines_of(path: Path) -> Iterator[Line]:
 
 
 def span(line: Line, start: str, end: str, first_base: int = 0) -> tuple[int, int]:
-    if not all(text.isdecimal() and len(text) < 13 for text in (start, end)) or not first_base <= int(start) <= int(
-        end
-    ):
+    if not all(map(WHOLE_NUMBER.fullmatch, (start, end))) or not first_base <= float(start) <= float(end):
         raise line.error(
             f"start and end must be whole numbers in rising order from {first_base}, not {start!r} and {end!r}"
         )
-    return int(start) - first_base, int(end)
+    return int(float(start)) - first_base, int(float(end))

@@ -29,9 +29,10 @@ def read(lines: Iterable[Line]) -> list[Feature]:
         is_gene, is_gff3 = kind.endswith("gene"), bool(re.match(r"\s*[\w.-]+=", text))
         # GFF3 spells out its transcripts; an older file may leave them to be pieced together.
         is_part = kind in _PARTS and (not is_gff3 or (kind == "CDS" and "Parent=" not in text))
-        if not (is_gene or is_part or _TRANSCRIPT.fullmatch(kind)) or sign not in ("+", "-"):
+        is_bare = not is_gff3 and len(text.split()) == 1  # AUGUSTUS's gene lines; their parts say it all
+        if is_bare or not (is_gene or is_part or _TRANSCRIPT.fullmatch(kind)):
             continue
-        place = Feature("", chromosome, *span(line, start, end, 1), 1 if sign == "+" else -1)
+        place = Feature("", chromosome, *span(line, start, end, 1), {"+": 1, "-": -1}.get(sign, 0))
         feature = _from_gff3(place, text, is_gene) if is_gff3 else _from_gtf(place, text, is_gene)
         if not feature.name:
             raise line.error(f"this {kind} has no ID, transcript_id or name")
@@ -40,6 +41,10 @@ def read(lines: Iterable[Line]) -> list[Feature]:
             found[key] = feature
         elif is_gff3 and not is_part:  # a whole gene or transcript whose id is taken
             found[f"{feature.name} {line.number}", chromosome, place.strand] = feature
+        elif earlier.gene_id != feature.gene_id:
+            raise line.error(
+                f"transcript {feature.name} is in two genes, {earlier.gene_id} and {feature.gene_id}; rename one"
+            )
         elif feature.start < earlier.start or feature.end > earlier.end:
             found[key] = replace(earlier, start=min(earlier.start, feature.start), end=max(earlier.end, feature.end))
     return _joined(genes, transcripts)
@@ -68,9 +73,10 @@ def _from_gtf(place: Feature, text: str, is_gene: bool) -> Feature:
         return ".".join(values[key] for key in (f"{kind}_id", f"{kind}_version") if values.get(key))
 
     gene = versioned("gene") or values.get("name", "")
+    transcript = versioned("transcript")
     return replace(
         place,
-        name=gene if is_gene else versioned("transcript") or gene,
+        name=gene if is_gene or not transcript or transcript.startswith("unknown_transcript") else transcript,
         symbol=values.get("gene_name") or values.get("gene", ""),
         gene_id=gene,
         aliases=tuple(values[key] for key in _ALIASES if values.get(key)),

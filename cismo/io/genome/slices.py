@@ -47,6 +47,7 @@ class Spill:
 class Sliced:
     spills: dict[int, list[Spill]] = field(default_factory=lambda: defaultdict(list))  # by bucket
     lengths: dict[str, tuple[str, int]] = field(default_factory=dict)  # by chromosome key, with its name
+    windows: set[int] = field(default_factory=set)  # those with a slice
     species: set[str] = field(default_factory=set)
     tallies: Counter[str] = field(default_factory=Counter)
 
@@ -89,6 +90,7 @@ class Slicer:
 
             for block in piece.blocks(self.report, same_rows=False):
                 for bucket, piece_of_block in self._slices(block, piece.complain, reaches, sliced):
+                    sliced.windows.add(piece_of_block.window)
                     waiting[bucket].append(piece_of_block)
                     n_bytes += len(piece_of_block.rows) + 500
                 if n_bytes > BUFFER_BYTES:
