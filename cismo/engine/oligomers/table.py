@@ -70,6 +70,8 @@ def _run_on_gpu(gpu: Gpu, batch: Batch) -> None:
 def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
     letters = min(batch.width, CPU_LETTERS)
     groups = batch.groups_by_prefix(letters)
+    if letters > 6:
+        _order_by_part(batch.windows, batch.offsets)
 
     def work(share: Array) -> None:
         cells = simd.aligned_zeros(4**letters * 9 // 8, np.float32)
@@ -125,14 +127,36 @@ def _two_letters(cells: Array, at: int, step: int) -> None:
 
 
 @kernel
+def _order_by_part(windows: Array, offsets: Array) -> None:
+    """Sort each span's windows by the sixteenth of a block that they fall in."""
+    places, spare = np.zeros(17, np.int64), np.empty(SPAN, np.uint32)
+    for sequence in range(len(offsets) - 1):
+        for start in range(offsets[sequence], offsets[sequence + 1], SPAN):
+            own = windows[start : min(start + SPAN, offsets[sequence + 1])]
+            places[:] = 0
+            for window in own:
+                places[(window >> 12 & 15) + 1] += 1
+            for part in range(16):
+                places[part + 1] += places[part]
+            for window in own:
+                spare[places[window >> 12 & 15]] = window
+                places[window >> 12 & 15] += 1
+            for i in range(len(own)):
+                own[i] = spare[i]
+
+
+@kernel
 def _fill_block(cells: Array, windows: Array, weights: Array, lane_weights: Array, letters: int) -> None:
     size = 1 << 2 * letters
-    for at in range(0, _row(size), 16):
-        store(cells, at, simd.splat(FLOOR))
-    for window in windows:
-        at, weight = _row(window & size - 1), weights[np.uint8(window >> 16)]
-        store(cells, at, multiply_add(load(lane_weights, (window & 15) << 4), weight, load(cells, at)))
-    for start in range(0, size, 4096):
+    n = 0
+    for start in range(0, size, 4096):  # a part that fits the first-level cache
+        for at in range(_row(start), _row(start + 4096), 16):
+            store(cells, at, simd.splat(FLOOR))
+        while n < len(windows) and windows[np.uint64(n)] & size - 1 < start + 4096:
+            window = windows[np.uint64(n)]
+            at, weight = _row(window & size - 1), weights[np.uint8(window >> 16)]
+            store(cells, at, multiply_add(load(lane_weights, (window & 15) << 4), weight, load(cells, at)))
+            n += 1
         for word in range(start, start + 4096, 256):
             _two_letters(cells, _row(word), _row(16))
         for word in range(start, start + 256, 16):
@@ -209,7 +233,8 @@ def _totals(
 ) -> None:
     size, prefix = 1 << 2 * letters, (candidates[group[0]] & WORD) >> 16
     distances = np.array([distance(prefix, other) for other in range(256)], np.uint32)
-    shells.reshape(-1)[:] = 0
+    for at in range(0, shells.size, 16):
+        store(shells, at, simd.splat(np.int32(0)))
     for window in windows[offsets[group[2]] : offsets[group[3]]]:
         shell = distances[np.uint8(window >> 16)]
         if shell < len(shells):
