@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import cismo
 from cismo.engine.compare import align
@@ -78,11 +78,13 @@ def test_the_share_with_sites_is_the_likeliest():
 
 
 def test_columns_equal_naive():
-    counts = np.random.default_rng(0).gamma(0.5, 4, (9, 4))
+    counts = np.random.default_rng(0).gamma(0.5, 8, (9, 4))
     joint = np.exp(columns.KINDS[:, 0]) * (columns.KINDS[:, 1:5] ** counts[:, None]).prod(axis=2)
+    free = columns.FREE_SHARE * 6 * special.gamma(counts + 1).prod(axis=1) / special.gamma(counts.sum(axis=1) + 4)
+    total, free_mean = joint.sum(axis=1) + free, (counts + 1) / (counts + 1).sum(axis=1, keepdims=True)
     evidence, mean = columns.weigh_columns(counts, columns.KINDS)
-    assert evidence == pytest.approx(np.log(joint.sum(axis=1)))
-    assert mean == pytest.approx(joint @ columns.KINDS[:, 1:5] / joint.sum(axis=1, keepdims=True))
+    assert evidence == pytest.approx(np.log(total))
+    assert mean == pytest.approx((joint @ columns.KINDS[:, 1:5] + free[:, None] * free_mean) / total[:, None])
 
 
 def test_dyads_equal_naive():

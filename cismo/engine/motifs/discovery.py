@@ -18,10 +18,9 @@ from cismo.engine.oligomers.search import Oligomer, Search, best_oligomers
 SEED_MISMATCHES = {6: 1, 8: 2, 10: 2}
 SEEDS_RANKED = 60
 WORDS_KEPT, DYADS_KEPT, FINALISTS = 10, 4, 16
+ROUGH_STEPS, STEPS = 2, 7  # of refinement, for every seed and for a finalist
 SEED_BASES = 150_000  # a larger input is seeded from a sample
-LIKELY = 0.5
-STEPS = 7
-ROUGH_STEPS = 2
+LIKELY = 0.5  # the chance from which a window is listed as a site
 FEWEST_SITES = 1.5
 SAME_MOTIF = 0.75
 
