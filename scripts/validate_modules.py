@@ -33,7 +33,10 @@ def simulation(case, seed, options):
         if case.startswith("noise"):
             target = {"expression": folder / "expression.tsv", "split": 0.5, "folds": 0}
         if case == "shuffled":
-            target = {"genes": [f"SIM{n + 1:06}" for n in np.random.default_rng(seed).permutation(1000)[:300]]}
+            target = {
+                "genes": [f"SIM{n + 1:06}" for n in np.random.default_rng(seed).permutation(1000)[:300]],
+                "restarts": 1,
+            }
         result = cismo.modules(
             folder / "promoters.fa", library=folder / "library.jaspar", seed=seed, **target | options
         )

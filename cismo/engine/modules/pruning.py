@@ -10,34 +10,41 @@ from cismo.engine.modules import genome as g
 from cismo.engine.modules.breeding import Limits
 from cismo.engine.modules.judge import Judge
 
+LENIENT, STRICT = 0, 15  # allowances for the cut-offs and counts that the search has tried
 NEGLIGIBLE = 0.002  # of fitness
 
 
 def prune(judge: Judge, model: Array, limits: Limits, n_library: int) -> Array:
     """Drop parts while one explains no more than the best of that many unrelated matrices would by chance."""
-    chance = 2 * math.log(n_library) + 15  # the constant stands for the cut-offs and counts tried
-    while simpler := list(_simplifications(model, limits)):
-        candidates = np.array([model, *simpler])
-        verdict, sizes = judge(candidates), g.n_matrices(candidates)
-        unexplained = np.log(np.maximum(1 - verdict.parts[:, 0], 1e-12))
-        loss = (judge.fitness.n * (unexplained[1:] - unexplained[0]) / (sizes[0] - sizes[1:])).round(6)
-        loss[verdict.fitness[1:] >= verdict.fitness[0]] -= chance
-        if loss.min() >= chance:
+    chance = 2 * math.log(n_library)
+    while options := list(_simplifications(model, limits)):
+        simpler, parts = zip(*options, strict=True)
+        candidates = np.array([model, *simpler, *parts])
+        verdict, sizes, n = judge(candidates), g.n_matrices(candidates), len(options)
+        explained = -judge.fitness.n * np.log(np.maximum(1 - verdict.parts[:, 0], 1e-12))
+        adds, alone = (explained[0] - explained[1 : n + 1]) / sizes[n + 1 :], explained[n + 1 :] / sizes[n + 1 :]
+        # A stranger is fitted to what the other parts miss, and so explains next to nothing by itself.
+        margin = (adds - chance - np.where(alone >= chance + STRICT / 2, LENIENT, STRICT)).round(6)
+        margin[verdict.fitness[1 : n + 1] >= verdict.fitness[0]] -= chance
+        if margin.min() >= 0:
             break
-        model = simpler[int(loss.argmin())]
+        model = simpler[int(margin.argmin())]
     return model
 
 
-def _simplifications(model: Array, limits: Limits) -> Iterator[Array]:
+def _simplifications(model: Array, limits: Limits) -> Iterator[tuple[Array, Array]]:
+    """The model without each part that the limits can spare, and that part alone."""
     n_modules = int(g.is_present(model).sum())
     (blank,) = g.empty_population(1, 1, model.shape[1] - 1)
     for number in range(n_modules):
+        module = np.concatenate([model[number : number + 1], np.repeat(blank, len(model) - 1, axis=0)])
+        module[0, 0, g.JOINED : g.NEGATED + 1] = 0
         if n_modules > limits.modules[0]:
             simpler = np.concatenate([np.delete(model, number, axis=0), blank])
             if number + 1 < n_modules and not model[number, 0, g.JOINED] and simpler[number, 0, g.JOINED]:
                 simpler[number, 0, g.JOINED : g.NEGATED + 1] = model[number, 0, g.JOINED : g.NEGATED + 1]
             if not simpler[0, 0, g.NEGATED]:
-                yield simpler
+                yield simpler, module
         used = np.flatnonzero(model[number, 1:, g.FIRST] != g.ABSENT) + 1
         singles, pairs = used[used <= limits.singles[1]], used[used > limits.singles[1]]
         for rows, least, stop in (
@@ -47,7 +54,9 @@ def _simplifications(model: Array, limits: Limits) -> Iterator[Array]:
             for row in rows if len(rows) > least and len(used) > 1 else ():
                 simpler = model.copy()
                 simpler[number, row:stop] = np.concatenate([model[number, row + 1 : stop], blank[0, 1:2]])
-                yield simpler
+                term = module.copy()
+                term[0, 1:], term[0, row] = blank[0, 1:], module[0, row]
+                yield simpler, term
 
 
 def tidy_pairs(judge: Judge, model: Array) -> Array:
