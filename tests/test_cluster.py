@@ -14,7 +14,7 @@ import pytest
 import cismo
 from cismo.cluster import queues, worker
 from cismo.cluster.connect import connect
-from tests.support.processes import CISMO, results_in, start, wait_until
+from tests.support.processes import CISMO, has_checkpoint, results_in, start, wait_until
 
 ROOT = Path(__file__).parents[1]
 SWEEP = """
@@ -134,7 +134,7 @@ def test_each_visible_gpu_gets_one_worker():
 
 
 def busy_with_workers(process):
-    wait_until(lambda: any(Path("out").rglob("*.npz")))
+    wait_until(lambda: has_checkpoint("out"))
     return psutil.Process(process.pid).children(recursive=True)
 
 
@@ -158,9 +158,9 @@ def test_no_worker_outlives_the_command(expected, how):
 
 
 def test_a_sweep_killed_at_several_points_gives_the_unbroken_result(expected):
-    for sign in ("**/*.npz", "seed2/run.json", "seed4"):
+    for sign in (partial(has_checkpoint, "out"), Path("out/seed2/run.json").exists, Path("out/seed4").exists):
         process = start("run", "sweep.toml", "--threads", 1)
-        wait_until(lambda: any(Path("out").glob(sign)))  # noqa: B023
+        wait_until(sign)
         process.kill()
         process.wait()
     first = Path("out/seed1/model.json").stat().st_mtime_ns
@@ -171,9 +171,9 @@ def test_a_sweep_killed_at_several_points_gives_the_unbroken_result(expected):
 
 def test_a_build_killed_at_several_points_gives_the_unbroken_result(tmp_path, simulated):
     build = "build", "--maf", *[simulated / "upstream.maf.gz"] * 12, "--threads", 1, "-o", tmp_path / "s"
-    for sign in (".s.building/new/parts/0-0", ".s.building/new/parts/5-0/rows", ".s.building/new/regions"):
-        process = start(*build)
-        wait_until((tmp_path / sign).exists)
+    for sign in (".s.building/new/parts", ".s.building/new/parts/5-0/rows", ".s.building/new/regions"):
+        process = start(*build, "--force")
+        wait_until(lambda: (tmp_path / sign).exists() or process.poll() is not None)  # noqa: B023
         process.kill()
         process.wait()
         assert not (tmp_path / "s").exists() or cismo.info(tmp_path / "s", verify=True)["regions"] == 120

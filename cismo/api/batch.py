@@ -180,6 +180,9 @@ def run_tasks(
         results = job.runner.compute("Running tasks", work, items)
     for number, result in zip(pending, results, strict=True):
         outcomes[number] = result
+    for key, outcome in zip(keys, outcomes, strict=True):
+        if outcome and outcome["status"] == "done":  # also those of a job killed just as a task ended
+            shutil.rmtree(output / CHECKPOINTS / key, ignore_errors=True)
     with suppress(OSError):
         (output / CHECKPOINTS).rmdir()
 
@@ -193,6 +196,7 @@ def run_tasks(
         for row in finished.failed:
             log.warning("Task %s failed: %s", row["task"], row["error"])
     if summarise and has_summary:
+        remove_scratch(output)
         finished.save(output, force=True, report=report)
     return finished
 

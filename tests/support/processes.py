@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -25,3 +26,8 @@ def results_in(folder):
         for path in files
         if path.name not in ("run.json", "report.html")
     }
+
+
+def has_checkpoint(folder):
+    """os.walk, unlike glob, does not mind folders that vanish under it."""
+    return any(name.endswith(".npz") for _, _, names in os.walk(folder) for name in names)

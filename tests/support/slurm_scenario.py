@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.processes import start, wait_until
+from tests.support.processes import has_checkpoint, start, wait_until
 
 
 def jobs(*options):
@@ -12,7 +12,7 @@ def jobs(*options):
 
 
 sweep = start("run", "sweep.toml", "--cluster", "slurm.toml", "-o", "queue")
-wait_until(lambda: any(Path("queue").rglob("*.npz")) or sweep.poll() is not None)
+wait_until(lambda: has_checkpoint("queue") or sweep.poll() is not None)
 (keys,) = Path().glob("*/.cismo-keys-*")
 assert [path.stat().st_mode & 0o077 for path in (keys, *keys.iterdir())] == [0, 0, 0]
 subprocess.run(["scancel", jobs("-t", "RUNNING")[0]], check=True)
