@@ -1,18 +1,24 @@
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import cismo
+from cismo.cluster.resident import Resident
 from cismo.cluster.runner import Runner
 from cismo.engine.device import Cpu, Gpu
 from cismo.engine.dna import Sequences
+from cismo.engine.oligomers import search as oligomer_search
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import Search, best_oligomers
 from cismo.engine.scan.scanner import Scanner
 from cismo.engine.words import count_words
 from tests.support import host_cupy
-from tests.support.data import dna, matrix_for
+from tests.support.data import awkward_sequences, dna, matrix_for
+
+COUNTS = count_words(Sequences.of([dna(random.Random(99), 5000)]))
 
 
 def test_auto_takes_the_gpu_only_for_large_work(gpu):
@@ -38,6 +44,50 @@ def test_a_batch_and_a_scan_that_do_not_fit_are_split(small_gpu):
         return rankings, Scanner(device, library, np.array([4000])).scan(Sequences.join(sets * 3)).keys.tolist()
 
     assert both(small_gpu) == both(Cpu())
+
+
+@pytest.mark.parametrize("method", ["table", "pairs"])
+def test_a_set_that_does_not_fit_is_searched_in_slices(small_gpu, method):
+    rng, search = random.Random(1), Search(6, 1, quorum=0.5)
+    sequences = Sequences.of([dna(rng, 900) if n % 9 else "N" * 4000 * (n % 2) for n in range(60)])
+
+    def ranking(device):
+        return best_oligomers(device, [sequences], search, neighbourhoods(device, COUNTS, 6, 1), method)
+
+    assert ranking(small_gpu) == ranking(Cpu()) != [[]]
+
+
+@pytest.mark.parametrize("method", ["table", "pairs"])
+def test_slices_change_nothing_on_the_cpu(monkeypatch, method):
+    sequences, table = Sequences.of(awkward_sequences()), neighbourhoods(Cpu(), COUNTS, 10, 3)
+    whole = best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method)
+    monkeypatch.setattr(oligomer_search, "SLICE_BASES", 30)
+    assert best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method) == whole != [[]]
+
+
+def test_gene_sets_with_their_own_backgrounds_share_launches(gpu, monkeypatch):
+    sets, search = [Sequences.of([dna(random.Random(n), 300)] * 2) for n in range(5)], Search(6, 1)
+    counts = [count_words(Sequences.of([dna(random.Random(n), 3000, "ACGT" + "A" * n)])) for n in range(5)]
+    tables = [neighbourhoods(gpu, own, 6, 1) for own in counts]
+    launches, launch, pooling = [], Gpu.launch, oligomer_search._pooling
+    monkeypatch.setattr(Gpu, "launch", lambda *a, **k: (launches.append(a[2]), launch(*a, **k)))
+    with ThreadPoolExecutor(5) as pool:
+        with pooling._turn:  # as if the GPU were busy
+            found = pool.map(lambda own, table: best_oligomers(gpu, [own], search, table), sets, tables)
+            while len(pooling._waiting.get((search, None), ())) < 5:
+                time.sleep(0.01)
+        for ranking, own, background in zip(found, sets, counts, strict=True):
+            assert ranking == best_oligomers(Cpu(), [own], search, neighbourhoods(Cpu(), background, 6, 1))
+    assert launches.count("finish") == 1
+
+
+def test_a_thread_keeps_its_value_while_others_come_and_go():
+    resident, built = Resident(1), []
+    resident.get("own", lambda: built.append("own"))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(resident.get, "other", lambda: built.append("other"))
+    resident.get("own", lambda: built.append("own"))
+    assert built == ["own", "other"]
 
 
 def test_what_cannot_be_split_runs_on_the_cpu(small_gpu, simulated, caplog):

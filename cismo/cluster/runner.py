@@ -82,9 +82,7 @@ class Runner:
             if self.threads == 1 or len(tasks) == 1:
                 return list(dask.local.get_sync(merged, keys))
             # A pool of our own, so that no task is still writing when an error leaves this block.
-            with ThreadPoolExecutor(
-                min(self.threads, 2) if on_device and self.device == "gpu" else self.threads
-            ) as pool:
+            with ThreadPoolExecutor(self.threads) as pool:
                 try:
                     return list(dask.threaded.get(merged, keys, pool=pool))
                 finally:

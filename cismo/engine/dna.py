@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -83,6 +84,12 @@ class Sequences:
     def take(self, indices: Array) -> "Sequences":
         lengths = self.lengths[indices]
         return Sequences(gather(self.codes, self.offsets[indices], lengths), offsets_of(lengths))
+
+    def split(self, n_bases: int) -> list["Sequences"]:
+        """Views of whole sequences, about `n_bases` at a time."""
+        edges = np.flatnonzero(np.diff(self.offsets[:-1] // n_bases if n_bases else np.arange(len(self)))) + 1
+        offsets = (self.offsets[first : stop + 1] for first, stop in pairwise([0, *edges, len(self)]))
+        return [Sequences(self.codes[own[0] : own[-1]], own - own[0]) for own in offsets]
 
     def texts(self) -> list[str]:
         return [decode(self[index]) for index in range(len(self))]

@@ -64,15 +64,13 @@ def neighbourhoods(device: Device, counts: Array, width: int, mismatches: int, c
     return logs
 
 
-def look_up(device: Device, logs: DeviceArray, candidates: DeviceArray, width: int) -> DeviceArray:
-    """The rows of `logs` for folded words."""
-    rows = device.xp.empty((len(candidates), logs.shape[1]), np.int32)
+def look_up(device: Device, logs: DeviceArray, candidates: DeviceArray, width: int, rows: DeviceArray) -> None:
+    """Copy the rows of `logs` for folded words into `rows`."""
     if isinstance(device, Gpu):
         arguments = logs, logs.shape[1], device.put(PREFIX_RANK), candidates, len(candidates), width, rows
         device.launch(_CUDA, "look_up", (blocks(len(candidates)),), *arguments)
     else:
         _look_up(logs, candidates, width, rows)
-    return rows
 
 
 @kernel

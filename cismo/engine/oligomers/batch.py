@@ -1,7 +1,7 @@
 """Sets of sequences laid out for the search kernels, with the sums that the kernels fill in."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,27 +18,50 @@ MOST_SETS = 255  # a set's number rides above the word in 32 bits
 
 
 class Batch:
+    """`slices` each hold a part of every set, and only one is on the device at a time. Each set has a table."""
+
     def __init__(
-        self, device: Device, sets: Sequence[Sequences], width: int, both_strands: bool, neighbourhoods: DeviceArray
+        self,
+        device: Device,
+        slices: Sequence[Sequence[Sequences]],
+        tables: Sequence[DeviceArray],
+        width: int,
+        both_strands: bool,
     ) -> None:
         xp = device.xp
-        self.device, self.width, self.mismatches = device, width, neighbourhoods.shape[1] - 1
-        sequences = sets[0] if len(sets) == 1 else Sequences.join(sets)
-        self.first_sequence = offsets_of(map(len, sets))
-        windows, self.host_offsets = _encode(
-            sequences.codes, sequences.offsets, self.first_sequence, width, both_strands
-        )
-        self.windows, self.offsets = device.put(windows), device.put(self.host_offsets)
-        self.log_table = device.put(log_table(int(np.diff(self.host_offsets).max(initial=1))))
+        self.device, self.width, self.mismatches = device, width, tables[0].shape[1] - 1
+        self._slices, self._both_strands, self._loaded = slices, both_strands, -1
+        self.windows_in_all, self.sequences_in_all = np.zeros((2, len(tables)), np.int64)  # by set
+        self.candidates = xp.zeros(0, np.uint32)
+        for _ in self.each_slice():
+            words = xp.sort(xp.concatenate([self.candidates, self.windows[:: 1 + both_strands]]))
+            self.candidates = xp.concatenate([words[:1], words[1:][words[1:] != words[:-1]]])
+            self.windows_in_all += self.windows_per_set
+            self.sequences_in_all += np.diff(self.first_sequence)
+        self.first_candidate = self.find(np.arange(len(tables) + 1) << WORD_BITS)
 
-        words = xp.sort(self.windows[:: 1 + both_strands])
-        self.candidates = xp.concatenate([words[:1], words[1:][words[1:] != words[:-1]]])
-        self.first_candidate = self.find(np.arange(len(sets) + 1) << WORD_BITS)
-        self.log_background = look_up(device, neighbourhoods, self.candidates, width)
+        self.log_background = xp.empty((len(self.candidates), self.mismatches + 1), np.int32)
+        for _, alike in groupby(range(len(tables)), lambda number: id(tables[number])):
+            numbers = list(alike)
+            own = slice(*self.first_candidate[[numbers[0], numbers[-1] + 1]].tolist())
+            look_up(device, tables[numbers[0]], self.candidates[own], width, self.log_background[own])
 
         self.scores = xp.zeros(len(self.candidates), np.int64)  # seq(m), in fixed point
         self.n_sequences = xp.zeros(len(self.candidates), np.int32)
         self.totals = xp.zeros(len(self.candidates), np.int32)  # Tot
+
+    def each_slice(self) -> Iterator[None]:
+        """Put the slices' windows on the device in turn. The kernels add to the sums, so they run once for each."""
+        for number, sets in enumerate(self._slices):
+            if number != self._loaded:
+                sequences = sets[0] if len(sets) == 1 else Sequences.join(sets)
+                self._loaded, self.first_sequence = number, offsets_of(map(len, sets))
+                windows, self.host_offsets = _encode(
+                    sequences.codes, sequences.offsets, self.first_sequence, self.width, self._both_strands
+                )
+                self.windows, self.offsets = self.device.put(windows), self.device.put(self.host_offsets)
+                self.log_table = self.device.put(log_table(int(np.diff(self.host_offsets).max(initial=1))))
+            yield
 
     def find(self, keys: Array) -> Array:
         """How many candidates come before each key."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from cismo.engine.jit import kernel
 from cismo.engine.oligomers import pairs, table
 from cismo.engine.oligomers.batch import MOST_SETS, Batch
 from cismo.engine.oligomers.folding import WORD, WORD_BITS, other_strand, unfold
+from cismo.engine.pooling import Pooling
 from cismo.errors import CismoError
 
 PAPER_MISMATCHES = {6: 1, 8: 2, 10: 3, 12: 4}
 METHODS = {"table": table, "pairs": pairs}
 _BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
+SLICE_BASES, _MOST_SLICES = 1 << 24, 256
 _REJECTED = -(1 << 62)
 
 
@@ -48,42 +51,60 @@ class Oligomer:
     n_sequences: int
 
 
+class _Query(NamedTuple):
+    sequences: Sequences
+    table: DeviceArray
+
+
+_pooling: Pooling[_Query, list[Oligomer]] = Pooling()
+
+
 def best_oligomers(
     device: Device, sets: Sequence[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None = None
 ) -> list[list[Oligomer]]:
-    """The best words of each set, best first. Small sets share kernel launches."""
-    batches = _batches(sets, _BATCH_BASES[device.name])
-    return [ranking for group in batches for ranking in _search(device, group, search, neighbourhoods, method)]
+    """The best words of each set, best first. Small sets share launches; on a GPU, with other threads' sets too."""
+
+    def work(queries: list[_Query]) -> list[list[Oligomer]]:
+        batches = _batches(queries, _BATCH_BASES[device.name])
+        return [ranking for batch in batches for ranking in _search(device, batch, search, method, SLICE_BASES)]
+
+    own = [_Query(sequences, neighbourhoods) for sequences in sets]
+    return _pooling.run((search, method), work, own) if isinstance(device, Gpu) else work(own)
 
 
 def _search(
-    device: Device, sets: list[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None
+    device: Device, queries: list[_Query], search: Search, method: str | None, slice_bases: int
 ) -> list[list[Oligomer]]:
-    """A batch that does not fit the device's memory is halved."""
+    """A batch that does not fit the device's memory is halved, and so are the slices of a single set."""
+    sets = [query.sequences for query in queries]
+    slices = [sets] if len(sets) > 1 else [[part] for part in sets[0].split(slice_bases)]
 
     def whole() -> list[list[Oligomer]]:
-        batch = Batch(device, sets, search.width, search.both_strands, neighbourhoods)
-        if len(batch.candidates):
-            METHODS[method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))].run(batch)
+        batch = Batch(device, slices, [query.table for query in queries], search.width, search.both_strands)
+        for _ in batch.each_slice():
+            if len(batch.windows):
+                METHODS[method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))].run(batch)
         words = _finish(batch, search)
         return [_best(batch, words, number, search) for number in range(len(sets))]
 
     try:
         return whole()
     except MemoryError:
-        if len(sets) == 1:
+        if len(sets) == 1 and len(slices) >= min(len(sets[0]), _MOST_SLICES):
             raise
-    halves = sets[: len(sets) // 2], sets[len(sets) // 2 :]
-    return [ranking for half in halves for ranking in _search(device, half, search, neighbourhoods, method)]
+    if len(sets) == 1:
+        return _search(device, queries, search, method, min(slice_bases, len(sets[0].codes)) // 2)
+    halves = queries[: len(sets) // 2], queries[len(sets) // 2 :]
+    return [ranking for half in halves for ranking in _search(device, half, search, method, slice_bases)]
 
 
-def _batches(sets: Sequence[Sequences], most_bases: int) -> Iterator[list[Sequences]]:
-    batch: list[Sequences] = []
-    for sequences in sets:
-        if batch and (len(batch) == MOST_SETS or sum(len(s.codes) for s in [*batch, sequences]) > most_bases):
+def _batches(queries: Sequence[_Query], most_bases: int) -> Iterator[list[_Query]]:
+    batch: list[_Query] = []
+    for query in queries:
+        if batch and (len(batch) == MOST_SETS or sum(len(q.sequences.codes) for q in [*batch, query]) > most_bases):
             yield batch
             batch = []
-        batch.append(sequences)
+        batch.append(query)
     if batch:
         yield batch
 
@@ -91,10 +112,10 @@ def _batches(sets: Sequence[Sequences], most_bases: int) -> Iterator[list[Sequen
 def _finish(batch: Batch, search: Search) -> DeviceArray:
     """Add glo(m) to the scores, reject words below the quorum, and return the words unfolded."""
     device, quorum = batch.device, Fraction(str(search.quorum))
-    needed = np.array([math.floor(quorum * int(n)) + 1 for n in np.diff(batch.first_sequence)], np.int32)
+    needed = np.array([math.floor(quorum * int(n)) + 1 for n in batch.sequences_in_all], np.int32)
     words = device.xp.empty(len(batch.candidates), np.int32)
     arrays = batch.candidates, batch.log_background, batch.n_sequences, batch.totals, batch.scores, words
-    per_set = device.put(batch.windows_per_set), device.put(needed)
+    per_set = device.put(batch.windows_in_all), device.put(needed)
     arguments = *arrays, *per_set, len(words), search.width, search.mismatches, int(search.both_strands)
     if isinstance(device, Gpu):
         device.launch("oligomers/search.cu", "finish", (blocks(len(words)),), *arguments)

@@ -101,5 +101,5 @@ extern "C" __global__ void sum_shells(const int* __restrict__ shells, int n_shel
     if (c >= stop) return;
     int total = 0;
     for (int shell = 0; shell < n_shells; shell++) total += shells[shell * n_words + (candidates[c] & WORD)];
-    totals[c] = total;
+    totals[c] += total;
 }
