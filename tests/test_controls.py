@@ -25,6 +25,15 @@ def test_a_shuffle_keeps_words_and_masks():
     assert list(map(sorted, shuffled(Sequences.of(odd), np.random.default_rng(0)).texts())) == list(map(sorted, odd))
 
 
+def test_a_shuffle_leaves_an_island_where_it_is():
+    rng = random.Random(0)
+    text = dna(rng, 700, "AAATTTCG") + dna(rng, 400, "CCCGGGAT") + dna(rng, 733, "AAATTTCG")
+    (after,) = shuffled(Sequences.of([text]), np.random.default_rng(0)).texts()
+    assert Counter(windows(text, 3, False)) == Counter(windows(after, 3, False))
+    assert sum(map(after[750:1050].count, "CG")) > 0.65 * 300
+    assert len(set(windows(text, 14, False)) & set(windows(after, 14, False))) < 40
+
+
 def test_a_shuffle_is_uniform():
     text = "ACAGACGGCA" + "A" * 7
     seen = Counter(shuffled(Sequences.of([text] * 20_000), np.random.default_rng(0), order=1).texts())
@@ -50,8 +59,9 @@ def test_diverged_repeats_are_masked_on_either_strand_and_random_dna_is_not():
     copies = ["".join(rng.choice("ACGT") if rng.random() < 0.12 else base for base in family) for _ in range(9)]
     texts = [dna(rng, 400) + rng.choice([copy, reverse_complement(copy)]) + dna(rng, 400) for copy in copies]
     masked = without_redundancy(Sequences.of(texts))[0].texts()
-    assert "N" not in masked[0] + "".join(text[:350] + text[750:] for text in masked)
+    assert "N" not in masked[0] + "".join(text[:310] + text[790:] for text in masked)
     assert sum(text.count("N") for text in masked) > 0.9 * 8 * 300
+    assert sum(text[400:700].count("N") for text in masked) > 0.99 * 8 * 300
 
 
 def test_a_matched_sample_stops_before_it_stops_matching():

@@ -156,6 +156,7 @@ def test_a_dyad_and_a_word_come_out_whole_and_named(genome, n_others):
     word, dyad = sorted(result.found, key=lambda motif: motif.matrix.width)
     assert resembles(word, "ATGACTCAT") and resembles(dyad, gal4)
     assert len(result.significant) == 2
+    assert ("Without a control" in result.verdict) == (n_others == 0)
     assert "GCN4" in "".join(word.resembles)
     assert result.motifs.n_genes.min() >= 23
 

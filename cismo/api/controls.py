@@ -20,6 +20,7 @@ from cismo.io.genes import Matched
 from cismo.io.source import Source
 
 log = logging.getLogger(__name__)
+SHUFFLES = "shuffled copies that keep local composition and the counts of 3-letter words"
 
 
 def find_universe(
@@ -89,7 +90,7 @@ def choose_control(
     """About `size` control regions, and a description of them. A small control that was given may stay whole."""
     per_region = max(1, -(-size // len(promoters)))
     if not is_usable(promoters, universe, given):
-        return promoters.shuffled(per_region, seed), "shuffled copies that keep the counts of 3-letter words"
+        return promoters.shuffled(per_region, seed), SHUFFLES
     if given and len(universe) <= (1 if always_match else 2 * per_region) * len(promoters):
         return universe, "the control as given"
     return matched_control(promoters, universe, per_region, seed), "regions matched in length, GC and CpG content"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cismo.api.controls import SHUFFLES
 from cismo.api.result import SIGNIFICANT, Finding, frame
 from cismo.cluster.promoters import Promoters
 from cismo.engine.dna import Array, Sequences
@@ -87,7 +88,10 @@ class MotifResult(Finding):
         if not n:
             return f"No motif is significant: random sets give ones as good (best p = {best.p_value:.2g})."
         count = "One motif is significant:" if n == 1 else f"{n} motifs are significant. The best is"
-        return f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g})."
+        verdict = f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g})."
+        if self.run["control"]["description"].startswith(SHUFFLES):
+            return f"{verdict} Without a control, a motif that is common in all such DNA counts too."
+        return verdict
 
     @property
     def is_significant(self) -> bool:

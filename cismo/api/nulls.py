@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cismo.api.controls import composition
+from cismo.api.controls import SHUFFLES, composition
 from cismo.cluster.discovery import Draw, Plan, null_scores
 from cismo.cluster.promoters import Promoters
 from cismo.cluster.runner import Runner
@@ -26,7 +26,7 @@ class NullSets:
         self.promoters, self.universe, self.seed = promoters, universe, seed
         self.neighbours = None
         if universe is None:
-            self.description = "shuffled copies that keep the counts of 3-letter words"
+            self.description = SHUFFLES
         elif len(universe) < 3 * len(promoters) + 20:
             self.description = "random splits of the set and its control together"
         else:

@@ -10,7 +10,8 @@ WORD = 18
 BRIDGE = 40  # shared words this close belong to one stretch
 LEAST_SHARED = 40  # bases of a stretch that must lie in shared words; more than any binding site has
 RELATED_SHARE = 0.1  # of its length, that makes a sequence a relative
-SEED, LEAST_IDENTICAL = 10, 46  # of 64 bases around a shared word, for diverged copies
+SEED, LEAST_IDENTICAL = 10, 44  # of 64 bases around a shared word, for diverged copies
+NEARLY_EXACT = 62
 
 
 def copied_stretches(sequences: Sequences) -> Array:
@@ -88,7 +89,24 @@ def _differences(a: np.uint64, b: np.uint64) -> int:
 @kernel
 def diverged_copies(codes: Array, offsets: Array) -> Array:
     """Whether each base lies in a later copy of an interspersed repeat, such as an Alu that nobody masked."""
-    covered = np.zeros(len(codes), np.bool_)
+    identical, covered = _identity_to_earlier(codes, offsets), np.zeros(len(codes), np.bool_)
+    for sequence in range(len(offsets) - 1):
+        first, last = offsets[sequence], offsets[sequence + 1]
+        start = stop = best = 0
+        for at in range(first, last + 1):
+            if best and (at == last or at - 64 >= stop):
+                margin = BRIDGE * (best < NEARLY_EXACT)  # a diverged copy goes on past the indel that ends the match
+                covered[max(start - margin, first) : min(stop + margin, last)] = True
+                best = 0
+            if at < last and identical[at] >= LEAST_IDENTICAL:
+                start, stop, best = start if best else at - 63, at + 1, max(best, identical[at])
+    return covered
+
+
+@kernel
+def _identity_to_earlier(codes: Array, offsets: Array) -> Array:
+    """Of the 64 bases that end at each, how many match the last window that had the same word at its centre."""
+    identical = np.zeros(len(codes), np.uint8)
     forward, reverse = np.zeros((2, len(codes)), np.uint64)  # the 32 letters that end at each base, on each strand
     size = 1 << 8
     while size < min(4 * len(codes), 1 << 22):
@@ -114,6 +132,5 @@ def diverged_copies(codes: Array, offsets: Array) -> Array:
             latest[slot] = at << 1 | strand
             if end and at - end >= 64:
                 left, right = (forward[end - 32], forward[end]) if same_strand else (reverse[end], reverse[end - 32])
-                if 64 - _differences(forward[at - 32], left) - _differences(plus, right) >= LEAST_IDENTICAL:
-                    covered[at - 63 : at + 1] = True
-    return covered
+                identical[at] = 64 - _differences(forward[at - 32], left) - _differences(plus, right)
+    return identical

@@ -6,9 +6,11 @@ from cismo.engine.dna import BREAK, Array, N, Sequences
 from cismo.engine.draw import below, new_state
 from cismo.engine.jit import kernel
 
+PIECE = 100  # bases; a whole promoter shuffled loses its CpG island and A/T tracts, which then pass for motifs
+
 
 def shuffled(sequences: Sequences, rng: np.random.Generator, order: int = 2) -> Sequences:
-    """Each unmasked stretch is shuffled in place, keeping its words of `order + 1` letters."""
+    """Each unmasked stretch is shuffled in place, piece by piece, keeping its words of `order + 1` letters."""
     return Sequences(_shuffle_runs(sequences.codes, sequences.offsets, order, new_state(rng)), sequences.offsets)
 
 
@@ -21,8 +23,11 @@ def _shuffle_runs(codes: Array, offsets: Array, order: int, state: Array) -> Arr
             if at == stop or codes[at] & (N | BREAK):
                 # A short stretch has few other orders that keep its longer words.
                 kept = order if at - start >= 40 else min(order, 1) if at - start >= 16 else 0
-                if at - start > kept + 1:
-                    _shuffle(result[start:at], kept, state)
+                length, n_pieces = at - start - kept, max(1, (at - start + PIECE // 2) // PIECE)
+                for piece in range(n_pieces if length > 1 else 0):
+                    # Pieces overlap in their first and last letters, which a shuffle leaves as they are.
+                    first, last = start + length * piece // n_pieces, start + length * (piece + 1) // n_pieces
+                    _shuffle(result[first : last + kept], kept, state)
                 start = at + (at < stop and codes[at] & N != 0)
     return result
 
