@@ -1,5 +1,6 @@
 """The five-part fitness. Devices gather exact integer sums; the host finishes them, so all devices agree."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array
-from cismo.engine.jit import kernel
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules.genome import FULL
 
 PARTS = ("R", "T", "E", "N", "P")
@@ -63,25 +64,8 @@ class Fitness:
 
     def parts(self, sums: Array, n_matrices: Array) -> Array:
         """R, T, E, N and P for each model. A part whose variance is zero scores 0."""
-        whole, sizes = sums[:, :8].reshape(-1, 2, 4), self._sizes
-        m1, m2, m3, m4 = np.moveaxis(whole / sizes[:, None], 2, 0)
-        variance = (sizes * whole[..., 1] - whole[..., 0] ** 2) / sizes**2
-        first, second = whole[..., 0].sum(axis=1), whole[..., 1].sum(axis=1)
-        spread = (self.n * second - first**2) * self._value_spread
-        covariance = np.maximum(self.n * sums[:, PRODUCT].astype(float) - first * float(self._value_sum), 0)
-        r = _ratio(covariance * covariance, spread)
-
-        error = np.sqrt((variance / np.maximum(sizes - 1, 1)).sum(axis=1))
-        t = _ratio(np.maximum(m1[:, A] - m1[:, B], 0), error)
-        e = 1 - self.miss_cost * sums[:, MISSED] / sizes[A] - (1 - self.miss_cost) * sums[:, FALSE_CALLS] / sizes[B]
-
-        third = m3 - m1 * (3 * m2 - 2 * m1 * m1)
-        fourth = m4 - m1 * (4 * m3 - m1 * (6 * m2 - 3 * m1 * m1))
-        excess = _ratio(fourth, variance * variance) - 3
-        normality = (variance > 0) / (
-            1 + _ratio(third * third, variance * variance * variance) / 6 + excess * excess / 24
-        )
-        return np.stack([r, t / (t + 10), e, normality.mean(axis=1), _PENALTY[n_matrices]], axis=1)
+        values = float(self._value_sum), self._value_spread
+        return _parts(sums, _PENALTY[n_matrices], self._sizes, *values, float(self.miss_cost))
 
     def total(self, parts: Array) -> Array:
         return sum(weight * parts[:, part] for part, weight in enumerate(self.weights)) / np.sum(self.weights)
@@ -90,8 +74,40 @@ class Fitness:
 _PENALTY = (np.maximum(np.arange(1024), 1) ** -0.3).round(9)  # rounded, as libraries differ in the last bit
 
 
-def _ratio(above: Array, below: Array) -> Array:
-    return np.divide(above, below, out=np.zeros(above.shape), where=below > 0)
+@helper
+def _ratio(above: float, below: float) -> float:
+    return above / below if below > 0 else 0.0
+
+
+@helper
+def _moments(powers: Array, size: int) -> tuple[float, float, float]:
+    """From one set's sums of powers: its mean, the squared error of that, and how normal its scores are."""
+    m1, m2, m3, m4 = powers[0] / size, powers[1] / size, powers[2] / size, powers[3] / size
+    variance = (size * powers[1] - powers[0] * powers[0]) / (size * size)
+    third = m3 - m1 * (3 * m2 - 2 * m1 * m1)
+    fourth = m4 - m1 * (4 * m3 - m1 * (6 * m2 - 3 * m1 * m1))
+    excess = _ratio(fourth, variance * variance) - 3
+    skew = _ratio(third * third, variance * variance * variance)
+    return m1, variance / max(size - 1, 1), (variance > 0) / (1 + skew / 6 + excess * excess / 24)
+
+
+@kernel
+def _parts(
+    sums: Array, penalties: Array, sizes: Array, value_sum: float, value_spread: float, miss_cost: float
+) -> Array:
+    parts, n = np.empty((len(sums), len(PARTS))), sizes[A] + sizes[B]
+    for model in range(len(sums)):
+        own = sums[model]
+        first, second = own[0] + own[4], own[1] + own[5]
+        covariance = max(n * float(own[PRODUCT]) - first * value_sum, 0.0)
+        mean_b, error_b, normal_b = _moments(own[:4], sizes[B])
+        mean_a, error_a, normal_a = _moments(own[4:], sizes[A])
+        t = _ratio(max(mean_a - mean_b, 0.0), math.sqrt(error_b + error_a))
+        parts[model, 0] = _ratio(covariance * covariance, (n * second - first * first) * value_spread)
+        parts[model, 1] = t / (t + 10)
+        parts[model, 2] = 1 - miss_cost * own[MISSED] / sizes[A] - (1 - miss_cost) * own[FALSE_CALLS] / sizes[B]
+        parts[model, 3], parts[model, 4] = (normal_b + normal_a) / 2, penalties[model]
+    return parts
 
 
 @kernel

@@ -35,12 +35,12 @@ class Judge:
     def together(self, populations: Sequence[Array], fitnesses: Sequence[Fitness]) -> list[Verdict]:
         """Judge each population by its own fitness, with the modules of all scored in one launch."""
         population = populations[0] if len(populations) == 1 else np.concatenate(populations)
-        module_keys, model_keys, niches = _identify(population)
+        module_keys, model_keys, niches, sizes = _identify(population)
         rows, present = np.full(module_keys.shape, -1), module_keys != 0
         keys, first, which = np.unique(module_keys[present], return_index=True, return_inverse=True)
         modules = population.reshape(-1, *population.shape[2:])
         rows[present] = self._score(keys, modules, np.flatnonzero(present)[first])[which]
-        logic, sizes, verdicts = _logic(population, rows), g.n_matrices(population), []
+        logic, verdicts = _logic(population, rows), []
         for fitness, own in zip(fitnesses, starmap(slice, pairwise(offsets_of(map(len, populations)))), strict=True):
             sums = fitness.sums(self._scores, logic[own])
             parts = fitness.parts(sums, sizes[own])
@@ -79,9 +79,12 @@ def _logic(modules: Array, rows: Array) -> Array:
 
 
 @kernel
-def _identify(population: Array) -> tuple[Array, Array, Array]:
-    """Hashes, whatever the order of terms: of each module (0 if it is absent), each model, and its matrices."""
-    niches = np.zeros(len(population), np.uint64)
+def _identify(population: Array) -> tuple[Array, Array, Array, Array]:
+    """Hashes, whatever the order of terms: of each module (0 if it is absent), each model, and its matrices.
+
+    Also each model's number of matrices, where a pair counts as two.
+    """
+    niches, sizes = np.zeros(len(population), np.uint64), np.zeros(len(population), np.int64)
     module_keys, model_keys = np.zeros(population.shape[:2], np.uint64), np.zeros(len(population), np.uint64)
     for model in range(len(population)):
         for module in range(population.shape[1]):
@@ -92,9 +95,10 @@ def _identify(population: Array) -> tuple[Array, Array, Array]:
                     for field in range(0, g.FIELDS, 2):
                         own = mix(own + np.uint64(rows[term, field] << 32 | rows[term, field + 1] + 1))
                     key += own
+                    sizes[model] += 1 + (rows[term, g.SECOND] != g.ABSENT)
                     niches[model] += mix(
                         mix(np.uint64(rows[term, g.FIRST] + 2)) + mix(np.uint64(rows[term, g.SECOND] + 2))
                     )
             module_keys[model, module] = key
             model_keys[model] = mix(model_keys[model] + key + np.uint64(2 * rows[0, g.JOINED] + rows[0, g.NEGATED]))
-    return module_keys, model_keys, niches
+    return module_keys, model_keys, niches, sizes

@@ -1,7 +1,8 @@
 """The default search: seeds from words and dyads, refined into matrices and ranked by their evidence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class Searcher:
 
     def best(self, terrain: Terrain, rankings: list[list[Oligomer]], in_control: Array) -> Found | None:
         """`in_control` marks the control's sequences that this set holds too."""
-        seeds = [word for ranking in rankings for word in _unlike([o.word for o in ranking])[:WORDS_KEPT]]
+        seeds = [word for ranking in rankings for word in islice(_unlike(o.word for o in ranking), WORDS_KEPT)]
         seeds += best_dyads(count_dyads(terrain.sequences, self.both_strands), self.control_dyads, DYADS_KEPT)
         rough = {
             seed: refine(terrain, seed_frequencies(seed), self.both_strands, ROUGH_STEPS)
@@ -133,18 +134,16 @@ def _sample(sequences: Sequences) -> Sequences:
     )
 
 
-def _unlike(words: list[str]) -> list[str]:
+def _unlike(words: Iterable[str]) -> Iterator[str]:
     """Without the shifts and one-letter variants of better words."""
-    kept: list[str] = []
     pieces: set[str] = set()
     for word in words:
         core = len(word) - 1 - (len(word) > 6)
         own = {word[at : at + core] for at in range(len(word) - core + 1)}
         own |= {f"{word[:at]}.{word[at + 1 :]}" for at in range(len(word))} if len(word) > 6 else set()
         if not own & pieces:
-            kept.append(word)
+            yield word
             pieces |= own | set(map(reverse_complement, own))
-    return kept
 
 
 def _centres(fit: Fit) -> Array:

@@ -12,11 +12,8 @@ _OTHER_STRAND = reverse_complements(6)
 
 def count_dyads(sequences: Sequences, both_strands: bool) -> Array:
     """By gap less one, then by the six letters. A dyad counts at most twice in a sequence."""
-    return _count(
-        sequences.codes,
-        sequences.offsets,
-        np.minimum(np.arange(4096), _OTHER_STRAND) if both_strands else np.arange(4096),
-    )
+    canonical = np.minimum(np.arange(4096), _OTHER_STRAND) if both_strands else np.arange(4096)
+    return _count(sequences.codes, sequences.offsets, canonical.astype(np.uint16))
 
 
 def best_dyads(counts: Array, control_counts: Array, keep: int) -> list[str]:
@@ -32,14 +29,21 @@ def best_dyads(counts: Array, control_counts: Array, keep: int) -> list[str]:
 
 @kernel
 def _count(codes: Array, offsets: Array, canonical: Array) -> Array:
+    """Gap by gap, so that the counters stay in the first-level cache."""
     counts, seen = np.zeros((2, LONGEST_GAP, 4096), np.int32)
+    triplets, runs = np.zeros((2, len(codes)), np.uint8)
     for sequence in range(len(offsets) - 1):
         run = word = 0
         for at in range(offsets[sequence], offsets[sequence + 1]):
             run, word = run_length(run, codes[at]), word << 2 | codes[at] & 3
-            for gap in range(min(LONGEST_GAP, run - 6)):
-                dyad = np.uint64(canonical[np.uint64((word >> 2 * gap + 8 & 63) << 6 | word & 63)])
-                times = max(seen[gap, dyad], 2 * sequence)
-                counts[gap, dyad] += times < 2 * sequence + 2
-                seen[gap, dyad] = min(times + 1, 2 * sequence + 2)
+            triplets[at], runs[at] = word & 63, min(run, 255)
+    for gap in range(LONGEST_GAP):
+        total, times, apart = counts[gap], seen[gap], np.uint64(gap + 4)
+        for sequence in range(len(offsets) - 1):
+            for at in range(np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1])):
+                if runs[at] >= gap + 7:
+                    dyad = canonical[np.uint64(triplets[at - apart] << 6 | triplets[at])]
+                    before = max(times[dyad], 2 * sequence)
+                    total[dyad] += before < 2 * sequence + 2
+                    times[dyad] = min(before + 1, 2 * sequence + 2)
     return counts

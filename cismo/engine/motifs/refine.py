@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cismo.engine.dna import Array, encode
-from cismo.engine.jit import kernel
+from cismo.engine.jit import helper, kernel
 from cismo.engine.motifs.columns import KINDS, weigh_columns
-from cismo.engine.motifs.sites import expect, fit_share, own_share, tally
+from cismo.engine.motifs.sites import Arrays, expect, fit_share, own_share, tally
 from cismo.engine.motifs.terrain import Terrain
 
 NARROWEST, WIDEST = 6, 24
@@ -43,28 +43,56 @@ def seed_frequencies(seed: str) -> Array:
 
 def refine(terrain: Terrain, frequencies: Array, both_strands: bool, n_steps: int, resize: bool = False) -> Fit:
     """Expectation maximisation; with `resize`, every other step also chooses the columns anew."""
-    for step in range(n_steps):
-        width, used = len(frequencies), frequencies
-        flank = WIDEST - max(width, 12) if resize and step % 2 == 0 and step + 1 < n_steps else 0
+    return Fit(*_refine(terrain.arrays, frequencies, both_strands, n_steps, resize, SITE_SHARES, KINDS))
+
+
+@kernel
+def _refine(
+    terrain: Arrays, frequencies: Array, both_strands: bool, n_steps: int, resize: bool, shares: Array, kinds: Array
+) -> tuple[Array, Array, Array, Array, Array, float]:
+    """One kernel, so that threads hardly wait for the GIL."""
+    step = 0
+    while True:
+        width, used, step = len(frequencies), frequencies, step + 1
+        flank = WIDEST - max(width, 12) if resize and step % 2 and step < n_steps else 0
         places, weights, odds, likelihood = expect(
-            terrain.arrays, used, both_strands, MOST_ODDS, SITE_SHARES, WITH_SITES, WITHOUT_SITES
+            terrain, used, both_strands, MOST_ODDS, shares, WITH_SITES, WITHOUT_SITES
         )
-        counts, surprises = tally(terrain.arrays, places, weights, width, flank)
-        evidences, frequencies = weigh_columns(counts, KINDS)
-        if resize and step % 2 == 0 and step + 1 < n_steps:
-            # A spacer earns nothing: with many sites it would gain from any flaw in the background.
-            gains = np.where(
-                frequencies.max(axis=1) < 0.4, np.minimum(evidences + surprises, KINDS[-1, 0]), evidences + surprises
-            )
+        counts, gains = tally(terrain, places, weights, width, flank)
+        evidences, frequencies = weigh_columns(counts, kinds)
+        if step == n_steps:
+            break
+        if resize and step % 2:
+            for j in range(len(gains)):
+                gains[j] += evidences[j]
+                if _is_spacer(frequencies, j):  # it earns nothing, or it would gain from any flaw in the background
+                    gains[j] = min(gains[j], kinds[-1, 0])
             start, stop = _best_columns(gains, flank, width)
             frequencies = frequencies[start:stop]
-            if (start, stop) == (flank, flank + width) and np.abs(frequencies - used).max() < 0.03:
+            if start == flank and stop == flank + width and _is_settled(frequencies, used):
                 counts, evidences = counts[start:stop], evidences[start:stop]
                 break
     # A variational bound: the likelihood, less what it cost to choose these frequencies.
-    occam, spacers = evidences.sum() - np.vdot(counts, np.log(used)), used.max(axis=1) < 0.4
-    n_spacers = np.count_nonzero(spacers[1:] > spacers[:-1]) + spacers[0]
-    return Fit(frequencies, counts, places, weights, odds, float(likelihood + OCCAM * occam - SPACER_COST * n_spacers))
+    for j in range(width):
+        likelihood += OCCAM * evidences[j]
+        for letter in range(4):
+            likelihood -= OCCAM * counts[j, letter] * math.log(used[j, letter])
+        likelihood -= SPACER_COST * (_is_spacer(used, j) and (j == 0 or not _is_spacer(used, j - 1)))
+    return frequencies, counts, places, weights, odds, likelihood
+
+
+@helper
+def _is_spacer(frequencies: Array, j: int) -> bool:
+    return max(frequencies[j, 0], frequencies[j, 1], frequencies[j, 2], frequencies[j, 3]) < 0.4
+
+
+@helper
+def _is_settled(new: Array, old: Array) -> bool:
+    change = 0.0
+    for j in range(len(new)):
+        for letter in range(4):
+            change = max(change, abs(new[j, letter] - old[j, letter]))
+    return change < 0.03
 
 
 @kernel

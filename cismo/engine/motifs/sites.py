@@ -7,9 +7,42 @@ import numpy as np
 from numba.extending import register_jitable
 
 from cismo.engine.dna import Array
-from cismo.engine.jit import kernel
+from cismo.engine.fixed import ONE, fixed_log
+from cismo.engine.jit import helper, kernel
+from cismo.engine.simd import lane_bits, load, lowest_bit
 
 Arrays = tuple[Array, Array, Array, Array, Array, Array]
+CHUNK = 1024  # positions scored at a time
+BOTH_HALVES = 1 << 32 | 1  # an integer holds two fixed-point scores: this strand's low, the other's high
+
+
+@kernel
+def _word_tables(frequencies: Array, both_strands: bool) -> Array:
+    """The log likelihoods of each word under each four columns."""
+    width = len(frequencies)
+    tables = np.zeros((max((width + 3) // 4, 3), 256), np.int64)
+    for j in range((width + 3) // 4 * 4):
+        known = 1 << 2 * (j & 3)  # the words of the columns so far
+        for letter in range(3, -1, -1):
+            logs = 0
+            if j < width:
+                other = fixed_log(frequencies[width - 1 - j, 3 - letter]) if both_strands else -50 * ONE
+                logs = fixed_log(frequencies[j, letter]) + (other << 32)
+            for word in range(known):
+                tables[j >> 2, letter * known + word] = tables[j >> 2, word] + logs
+    return tables
+
+
+@helper
+def _log_odds(tables: Array, words: Array, surprise: Array, width: int, odds: Array) -> None:
+    after, second, third = surprise[width:], words[4:], words[8:]
+    for at in range(np.uint64(len(odds))):
+        background = (after[at] - surprise[at]) * BOTH_HALVES
+        odds[at] = background + tables[0, words[at]] + tables[1, second[at]] + tables[2, third[at]]
+    for step in range(3, len(tables)):
+        table, later = tables[step], words[4 * step :]
+        for at in range(np.uint64(len(odds))):
+            odds[at] += table[later[at]]
 
 
 @kernel
@@ -17,43 +50,28 @@ def find_candidates(terrain: Arrays, frequencies: Array, both_strands: bool, cap
     """Windows likelier under the matrix than the background: where each sequence's begin, position << 1 | reverse,
     and the likelihood ratio times the chance that a site lies just there."""
     offsets, words, reach, surprise, prior, _ = terrain
-    width, n_steps = len(frequencies), (len(frequencies) + 3) // 4
-    tables, logs = np.zeros((max(n_steps, 2), 256, 2), np.float32), np.empty((2, 4), np.float32)
-    for j in range(width):
-        for letter in range(4):
-            logs[0, letter] = math.log(frequencies[j, letter])
-            logs[1, letter] = math.log(frequencies[width - 1 - j, 3 - letter]) if both_strands else -100.0
-        for word in range(256):
-            tables[j >> 2, word, 0] += logs[0, word >> 2 * (j & 3) & 3]
-            tables[j >> 2, word, 1] += logs[1, word >> 2 * (j & 3) & 3]
-    firsts, places, ratios = (
-        np.zeros(len(offsets), np.int64),
-        np.empty(2 * len(words), np.int32),
-        np.empty(2 * len(words), np.float32),
-    )
-    inset, n = min(3, width - 1), 0
+    width, tables, pairs = len(frequencies), _word_tables(frequencies, both_strands), np.zeros(CHUNK, np.int64)
+    firsts, places = np.zeros(len(offsets), np.int64), np.empty(2 * len(words), np.int32)
+    ratios, odds, inset, n = np.empty(len(places), np.float32), pairs.view(np.int32), min(3, width - 1), 0
     for sequence in range(len(offsets) - 1):
-        n_windows = 0
+        for start in range(offsets[sequence], offsets[sequence + 1], CHUNK):
+            size = min(CHUNK, offsets[sequence + 1] - start)
+            _log_odds(tables, words[start:], surprise[start:], width, pairs[:size])
+            for block in range(0, 2 * size, 64):
+                likely = 0
+                for lane in range(0, 64, 16):
+                    likely |= lane_bits(load(odds, block + lane) >= ONE) << lane
+                while likely:
+                    place = block + lowest_bit(likely)
+                    likely &= likely - 1
+                    if place < 2 * size and reach[np.uint64(start + (place >> 1))] >= width:
+                        places[n], ratios[n], n = 2 * start + place, odds[np.uint64(place)] / ONE, n + 1
+        firsts[sequence + 1], n_windows = n, 20  # the 20 keeps a scrap of sequence from weighing most
         for at in range(np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1])):
-            plus = minus = np.float32(surprise[at + np.uint64(width)] - surprise[at])
-            first, second = words[at], words[at + np.uint64(4)]
-            plus += tables[0, first, 0] + tables[1, second, 0]
-            minus += tables[0, first, 1] + tables[1, second, 1]
-            for step in range(np.uint64(2), np.uint64(n_steps)):
-                word = words[at + np.uint64(4) * step]
-                plus, minus = plus + tables[step, word, 0], minus + tables[step, word, 1]
             n_windows += reach[at] >= width
-            if max(plus, minus) > 1 and reach[at] >= width:
-                for strand in range(2):
-                    if (odds := minus if strand else plus) > 1:
-                        weight = prior[np.int64(at) + inset] + prior[np.int64(at) + width - 1 - inset]
-                        places[n], ratios[n] = np.int64(at) << 1 | strand, weight / (math.exp(-odds) + 1 / cap)
-                        n += 1
-        firsts[sequence + 1] = n
         for i in range(firsts[sequence], n):
-            ratios[i] /= (
-                2 * (1 + both_strands) * (n_windows + 20)
-            )  # the 20 keeps a scrap of sequence from weighing most
+            weight = prior[(places[i] >> 1) + inset] + prior[(places[i] >> 1) + width - 1 - inset]
+            ratios[i] = weight / (2 * (1 + both_strands) * n_windows * (math.exp(-ratios[i]) + 1 / cap))
     return firsts, places[:n], ratios[:n]
 
 
@@ -148,5 +166,5 @@ def tally(terrain: Arrays, places: Array, weights: Array, width: int, flank: int
         for at in range(start - left, start + min(width + flank, reach[start])):
             j = width - 1 - (at - start) + flank if reverse else at - start + flank
             counts[j, words[at] & 3 ^ 3 * reverse] += weights[i]
-            surprises[j] += weights[i] * (surprise[at + 1] - surprise[at])
+            surprises[j] += weights[i] * (surprise[at + 1] - surprise[at]) / ONE
     return counts, surprises

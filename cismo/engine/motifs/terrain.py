@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cismo.engine.dna import BREAK, Array, N, Sequences
+from cismo.engine.fixed import fixed_log
 from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
 from cismo.engine.relatives import copied_stretches, diverged_copies
@@ -23,7 +24,7 @@ class Terrain:
     sequences: Sequences
     words: Array
     reach: Array
-    surprise: Array  # running sum of -ln(background probability)
+    surprise: Array  # running sum of -ln(background probability), in fixed point
     prior: Array  # of a site here, averaging 1 over each sequence
     exposure: Array  # by sequence, how much likelier than usual it is to have sites at all
 
@@ -110,7 +111,7 @@ def _surprise(codes: Array, offsets: Array, chain: Array, steadiness: float) -> 
     longest = 1
     while (1 << 2 * longest + 2) // 3 < len(chain):
         longest += 1
-    total, nearby = np.zeros(len(codes) + WIDEST), np.zeros(16)
+    total, nearby = np.zeros(len(codes) + WIDEST, np.int64), np.zeros(16)
     inverse = 1 / chain[5:21]
     for sequence in range(len(offsets) - 1):
         start, stop = offsets[sequence], offsets[sequence + 1]
@@ -133,7 +134,7 @@ def _surprise(codes: Array, offsets: Array, chain: Array, steadiness: float) -> 
                     weight = chain[row + letter] * ((nearby[pair] - is_own) * inverse[pair] + steadiness)
                     own, others = own + weight * is_own, others + weight
                 chance = own / others
-            total[at + 1] = total[at] - np.log(chance)
+            total[at + 1] = total[at] - fixed_log(chance)
     return total
 
 
