@@ -158,15 +158,18 @@ def test_no_worker_outlives_the_command(expected, how):
 
 
 def test_a_sweep_killed_at_several_points_gives_the_unbroken_result(expected):
-    for sign in (partial(has_checkpoint, "out"), Path("out/seed2/run.json").exists, Path("out/seed4").exists):
+    def finished():  # tasks run in any order
+        return {path: path.stat().st_mtime_ns for path in Path("out").glob("seed*/run.json")}
+
+    for sign in (partial(has_checkpoint, "out"), finished, lambda: len(finished()) >= 3):
         process = start("run", "sweep.toml", "--threads", 1)
         wait_until(sign)
         process.kill()
         process.wait()
-    first = Path("out/seed1/model.json").stat().st_mtime_ns
+    kept = finished()
     cismo.run("sweep.toml")
     assert results_in(Path("out")) == expected
-    assert Path("out/seed1/model.json").stat().st_mtime_ns == first
+    assert finished().items() >= kept.items()
 
 
 def test_a_build_killed_at_several_points_gives_the_unbroken_result(tmp_path, simulated):
