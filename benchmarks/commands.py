@@ -23,12 +23,11 @@ def start_up(name, folder):
         assert (folder / label / "report.html").exists()
 
 
-def paper(name, folder):
-    """`motifs --paper --no-report` on 22 x 5,000 bp of a store, on one core."""
-    own = promoters(22, 5000)
-    cismo("build", "--fasta", save(folder / "all.fa", own, promoters(1000, 5000, 1, "")), "-o", folder / "s")
+def _search_of_22(name, folder):
+    everything = save(folder / "all.fa", promoters(22, 5000), promoters(1000, 5000, 1, ""))
+    cismo("build", "--fasta", everything, "-o", folder / "s")
     (folder / "genes").write_text("\n".join(f"g{n}" for n in range(22)))
-    command = (
+    return (
         "motifs",
         folder / "s",
         "--genes",
@@ -40,15 +39,26 @@ def paper(name, folder):
         "-o",
         folder / "o",
     )
+
+
+def paper(name, folder):
+    """`motifs --paper --no-report` on 22 x 5,000 bp of a store, on one core."""
+    command = _search_of_22(name, folder)
     env = {"NUMBA_CACHE_DIR": str(folder / "numba")}
     first, *warm = (cismo(*command, "--paper", "--threads", 1, env=env) for _ in range(4))
     best = min(warm, key=lambda finished: finished.seconds)
     _check(folder / "o")
     print(f"  first run {first}; warm {best}")
-    if peer := streme(save(folder / "a.fa", own)):
+    if peer := streme(save(folder / "a.fa", promoters(22, 5000))):
         print(f"  STREME {peer}: {peer.seconds / best.seconds:.1f} times cismo's time")
-    if name == "gpu":
-        print(f"  the default search with 1,000 null sets: {cismo(*command, '--null-sets', 1000, '--mask', 'none')}")
+
+
+def null_sets(name, folder):
+    """The default search with 1,000 null sets on that input, unmasked, on all cores."""
+    command = *_search_of_22(name, folder), "--mask", "none", "--null-sets"
+    cismo(*command, 8)  # compiles
+    print(f"  {cismo(*command, 1000)}")
+    _check(folder / "o")
 
 
 def default(name, folder):
@@ -74,4 +84,4 @@ def default(name, folder):
         _check(folder / "o")
 
 
-BENCHMARKS = [start_up, paper, default]
+BENCHMARKS = [start_up, paper, null_sets, default]

@@ -19,6 +19,9 @@ from cismo.engine.modules.screening import Problem
 from cismo.engine.modules.search import Run, evolve
 from cismo.engine.modules.settings import Settings, make_limits
 from cismo.engine.modules.sweep import best_window
+from cismo.engine.motifs.refine import seed_frequencies
+from cismo.engine.motifs.sites import find_candidates
+from cismo.engine.motifs.terrain import Terrain, markov_chain
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import PAPER_MISMATCHES, Search, best_oligomers
 from cismo.engine.scan.cutoffs import level_at_p
@@ -77,13 +80,25 @@ def floors(name, folder):
         print(f"  {method}, {n} x {length} bp: {seconds:.3f} s, {over_floor(device, seconds, work, 40 * windows)}")
 
 
+def refinement(name, folder):
+    """A matrix of 12 columns against every window of 22 x 5,000 bp. This is CPU work on any device."""
+    sequences, frequencies = promoters(22, 5000), seed_frequencies(PLANTED)
+    terrain = Terrain.of(sequences, markov_chain(count_words(promoters(1000, 5000, 99, "")), 5))
+    (firsts, _, _), seconds = timed(lambda: find_candidates(terrain.arrays, frequencies, True, 1e6), repeats=100)
+    assert np.diff(firsts).all()
+    # Four additions of 8 bytes a window, which reads 10.
+    floor = over_floor(get_device("cpu"), seconds, 32 * len(sequences.codes), 10 * len(sequences.codes))
+    print(f"  {len(sequences.codes) / seconds:.2e} windows/s, {floor}")
+
+
 def linear(name, folder):
-    """12/4 on many sequences of 5,000 bp: 20,000 on a GPU, up to 2,000 on a CPU."""
+    """12/4 on 2,000 and 20,000 sequences of 5,000 bp."""
     device = get_device(name)
     ((search, table),) = list(_tables(device).items())[-1:]
-    for n in (2000, 20_000) if name == "gpu" else (500, 1000, 2000):
+    _search_all(device, {search: table}, [promoters(22, 5000)])  # compiles
+    for n in (2000, 20_000):
         sets = [promoters(n, 5000)]
-        _, seconds = timed(lambda: _search_all(device, {search: table}, sets), device, int(name == "gpu"))  # noqa: B023
+        _, seconds = timed(lambda: _search_all(device, {search: table}, sets), device, 0)  # noqa: B023
         print(f"  {n} sequences: {seconds:.2f} s, {seconds / n * 1e3:.2f} ms each")
 
 
@@ -96,6 +111,9 @@ def scan(name, folder):
     steps = sum(-(-matrix.width // 4) for matrix in matrices)  # one byte added per strand and four letters
     floor = over_floor(device, seconds, 2 * steps * 1e6, 1e6 + hits.keys.nbytes)
     print(f"  cismo {1e9 / seconds:.2e} matrix-positions/s, {len(hits.keys):,} hits, {floor}")
+    longer = promoters(1, 10_000_000)
+    _, tenfold = timed(lambda: Scanner(device, matrices, levels).scan(longer), device, 1)
+    print(f"  ten times the sequence takes {tenfold / seconds:.1f} times as long")
     if find_spec("lightmotif"):
         import lightmotif
 
@@ -155,8 +173,16 @@ def evolution(name, folder):
     """A GA run of 1,000 models on 1,000 promoters: 1,000 generations on a GPU, 100 on a CPU."""
     device, index, generations = get_device(name), _index(), 1000 if name == "gpu" else 100
     scorer, busy = Scorer(device, index, 200), []
-    score = scorer.score
-    scorer.score = lambda *arguments: busy.append(timed(lambda: score(*arguments), device, 0)[1])
+
+    def clocked(kernel):
+        def call(*arguments):
+            result, seconds = timed(lambda: kernel(*arguments), device, 0)
+            busy.append(seconds)
+            return result
+
+        return call
+
+    scorer.score, Fitness.sums = clocked(scorer.score), clocked(Fitness.sums)
     alike = twins(read_matrices(*library_files("jaspar:vertebrates"))[:500])
     problem = Problem(scorer, np.full(500, 1), alike, index.widths)
     limits = make_limits(4, 2, 1, 200, "1..50", "1..3")
@@ -168,7 +194,7 @@ def evolution(name, folder):
     )
     assert outcome.history[-1, 0] > outcome.history[0, 0]
     rest = (seconds - sum(busy)) / generations * 1e3
-    print(f"  {seconds:.2f} s, {sum(busy) / seconds:.0%} of it scoring modules; the rest, {rest:.1f} ms a generation")
+    print(f"  {seconds:.2f} s, {sum(busy) / seconds:.0%} of it in device kernels; the host, {rest:.1f} ms a generation")
 
 
-BENCHMARKS = [oligomers, floors, linear, scan, module_scores, evolution]
+BENCHMARKS = [oligomers, floors, refinement, linear, scan, module_scores, evolution]
