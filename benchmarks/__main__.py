@@ -9,12 +9,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import commands, kernels, scale
+from cismo.engine.device import get_device
+from cismo.errors import CismoError
 
 BENCHMARKS = {function.__name__: function for module in (kernels, commands, scale) for function in module.BENCHMARKS}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
@@ -29,6 +31,10 @@ def main():
             f"  peak memory of the benchmark itself: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB"
         )
         return
+    try:
+        get_device(given.device)
+    except CismoError as error:
+        sys.exit(str(error))
     failed = []
     for name in given.names or BENCHMARKS:
         print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)

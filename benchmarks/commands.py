@@ -1,24 +1,37 @@
 """Whole commands, imports included."""
 
 import csv
+import json
+from functools import partial
 
-from benchmarks.measure import PLANTED, cismo, promoters, save, streme
+from benchmarks.measure import beside_streme, cismo, is_planted, promoters, save
 from cismo.api.demo import METHIONINE_GENES
-from cismo.engine.dna import reverse_complement
 from cismo.io.motifs import DATA
 
 
-def _check(folder, word=PLANTED):
+def _check(folder):
     with (folder / "motifs.tsv").open() as file:
         best = next(csv.DictReader(file, delimiter="\t"))["consensus"]
-    assert word[2:-2] in f"{best} {reverse_complement(best)}", best
+    assert is_planted(best), best
+
+
+def _stages(finished, folder):
+    """Where a command's time went, by its run.json. Each stage includes loading or compiling its kernels."""
+    stages = json.loads((folder / "run.json").read_bytes())["timings"]
+    inside = stages.pop("total")
+    rest = {"input and the rest": inside - sum(stages.values()), "imports, output and exit": finished.seconds - inside}
+    return f"{finished} ({', '.join(f'{stage} {seconds:.2f}' for stage, seconds in (stages | rest).items())})"
+
+
+def _nothing_compiled(folder):
+    return {"NUMBA_CACHE_DIR": str(folder / "numba"), "CUPY_CACHE_DIR": str(folder / "cupy")}
 
 
 def start_up(name, folder):
     """Help, and the demo with nothing compiled."""
     print(f"  cismo --help: {min(cismo('--help').seconds for _ in range(5)):.2f} s")
     for label in ("first run", "warm"):
-        env = {"NUMBA_CACHE_DIR": str(folder / "numba"), "CUPY_CACHE_DIR": str(folder / "cupy")}
+        env = _nothing_compiled(folder)
         print(f"  demo, {label}: {cismo('demo', '--device', name, '-o', folder / label, env=env)}")
         assert (folder / label / "report.html").exists()
 
@@ -44,20 +57,19 @@ def _search_of_22(name, folder):
 def paper(name, folder):
     """`motifs --paper --no-report` on 22 x 5,000 bp of a store, on one core."""
     command = _search_of_22(name, folder)
-    env = {"NUMBA_CACHE_DIR": str(folder / "numba")}
-    first, *warm = (cismo(*command, "--paper", "--threads", 1, env=env) for _ in range(4))
-    best = min(warm, key=lambda finished: finished.seconds)
+    search = partial(cismo, *command, "--paper", "--threads", 1, env=_nothing_compiled(folder))
+    print(f"  first run {_stages(search(), folder / 'o')}")
+    warm, stages = min((run.seconds, _stages(run, folder / "o")) for run in (search() for _ in range(3)))
     _check(folder / "o")
-    print(f"  first run {first}; warm {best}")
-    if peer := streme(save(folder / "a.fa", promoters(22, 5000))):
-        print(f"  STREME {peer}: {peer.seconds / best.seconds:.1f} times cismo's time")
+    print(f"  warm {stages}")
+    beside_streme(save(folder / "a.fa", promoters(22, 5000)), warm)
 
 
 def null_sets(name, folder):
     """The default search with 1,000 null sets on that input, unmasked, on all cores."""
     command = *_search_of_22(name, folder), "--mask", "none", "--null-sets"
     cismo(*command, 8)  # compiles
-    print(f"  {cismo(*command, 1000)}")
+    print(f"  {_stages(cismo(*command, 1000), folder / 'o')}")
     _check(folder / "o")
 
 
@@ -75,13 +87,17 @@ def default(name, folder):
             ]
         )
     )
-    _, warm = (cismo("motifs", folder / "s", "--genes", folder / "genes", "--null-sets", 48, *common) for _ in range(2))
-    assert "significant" in warm.output and "No motif" not in warm.output
-    print(f"  40 yeast promoters, all 48 null sets: {warm}")
+    search = partial(cismo, "motifs", env=_nothing_compiled(folder))
+    for label in ("first run", "warm"):
+        run = search(folder / "s", "--genes", folder / "genes", "--null-sets", 48, *common)
+        assert "significant" in run.output and "No motif" not in run.output
+        print(f"  40 yeast promoters, all 48 null sets, {label}: {_stages(run, folder / 'o')}")
+    search(save(folder / "few.fa", promoters(20, 100)), *common)  # compiles the shuffle
     for n in (1000, 10_000):
         peaks = save(folder / "peaks.fa", promoters(n // 2, 100), promoters(n // 2, 100, 1, ""))
-        print(f"  {n:,} peaks of 100 bp: {cismo('motifs', peaks, *common)}; STREME {streme(peaks) or 'not found'}")
+        print(f"  {n:,} peaks of 100 bp: {_stages(run := search(peaks, *common), folder / 'o')}")
         _check(folder / "o")
+        beside_streme(peaks, run.seconds, 1)
 
 
 BENCHMARKS = [start_up, paper, null_sets, default]

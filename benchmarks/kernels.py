@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import time
 from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.measure import PLANTED, ceilings, over_floor, promoters, run, save, streme, timed
+from benchmarks.measure import PLANTED, beside_streme, ceilings, has_peer, over_floor, promoters, run, save, timed
 from cismo.engine.compare import twins
 from cismo.engine.device import get_device
 from cismo.engine.dna import decode, reverse_complement
@@ -54,9 +53,8 @@ def oligomers(name, folder):
         sets = [promoters(22, 5000, seed) for seed in range(100)]
         print(f"  in a batch: {timed(lambda: _search_all(device, tables, sets), device)[1] * 10:.2f} ms a set")
     path = save(folder / "a.fa", small)
-    if peer := streme(path):
-        print(f"  STREME {peer}: {peer.seconds / seconds:.1f} times cismo's time")
-    if shutil.which("weederTFBS.out") and "WEEDER_FREQUENCIES" in os.environ:
+    beside_streme(path, seconds)
+    if has_peer("Weeder", shutil.which("weederTFBS.out") and "WEEDER_FREQUENCIES" in os.environ):
         options = "-R", 50, "-O", "HS", "-W", 8, "-e", 2, "-S", "-M", "-T", 20, "-F", os.environ["WEEDER_FREQUENCIES"]
         print(f"  Weeder 1.4, 8/2 alone: {run('weederTFBS.out', '-f', path, *options, cwd=folder)}")
 
@@ -64,7 +62,7 @@ def oligomers(name, folder):
 def floors(name, folder):
     """The oligomer kernels at 12/4 against the least that their method must do."""
     device = get_device(name)
-    print("  ceilings: {:.3g} bytes/s of arithmetic, {:.3g} bytes/s of memory".format(*ceilings(device)))
+    print("  ceilings: {:.3g} bytes/s of arithmetic, {:.3g} bytes/s of memory".format(*ceilings(name)))
     counts, search, cells = count_words(promoters(1000, 5000, 99, "")), Search(12, 4), 136 * 4**8
     table, seconds = timed(lambda: neighbourhoods(device, counts, 12, 4), device, 1)
     # Three additions per cell, letter and shell; the shells are written once, and their logarithms.
@@ -114,16 +112,19 @@ def scan(name, folder):
     longer = promoters(1, 10_000_000)
     _, tenfold = timed(lambda: Scanner(device, matrices, levels).scan(longer), device, 1)
     print(f"  ten times the sequence takes {tenfold / seconds:.1f} times as long")
-    if find_spec("lightmotif"):
+    if has_peer("lightmotif", find_spec("lightmotif")):
         import lightmotif
 
-        striped, count = lightmotif.stripe(decode(sequences.codes)), 0
-        began = time.perf_counter()
-        for matrix, level in zip(matrices, levels, strict=True):
-            for lost in (losses(matrix), losses(matrix)[::-1, ::-1]):
-                scores = lightmotif.ScoringMatrix(dict(zip("ACGT", (-lost.T).tolist(), strict=True)))
-                count += sum(1 for _ in lightmotif.scan(scores, striped, threshold=level / LEVELS - 1 - 4e-6))
-        theirs = time.perf_counter() - began
+        def count_hits():
+            count = 0
+            for matrix, level in zip(matrices, levels, strict=True):
+                for lost in (losses(matrix), losses(matrix)[::-1, ::-1]):
+                    scores = lightmotif.ScoringMatrix(dict(zip("ACGT", (-lost.T).tolist(), strict=True)))
+                    count += sum(1 for _ in lightmotif.scan(scores, striped, threshold=level / LEVELS - 1 - 4e-6))
+            return count
+
+        striped = lightmotif.stripe(decode(sequences.codes))
+        count, theirs = timed(count_hits)
         assert abs(count - len(hits.keys)) < 0.01 * count
         print(f"  lightmotif {1e9 / theirs:.2e}/s, {count:,} hits: cismo is {theirs / seconds:.1f} times as fast")
 

@@ -1,6 +1,7 @@
 """Clocks, inputs, and the machine's ceilings."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,8 @@ from functools import cache
 import numpy as np
 
 from cismo.engine import simd
-from cismo.engine.device import Gpu
-from cismo.engine.dna import Sequences, encode
+from cismo.engine.device import Gpu, get_device
+from cismo.engine.dna import Sequences, encode, reverse_complement
 from cismo.engine.jit import kernel
 from cismo.io.fasta import write_fasta
 
@@ -45,10 +46,13 @@ def run(*command, env=None, cwd=None):
     """A whole program: its wall time and its largest process."""
     # Through a small parent, because a child's peak memory starts at that of the process it was forked from.
     watch = "import resource as r, subprocess as s, sys, time; t = time.perf_counter(); "
-    watch += "s.run(sys.argv[1:], check=True, stderr=s.DEVNULL); "
+    watch += "done = s.run(sys.argv[1:], stderr=s.PIPE, text=True); done.returncode and sys.exit(done.stderr); "
     watch += "print('\\n', time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1e3)"
     command = [sys.executable, "-S", "-c", watch, *map(str, command)]
-    *output, last = subprocess.check_output(command, text=True, env=os.environ | (env or {}), cwd=cwd).splitlines()
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}), cwd=cwd)
+    if done.returncode:
+        sys.exit(f"  {' '.join(command[4:])} failed")
+    *output, last = done.stdout.splitlines()
     return Finished(*map(float, last.split()), "\n".join(output))
 
 
@@ -56,9 +60,25 @@ def cismo(*arguments, **options):
     return run(sys.executable, "-m", "cismo", *arguments, **options)
 
 
-def streme(path, *options):
-    """None unless it is on the PATH."""
-    return run("streme", "--p", path, "--dna", "--nmotifs", 3, "--text", *options) if shutil.which("streme") else None
+def fastest(runs):
+    return min(runs, key=lambda finished: finished.seconds)
+
+
+def is_planted(consensus):
+    return PLANTED[2:-2] in f"{consensus} {reverse_complement(consensus)}"
+
+
+def has_peer(name, is_there):
+    if not is_there:
+        print(f"  {name} is not installed, and is left out")
+    return is_there
+
+
+def beside_streme(path, seconds, repeats=3):
+    if has_peer("STREME", shutil.which("streme")):
+        peer = fastest(run("streme", "--p", path, "--dna", "--nmotifs", 3, "--text") for _ in range(repeats))
+        answer = "finds" if any(map(is_planted, re.findall(r"^MOTIF \d+-(\w+)", peer.output, re.M))) else "misses"
+        print(f"  STREME {peer}, and {answer} the motif: {peer.seconds / seconds:.1f} times cismo's time")
 
 
 def promoters(n, length, seed=0, planted=PLANTED):
@@ -85,8 +105,15 @@ def _spin(values, n_rounds):
 
 
 @cache
-def ceilings(device):
+def ceilings(name):
     """Measured: bytes of operands a second through the arithmetic units, and bytes a second through memory."""
+    # Elsewhere, or its arrays would count as this benchmark's memory.
+    code = f"from benchmarks.measure import _ceilings; print(*_ceilings({name!r}))"
+    return tuple(map(float, run(sys.executable, "-c", code).output.split()))
+
+
+def _ceilings(name):
+    device = get_device(name)
     xp = device.xp
     source, target = xp.ones(1 << 26, np.float32), xp.ones(1 << 26, np.float32)
     memory = 2 * source.nbytes / timed(lambda: xp.copyto(target, source), device)[1]
@@ -98,7 +125,7 @@ def ceilings(device):
 
 def over_floor(device, seconds, operand_bytes, memory_bytes):
     """`operand_bytes` is the unavoidable operations times the bytes of each one's result."""
-    arithmetic, memory = ceilings(device)
+    arithmetic, memory = ceilings(device.name)
     floor = max(operand_bytes / arithmetic, memory_bytes / memory)
     bound = "arithmetic" if floor > memory_bytes / memory else "memory"
     return f"{seconds / floor:.1f} times its {bound} floor"

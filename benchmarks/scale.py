@@ -28,12 +28,14 @@ def workers(name, folder):
     (folder / "warm.toml").write_text(f"{config}[0]")
     (folder / "sweep.toml").write_text(f"{config}{list(range(16))}")
     cismo("run", folder / "warm.toml", "--device", name, "-o", folder / "warm")
+    # A second worker would have no GPU, so there it is the CPU that the GPU's answer is held against.
+    setups = [("local:1", name), ("local:2", "cpu")]
     one, two = (
-        cismo("run", folder / "sweep.toml", "--cluster", f"local:{n}", "--device", name, "-o", folder / str(n))
-        for n in (1, 2)
+        cismo("run", folder / "sweep.toml", "--cluster", cluster, "--device", device, "-o", folder / cluster[-1])
+        for cluster, device in setups
     )
     assert (folder / "1/summary.tsv").read_bytes() == (folder / "2/summary.tsv").read_bytes()
-    print(f"  one worker {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times as fast")
+    print(f"  one {name} worker {one.seconds:.1f} s, two cpu workers {two.seconds:.1f} s")
     with connect("local:1", "cpu") as runner:
         runner.map("", abs, [0])
         began = time.process_time()

@@ -27,6 +27,15 @@ def test_auto_takes_the_gpu_only_for_large_work(gpu):
     assert Runner("cpu").choose_device(1e6) == "cpu"
 
 
+@pytest.mark.parametrize(
+    ("n_analyses", "seconds", "expected"), [(8, 0.01, "cpu"), (4, 60, "gpu"), (4, 0.5, "cpu"), (40, 0.5, "gpu")]
+)
+def test_auto_weighs_a_whole_batch(gpu, n_analyses, seconds, expected):
+    runner = Runner("auto", threads=4)
+    chosen = runner.analyses("", lambda work, own: own.choose_device(work), [seconds] * n_analyses)
+    assert {*chosen, runner.device} == {expected}
+
+
 @pytest.fixture
 def small_gpu(gpu, monkeypatch):
     if gpu.xp is not host_cupy:
@@ -65,20 +74,36 @@ def test_slices_change_nothing_on_the_cpu(monkeypatch, method):
     assert best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method) == whole != [[]]
 
 
-def test_gene_sets_with_their_own_backgrounds_share_launches(gpu, monkeypatch):
-    sets, search = [Sequences.of([dna(random.Random(n), 300)] * 2) for n in range(5)], Search(6, 1)
+def while_the_gpu_is_busy(gpu, sets, tables, method=None):
+    """The future rankings of each set, asked for by a thread each."""
+    pooling, search = oligomer_search._pooling, Search(6, 1)
+    with ThreadPoolExecutor(len(sets)) as pool, pooling._turn:
+        asked = zip(sets, tables, strict=True)
+        futures = [pool.submit(best_oligomers, gpu, [own], search, table, method) for own, table in asked]
+        while len(pooling._waiting.get((search, method), ())) < len(sets):
+            time.sleep(0.01)
+    return futures
+
+
+@pytest.mark.parametrize("method", ["table", "pairs"])
+def test_gene_sets_with_their_own_backgrounds_share_every_launch(gpu, monkeypatch, method):
+    sets = [Sequences.of([dna(random.Random(n), 300 * (n % 2))] * 2) for n in range(5)]
     counts = [count_words(Sequences.of([dna(random.Random(n), 3000, "ACGT" + "A" * n)])) for n in range(5)]
-    tables = [neighbourhoods(gpu, own, 6, 1) for own in counts]
-    launches, launch, pooling = [], Gpu.launch, oligomer_search._pooling
+    tables, launches, launch = [neighbourhoods(gpu, own, 6, 1) for own in counts], [], Gpu.launch
     monkeypatch.setattr(Gpu, "launch", lambda *a, **k: (launches.append(a[2]), launch(*a, **k)))
-    with ThreadPoolExecutor(5) as pool:
-        with pooling._turn:  # as if the GPU were busy
-            found = pool.map(lambda own, table: best_oligomers(gpu, [own], search, table), sets, tables)
-            while len(pooling._waiting.get((search, None), ())) < 5:
-                time.sleep(0.01)
-        for ranking, own, background in zip(found, sets, counts, strict=True):
-            assert ranking == best_oligomers(Cpu(), [own], search, neighbourhoods(Cpu(), background, 6, 1))
-    assert launches.count("finish") == 1
+    for found, own, background in zip(while_the_gpu_is_busy(gpu, sets, tables, method), sets, counts, strict=True):
+        assert found.result() == best_oligomers(Cpu(), [own], Search(6, 1), neighbourhoods(Cpu(), background, 6, 1))
+    together = [name for name in launches if name != "look_up"]  # that is one for each background
+    launches.clear()
+    best_oligomers(gpu, sets[1:2], Search(6, 1), tables[1], method)
+    assert together == [name for name in launches if name != "look_up"]
+
+
+def test_a_set_that_cannot_fit_fails_alone(small_gpu):
+    sets = [Sequences.of([dna(random.Random(0), length)]) for length in (300, 30_000, 400)]
+    futures = while_the_gpu_is_busy(small_gpu, sets, [neighbourhoods(small_gpu, COUNTS, 6, 1)] * 3)
+    assert [isinstance(future.exception(), MemoryError) for future in futures] == [False, True, False]
+    assert futures[0].result() == best_oligomers(Cpu(), sets[:1], Search(6, 1), neighbourhoods(Cpu(), COUNTS, 6, 1))
 
 
 def test_a_thread_keeps_its_value_while_others_come_and_go():

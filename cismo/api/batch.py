@@ -176,8 +176,7 @@ def run_tasks(
     if len(pending) < job.runner.width:  # too few to fill the workers, so each spreads its own stages
         results = [work(item, job.runner) for item in items]
     else:
-        job.runner.choose_device(2 * len(items))
-        results = job.runner.compute("Running tasks", work, items)
+        results = job.runner.analyses("Running tasks", work, items)
     for number, result in zip(pending, results, strict=True):
         outcomes[number] = result
     for key, outcome in zip(keys, outcomes, strict=True):
@@ -219,14 +218,12 @@ def _kept(folder: Path, task: Task, key: str, force: bool) -> dict[str, Any] | N
 
 
 def _run_task(
-    output: Path, signatures: Mapping[Path, str], report: bool, item: tuple[Task, str], where: Runner | str
+    output: Path, signatures: Mapping[Path, str], report: bool, item: tuple[Task, str], runner: Runner
 ) -> dict[str, Any]:
-    """`where` is a device for this task alone, or a runner to spread its stages over."""
     task, key = item
-    compute: dict[str, Any] = {"cluster": where} if isinstance(where, Runner) else {"device": where, "threads": 1}
     checkpoints = output / CHECKPOINTS / key
     try:
-        result = analyse(task.steps, compute | {"checkpoints": checkpoints})
+        result = analyse(task.steps, {"cluster": runner, "checkpoints": checkpoints})
         for entry in result.run["inputs"]:
             if signatures.get(Path(entry["path"]), entry["checksum"]) != entry["checksum"]:
                 raise CismoError(f"{entry['path']} was rebuilt or changed while the job ran; run the job again.")

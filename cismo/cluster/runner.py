@@ -34,11 +34,12 @@ class Runner:
             raise CismoError(f"--threads must be 1 or more, not {threads}.")
         self.threads: int = threads or CPU_COUNT
         self._undecided = device == "auto"
+        self._repeats = 1.0  # how many jobs like this one each core has to do
         self.device = "cpu" if self._undecided else get_device(device).name
 
     def choose_device(self, cpu_seconds: float) -> str:
         """Under `auto`, turn to a GPU, if there is one, once some work of about that many core-seconds repays it."""
-        if self._undecided and cpu_seconds / self.threads > GPU_START_SECONDS:
+        if self._undecided and cpu_seconds * self._repeats / self.threads > GPU_START_SECONDS:
             self._undecided, self.device = False, get_device("auto").name
         return self.device
 
@@ -53,6 +54,13 @@ class Runner:
     def compute(self, label: str, function: Callable[[Item, str], Result], items: Sequence[Item]) -> list[Result]:
         """As `map`, for tasks that run kernels. Each is also given the device's name."""
         return self._run(label, [partial(_on_device, function, item, self.device) for item in items], list, True)
+
+    def analyses(self, label: str, function: Callable[[Item, "Runner"], Result], items: Sequence[Item]) -> list[Result]:
+        """As `map`, for whole analyses. Each is given a runner of one thread, which weighs a GPU for all of them."""
+        run = partial(_with_runner, function, "auto" if self._undecided else self.device, len(items) / self.width)
+        results, devices = zip(*self._run(label, [partial(run, item) for item in items], list, True), strict=True)
+        self.device = "gpu" if "gpu" in devices else self.device
+        return list(results)
 
     def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
         """The sum of the results, taken as a tree so that few of them exist at a time."""
@@ -87,6 +95,14 @@ class Runner:
                     return list(dask.threaded.get(merged, keys, pool=pool))
                 finally:
                     cancelled.set()
+
+
+def _with_runner(
+    function: Callable[[Item, Runner], Result], device: str, repeats: float, item: Item
+) -> tuple[Result, str]:
+    runner = Runner(device, 1)
+    runner._repeats = repeats
+    return function(item, runner), runner.device
 
 
 def _on_device(function: Callable[[Item, str], Result], item: Item, device: str) -> Result:

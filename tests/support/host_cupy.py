@@ -63,8 +63,8 @@ def _lift(function):
     return lambda *args, **kwargs: ndarray(function(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()}))
 
 
-zeros, sort, concatenate, searchsorted, partition, flatnonzero, cumsum = map(
-    _lift, (np.zeros, np.sort, np.concatenate, np.searchsorted, np.partition, np.flatnonzero, np.cumsum)
+zeros, sort, concatenate, searchsorted, maximum, flatnonzero, cumsum = map(
+    _lift, (np.zeros, np.sort, np.concatenate, np.searchsorted, np.maximum, np.flatnonzero, np.cumsum)
 )
 
 

@@ -45,7 +45,7 @@ def neighbourhoods(device: Device, counts: Array, width: int, mismatches: int, c
     if isinstance(device, Gpu):
         shells = device.xp.zeros((mismatches + 1, n_words), np.float32)
         device.launch(_CUDA, "frequencies", (blocks(n_words),), tables, core, width, shells)
-        spread_on_gpu(device, shells)
+        spread_on_gpu(device, shells, width)
         arguments = shells, mismatches + 1, width, device.put(PREFIXES), len(logs), logs
         device.launch(_CUDA, "take_logs", (blocks(len(logs)),), *arguments)
         return logs

@@ -23,6 +23,7 @@ METHODS = {"table": table, "pairs": pairs}
 _BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
 SLICE_BASES, _MOST_SLICES = 1 << 24, 256
 _REJECTED = -(1 << 62)
+_SCORE_BITS = 55  # a set's number rides above them
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,7 @@ def _search(
         for _ in batch.each_slice():
             if len(batch.windows):
                 METHODS[method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(batch))].run(batch)
-        words = _finish(batch, search)
-        return [_best(batch, words, number, search) for number in range(len(sets))]
+        return _best(batch, _finish(batch, search), search)
 
     try:
         return whole()
@@ -147,17 +147,24 @@ def _finish_on_cpu(
         words[c] = min(unfold(folded, width), unfold(other_strand(folded) if both_strands else folded, width))
 
 
-def _best(batch: Batch, words: DeviceArray, number: int, search: Search) -> list[Oligomer]:
-    device, xp = batch.device, batch.device.xp
-    first, stop = batch.first_candidate[number : number + 2].tolist()
-    scores = batch.scores[first:stop]
-    lowest = 1 if search.positive_only else _REJECTED + 1
-    if len(scores) > search.keep:
-        place = len(scores) - search.keep
-        lowest = max(lowest, int(xp.partition(scores, place)[place]))
-    chosen = xp.flatnonzero(scores >= lowest) + first
-    score, word, matched = (device.get(column[chosen]) for column in (batch.scores, words, batch.n_sequences))
+def _best(batch: Batch, words: DeviceArray, search: Search) -> list[list[Oligomer]]:
+    """One sort finds every set's lowest score to keep, so a GPU is waited for once a batch."""
+    device, xp, edges = batch.device, batch.device.xp, batch.first_candidate
+    if not edges[-1]:
+        return [[] for _ in edges[1:]]
+    refused = 0 if search.positive_only else -(1 << _SCORE_BITS - 1)
+    sets = (batch.candidates >> WORD_BITS).astype(np.int64)
+    keys = (sets << _SCORE_BITS) + (xp.maximum(batch.scores, refused) - refused)
+    last_kept = np.minimum(np.maximum(edges[1:] - search.keep, edges[:-1]), edges[-1] - 1)
+    lowest = xp.sort(keys)[device.put(last_kept)]
+    chosen = xp.flatnonzero((keys >= lowest[sets]) & (batch.scores > refused))
+    columns = sets, batch.scores, words, batch.n_sequences
+    number, score, word, matched = (device.get(column[chosen]) for column in columns)
+    rankings = np.split(np.lexsort((word, -score, number)), np.searchsorted(number, np.arange(1, len(edges) - 1)))
     return [
-        Oligomer(spell(int(word[i]), search.width), search.mismatches, int(score[i]) / ONE, int(matched[i]))
-        for i in np.lexsort((word, -score))[: search.keep]
+        [
+            Oligomer(spell(int(word[i]), search.width), search.mismatches, int(score[i]) / ONE, int(matched[i]))
+            for i in ranking[: search.keep]
+        ]
+        for ranking in rankings
     ]

@@ -57,10 +57,9 @@ def _add(shells: Array, at: int, vector: Any) -> None:
     store(shells, at, load(shells, at) + vector)
 
 
-def spread_on_gpu(gpu: Gpu, shells: DeviceArray) -> None:
+def spread_on_gpu(gpu: Gpu, shells: DeviceArray, width: int) -> None:
+    """A row may hold several tables of words of that width."""
     n_shells, n_words = shells.shape
     name = "spread_floats" if shells.dtype.kind == "f" else "spread_counts"
-    stride = n_words // 4
-    while stride:
-        gpu.launch("oligomers/shells.cu", name, (blocks(n_words // 4),), shells, n_shells, n_words, stride)
-        stride //= 4
+    for letter in reversed(range(width)):
+        gpu.launch("oligomers/shells.cu", name, (blocks(n_words // 4),), shells, n_shells, n_words, 4**letter)

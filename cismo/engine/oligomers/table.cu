@@ -89,17 +89,24 @@ nearest(const unsigned* __restrict__ windows, const long long* __restrict__ offs
     }
 }
 
-extern "C" __global__ void count_windows(const unsigned* __restrict__ windows, long long start, long long stop,
-                                         int* shells) {
-    const long long w = start + (long long)blockIdx.x * blockDim.x + threadIdx.x;
-    if (w < stop) atomicAdd(&shells[windows[w] & WORD], 1);
+// The tables of the sets from `first_set` on lie end to end.
+__device__ __forceinline__ int cell_of(unsigned word, int first_set, int width) {
+    return ((word >> WORD_BITS) - first_set) << 2 * width | (word & WORD);
 }
 
-extern "C" __global__ void sum_shells(const int* __restrict__ shells, int n_shells, int n_words,
-                                      const unsigned* __restrict__ candidates, int first, int stop, int* totals) {
+extern "C" __global__ void count_windows(const unsigned* __restrict__ windows, long long start, long long stop,
+                                         int first_set, int width, int* shells) {
+    const long long w = start + (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (w < stop) atomicAdd(&shells[cell_of(windows[w], first_set, width)], 1);
+}
+
+extern "C" __global__ void sum_shells(const int* __restrict__ shells, int n_shells, int n_cells,
+                                      const unsigned* __restrict__ candidates, int first, int stop, int first_set,
+                                      int width, int* totals) {
     const int c = first + blockIdx.x * blockDim.x + threadIdx.x;
     if (c >= stop) return;
+    const int cell = cell_of(candidates[c], first_set, width);
     int total = 0;
-    for (int shell = 0; shell < n_shells; shell++) total += shells[shell * n_words + (candidates[c] & WORD)];
+    for (int shell = 0; shell < n_shells; shell++) total += shells[shell * n_cells + cell];
     totals[c] += total;
 }

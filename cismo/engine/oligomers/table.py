@@ -6,7 +6,6 @@ A cell ends as the sum of EPS ** distance over the windows: its exponent gives t
 number of windows there.
 """
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,7 @@ LANE_WEIGHTS[:] = [EPS ** ((a ^ b > 3) + ((a ^ b) & 3 > 0)) for a in range(16) f
 SPAN = 1 << 16  # the most windows that float32 counts exactly here
 FLUSH = 63  # the most sequences that six-bit counters hold
 CPU_LETTERS, GPU_LETTERS = 8, 6
+GPU_CELLS = 4**12  # enough to fill a GPU; narrower words' tables share a launch
 _CUDA = "oligomers/table.cu"
 
 
@@ -56,14 +56,15 @@ def _run_on_gpu(gpu: Gpu, batch: Batch) -> None:
     groups = batch.groups_by_prefix(GPU_LETTERS)
     slices = min(int(np.diff(batch.first_sequence).max()), blocks(2048, len(groups)))
     gpu.launch(_CUDA, "nearest", (len(groups), slices), *batch.arguments[:-1], gpu.put(groups), batch.mismatches)
-    first_window = batch.host_offsets[batch.first_sequence]
-    for (start, stop), (first, last) in zip(pairwise(first_window), pairwise(batch.first_candidate), strict=True):
-        if first == last:
-            continue
-        shells = gpu.xp.zeros((batch.mismatches + 1, 4**batch.width), np.int32)
-        gpu.launch(_CUDA, "count_windows", (blocks(stop - start),), batch.windows, start, stop, shells)
-        spread_on_gpu(gpu, shells)
-        arguments = shells, *shells.shape, batch.candidates, first, last, batch.totals
+    n_sets, step = len(batch.first_sequence) - 1, max(1, GPU_CELLS // 4**batch.width)
+    for first_set in range(0, n_sets, step):
+        edges = [first_set, min(first_set + step, n_sets)]
+        (start, stop), (first, last) = batch.host_offsets[batch.first_sequence[edges]], batch.first_candidate[edges]
+        shells = gpu.xp.zeros((batch.mismatches + 1, (edges[1] - first_set) * 4**batch.width), np.int32)
+        layout = first_set, batch.width
+        gpu.launch(_CUDA, "count_windows", (blocks(stop - start),), batch.windows, start, stop, *layout, shells)
+        spread_on_gpu(gpu, shells, batch.width)
+        arguments = shells, *shells.shape, batch.candidates, first, last, *layout, batch.totals
         gpu.launch(_CUDA, "sum_shells", (blocks(last - first),), *arguments)
 
 
