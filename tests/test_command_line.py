@@ -34,7 +34,7 @@ def test_impossible_requests(cli, motifs, monkeypatch, arguments, cause):
 
 
 def test_unknown_genes(cli, motifs, write):
-    cli.refuses("Only 0 of the 2 names", *motifs, "--genes", write("g.txt", "TP53\nMYC\n"), "-o", "out")
+    cli.refuses("None of the 2 names", *motifs, "--genes", write("g.txt", "TP53\nMYC\n"), "-o", "out")
 
 
 def test_a_mask_that_leaves_nothing(cli, write):

@@ -12,6 +12,8 @@ from cismo.engine.conservation import weighted_identity
 from cismo.engine.dna import Sequences
 from cismo.engine.motifs import columns, sites
 from cismo.engine.motifs.dyads import count_dyads
+from cismo.engine.motifs.locating import locate
+from cismo.engine.motifs.refine import seed_frequencies
 from cismo.engine.motifs.significance import q_values, tail_probability
 from cismo.engine.motifs.terrain import NEARBY, STEADINESS, Terrain, markov_chain, without_redundancy
 from cismo.engine.words import count_words, counts_at
@@ -159,6 +161,50 @@ def test_a_dyad_and_a_word_come_out_whole_and_named(genome, n_others):
     assert ("Without a control" in result.verdict) == (n_others == 0)
     assert "GCN4" in "".join(word.resembles)
     assert result.motifs.n_genes.min() >= 23
+
+
+def test_a_shared_promoter_counts_once_and_lists_its_sites_for_both_genes(genome):
+    rng, word = random.Random(3), "ATGACTCATC"
+    own = [planted(rng, word, 320) for _ in range(14)]
+    given = genome([*own, reverse_complement(own[0])])
+    result = cismo.motifs(*given, null_sets=0, **QUICK)
+    best, sites = result.found[0], result.sites
+    assert len(best.distinct_sites) == len(best.sites) - 1 == 14
+    assert {"g0", "g14"} <= set(sites.region[sites.motif == best.matrix.id])
+    known = cismo.enrich(*given, library=[matrix_for("m", word)])
+    assert known.enrichment.n_tested[0] == 14
+    assert {"g0", "g14"} <= set(known.sites.region)
+
+
+def test_a_cluster_of_sites_is_listed_whole(genome):
+    rng, word = random.Random(5), "ATGACTCATC"
+    cluster = "".join(planted(rng, word, 40) for _ in range(8))
+    result = cismo.motifs(*genome([cluster, *(planted(rng, word, 320) for _ in range(14))]), null_sets=0, **QUICK)
+    assert np.count_nonzero(result.found[0].sites.sequence == 0) == 8
+
+
+def test_a_weak_motif_lists_its_best_windows():
+    rng = random.Random(6)
+    texts = [dna(rng, 6000) for _ in range(40)]
+    found = locate(Terrain.of(Sequences.of(texts), CHAIN), seed_frequencies("GATAAC"), True)
+    n_exact = sum(text.count(word) for text in texts for word in ("GATAAC", "GTTATC"))
+    assert np.median(found.score) < 0.5
+    assert len(found) > n_exact / 2
+
+
+def test_a_control_of_a_few_regions_gives_way_to_shuffles(genome, caplog):
+    path, genes = genome([dna(random.Random(-n), 320) for n in range(1, 16)])
+    result = cismo.motifs(path, genes, control_genes=["g100"], null_sets=0, **QUICK)
+    assert "shuffled" in result.run["control"]["description"]
+    assert "stand in" in caplog.text
+
+
+def test_a_small_control_is_enough_for_a_large_set(genome):
+    rng = random.Random(7)
+    result = cismo.motifs(*genome([planted(rng, "ATGACTCATC", 320) for _ in range(60)], 30), **QUICK)
+    # Each split holds the motif on both of its sides, so it is no finding there.
+    assert "splits" in result.run["control"]["description"]
+    assert result.null.max() < result.found[0].score / 4
 
 
 def test_copies_and_repeats_are_no_motif(genome):

@@ -20,6 +20,7 @@ from cismo.io.genes import Matched
 from cismo.io.source import Source
 
 log = logging.getLogger(__name__)
+FEWEST_CONTROLS = 10
 SHUFFLES = "shuffled copies that keep local composition and the counts of 3-letter words"
 
 
@@ -81,7 +82,7 @@ def matched_control(promoters: Promoters, universe: Promoters, per_region: int, 
 
 
 def is_usable(promoters: Promoters, universe: Promoters, given: bool) -> bool:
-    return given or len(universe) >= max(len(promoters) // 2, 10)
+    return given or len(universe) >= max(len(promoters) // 2, FEWEST_CONTROLS)
 
 
 def choose_control(
@@ -127,9 +128,15 @@ def describe_input(
     return facts | {"species": promoters.source.species, "set": summary(promoters)} | compared
 
 
+def caveat(run: dict[str, Any]) -> str:
+    """What a positive verdict must add."""
+    is_shuffled = run["control"]["description"].startswith(SHUFFLES)
+    return " Without a control, a motif that is common in all such DNA counts too." * is_shuffled
+
+
 def _doubt(ours: dict[str, float], theirs: dict[str, float]) -> str:
-    if theirs["regions"] < 10:
-        return f"it has only {theirs['regions']} regions"
+    if theirs["regions"] < FEWEST_CONTROLS:
+        return f"it has only {theirs['regions']} region{'s' * (theirs['regions'] > 1)}"
     if abs(ours["gc"] - theirs["gc"]) > 0.03:
         return f"it has {theirs['gc']:.0%} GC against the set's {ours['gc']:.0%}"
     if not 0.67 < theirs["mean_length"] / ours["mean_length"] < 1.5:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from cismo.api.controls import choose_control, describe_input, find_universe
+from cismo.api.controls import caveat, choose_control, describe_input, find_universe
 from cismo.api.inputs import Genes, Input, Library, both_strands, find_set, load_searchable, open_library, open_source
 from cismo.api.job import Compute, start
 from cismo.api.result import SIGNIFICANT, Finding, frame
@@ -50,9 +50,8 @@ class Enrichment(Finding):
             return f"None of the {len(self.rows):,} known matrices is enriched (q > 0.05). The closest are listed."
         q = self.rows[0]["q_value"]
         best = f"{self.matrices[0].label}, in {self.rows[0]['n_genes']} of {self.rows[0]['n_tested']} regions"
-        return (
-            f"Enriched: {self.n_significant:,} of {len(self.rows):,} known matrices. The best is {best} (q = {q:.2g})."
-        )
+        count = f"{self.n_significant:,} of {len(self.rows):,} known matrices"
+        return f"Enriched: {count}. The best is {best} (q = {q:.2g}).{caveat(self.run)}"
 
     @property
     def is_significant(self) -> bool:

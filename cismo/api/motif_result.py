@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cismo.api.controls import SHUFFLES
+from cismo.api.controls import caveat
 from cismo.api.result import SIGNIFICANT, Finding, frame
 from cismo.cluster.promoters import Promoters
 from cismo.engine.dna import Array, Sequences
@@ -41,6 +41,7 @@ class Motif:
     mask: str
     p_value: float = math.nan
     matches: tuple[Match, ...] = ()
+    distinct_sites: Sites | None = None  # with shared DNA counted once
 
     @property
     def best_match(self) -> Match | None:
@@ -81,17 +82,16 @@ class MotifResult(Finding):
         if not self.found:
             return "No motif was found."
         best, n = self.found[0], len(self.significant)
-        resembles = f", which resembles {' or '.join(best.resembles[:2])}" if best.best_match else ""
+        resembles = ""
+        if match := best.best_match:
+            resembles = f", which resembles {' or '.join(best.resembles[:2])} (similarity {match.similarity:.2f})"
         genes = f"in {self.motif_table['n_genes'][0]} of {len(self.promoters)} regions"
         if not len(self.null):
             return f"The best motif is {best.consensus}{resembles}, {genes}. It was not tested against chance."
         if not n:
             return f"No motif is significant: random sets give ones as good (best p = {best.p_value:.2g})."
         count = "One motif is significant:" if n == 1 else f"{n} motifs are significant. The best is"
-        verdict = f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g})."
-        if self.run["control"]["description"].startswith(SHUFFLES):
-            return f"{verdict} Without a control, a motif that is common in all such DNA counts too."
-        return verdict
+        return f"{count} {best.consensus}{resembles}, {genes} (p = {best.p_value:.2g}).{caveat(self.run)}"
 
     @property
     def is_significant(self) -> bool:
@@ -130,7 +130,7 @@ class MotifResult(Finding):
                 (
                     *(motif.matrix.id, motif.consensus, motif.score, motif.p_value, motif.mask, len(genes), len(sites)),
                     *(("; ".join(motif.resembles), match.q_value) if match else ("", math.nan)),
-                    *position_preference(sites, width, self.sequences),
+                    *position_preference(motif.distinct_sites or sites, width, self.sequences),
                     *(conserved, ",".join(genes)),
                 )
             )

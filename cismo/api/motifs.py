@@ -7,7 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
-from cismo.api.controls import choose_control, describe_input, find_universe, is_usable
+from cismo.api.controls import FEWEST_CONTROLS, choose_control, describe_input, find_universe, is_usable
 from cismo.api.inputs import (
     Genes,
     Input,
@@ -75,8 +75,10 @@ def motifs(
         mask = mask or ("repeats" if paper else "auto")
         if paper and (mask == "auto" or null_sets):
             raise CismoError("--paper has no null sets and no mask auto; leave out --paper, or those options.")
-        if n_motifs < 1 or (null_sets and null_sets < FEWEST_NULL_SETS):
-            raise CismoError(f"--n-motifs must be 1 or more, and --null-sets 0 or at least {FEWEST_NULL_SETS}.")
+        if n_motifs < 1:
+            raise CismoError(f"--n-motifs must be 1 or more, not {n_motifs}.")
+        if null_sets and null_sets < FEWEST_NULL_SETS:
+            raise CismoError(f"--null-sets must be 0, or at least {FEWEST_NULL_SETS} to fit their distribution.")
         known, source = open_library(job, library), open_source(job, input, names, species)
         matched = find_set(job, source, genes, where, top, column)
         chosen = Mask.parse("repeats" if mask == "auto" else mask, len(source.species))
@@ -95,11 +97,14 @@ def motifs(
         else:
             universe = find_universe(job, promoters, control_genes, control)
             given = control is not None or control_genes is not None
+            if given and len(universe) < FEWEST_CONTROLS:
+                log.warning("The control has under %d regions, so shuffled copies stand in for it.", FEWEST_CONTROLS)
+                given = False
             size = CONTROL_BASES * len(promoters) // int(promoters.lengths.sum())
             sample, _ = choose_control(promoters, universe, given, size, seed, always_match=True)
             sets = NullSets(promoters, universe if is_usable(promoters, universe, given) else None, seed)
-            plan = _plan(job, promoters, sample, searches, mask == "auto")
-            found, rankings, null = _discover(job, plan, sequences, sets, n_motifs, null_sets)
+            plan = _plan(job, promoters, sample, searches, mask == "auto", sets.pooled)
+            found, rankings, null = _discover(job, plan, sets, n_motifs, null_sets)
             facts = describe_input(matched, promoters, sample, sets.description) | {"null_sets": len(null)}
             facts["conservation_weighted"] = plan.conserved
         with job.timed("naming"):
@@ -167,33 +172,35 @@ def _follow_paper(
     return found, rankings
 
 
-def _plan(job: Job, promoters: Promoters, control: Promoters, searches: list[Search], auto: bool) -> Plan:
+def _plan(job: Job, promoters: Promoters, control: Promoters, searches: list[Search], auto: bool, pooled: bool) -> Plan:
     source = promoters.source
     conserved = auto and bool(source.species) and set(source.species) <= set(control.source.species)
     if conserved:
         control = replace(control, source=control.source.with_species(source.species))
+    elif auto and source.species:
+        log.warning("The control lacks the aligned species, so conservation is not used; --control-genes keeps it.")
     if control.shuffle_seed is not None:
         counts = count_words(load_once_each([promoters])[0])
-        return Plan(promoters, control, counts, ORDER_OF_SHUFFLES, tuple(searches), conserved)
+        return Plan(promoters, control, counts, ORDER_OF_SHUFFLES, tuple(searches), conserved, pooled)
     with job.timed("background"):
         (counts,) = word_counts(job.runner, control.source, [promoters.mask])
     if control.source.identity != source.identity:
         counts = counts + count_words(promoters.load())  # null sets are in the background, so the set must be too
-    return Plan(promoters, control, counts, ORDER, tuple(searches), conserved)
+    return Plan(promoters, control, counts, ORDER, tuple(searches), conserved, pooled)
 
 
 def _discover(
-    job: Job, plan: Plan, sequences: Sequences, sets: NullSets, n_motifs: int, n_null: int | None
+    job: Job, plan: Plan, sets: NullSets, n_motifs: int, n_null: int | None
 ) -> tuple[list[Motif], Rankings, Array]:
     with job.timed("search"):
         discovered, rankings = find_motifs(job.runner, plan, n_motifs)
     null = np.empty(0)
     if discovered and n_null != 0:
         with job.timed("null sets"):
-            null = null_distribution(job.runner, plan, sets, [one.score for one in discovered], n_null)
+            null = null_distribution(job.runner, plan, sets, [one.found.score for one in discovered], n_null)
     found, mask = [], "auto" if plan.conserved else str(plan.promoters.mask)
-    for number, one in enumerate(discovered, 1):
+    for number, (one, sites, distinct) in enumerate(discovered, 1):
         consensus, p_value = one.matrix.consensus, tail_probability(one.score, null) if len(null) else np.nan
         matrix = replace(one.matrix, id=f"m{number}_{consensus}")
-        found.append(Motif(matrix, one.sites(sequences), consensus, one.seed, one.score, mask, p_value))
+        found.append(Motif(matrix, sites, consensus, one.seed, one.score, mask, p_value, distinct_sites=distinct))
     return found, {search.width: ranking[:20] for search, ranking in zip(plan.searches, rankings, strict=True)}, null

@@ -25,9 +25,10 @@ class NullSets:
     def __init__(self, promoters: Promoters, universe: Promoters | None, seed: int) -> None:
         self.promoters, self.universe, self.seed = promoters, universe, seed
         self.neighbours = None
+        self.pooled = universe is not None and len(universe) < 3 * len(promoters) + 20
         if universe is None:
             self.description = SHUFFLES
-        elif len(universe) < 3 * len(promoters) + 20:
+        elif self.pooled:
             self.description = "random splits of the set and its control together"
         else:
             self.description = "random sets matched in number, length, GC and CpG content"

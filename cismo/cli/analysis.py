@@ -18,7 +18,8 @@ from cismo.cli.command import command
     options.control,
     options.mask("auto, which weighs all levels of conservation; repeats with --paper"),
     options.number(
-        "--null-sets", "Random sets to search for the p-values; 0 for none.  [default: 12 to 48, as needed]"
+        "--null-sets",
+        "Random sets to search for the p-values: 8 or more, or 0 for none.  [default: 12 to 48, as needed]",
     ),
     options.number("--n-motifs", "Motifs to list, without --paper.  [default: 5]"),
     options.library(" Names the motifs.  [default: jaspar]"),

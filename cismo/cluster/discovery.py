@@ -14,9 +14,9 @@ from cismo.cluster.runner import Runner
 from cismo.engine.conservation import prior_by_sum, window_sums
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, N, Sequences, offsets_of
-from cismo.engine.motifs.discovery import SEED_BASES, Found, Searcher
+from cismo.engine.motifs.discovery import SEED_BASES, Located, Searcher
 from cismo.engine.motifs.dyads import count_dyads
-from cismo.engine.motifs.terrain import Terrain, markov_chain, tilted
+from cismo.engine.motifs.terrain import Terrain, markov_chain, tilted, without_simple_repeats
 from cismo.engine.oligomers.background import longest_filled, neighbourhoods
 from cismo.engine.oligomers.search import Oligomer, Search
 from cismo.engine.words import count_words
@@ -37,11 +37,12 @@ class Plan:
     order: int  # of the Markov chain
     searches: tuple[Search, ...]
     conserved: bool
+    pooled: bool  # null sets are drawn from the set and its control together, and the rest is their control
 
     @cached_property
     def key(self) -> str:
         shared = self.promoters.key, self.control.key, digest(self.counts)
-        return identity_of([*shared, self.order, repr(self.searches), self.conserved])
+        return identity_of([*shared, self.order, repr(self.searches), self.conserved, self.pooled])
 
 
 class _Prepared:
@@ -54,14 +55,27 @@ class _Prepared:
         counts = tilted(plan.counts, count_words(Sequences.join([plan.promoters.load(), control])))
         core = min(4, longest_filled(counts))
         tables = {s: neighbourhoods(device, counts, s.width, s.mismatches, core) for s in plan.searches}
-        dyads = count_dyads(control, both_strands)
-        self.searcher = Searcher(device, tables, self.terrain([plan.control]), dyads, plan.conserved, both_strands)
+        self._compared = [plan.control, plan.promoters][: 1 + plan.pooled]
+        compared = self.terrain(self._compared)
+        dyads = count_dyads(compared.sequences, both_strands)
+        self.searcher = Searcher(device, tables, compared, dyads, plan.conserved, both_strands)
 
     def terrain(self, draw: Draw) -> Terrain:
-        sequences, n_genes = load_once_each(draw)
-        return Terrain.of(
-            sequences, self.chain, self.priors[_window_sums(draw)] if self.plan.conserved else None, n_genes
-        )
+        return self.terrain_of(draw, *load_once_each(draw))
+
+    def terrain_of(self, draw: Draw, sequences: Sequences, n_genes: Array | None = None) -> Terrain:
+        prior = self.priors[_window_sums(draw)] if self.plan.conserved else None
+        return Terrain.of(sequences, self.chain, prior, n_genes)
+
+    def in_control(self, draw: Draw) -> Array:
+        """The control's regions that a set holds too. No set is compared with itself."""
+
+        def held(control: Promoters) -> Array:
+            own = (part for part in draw if part.source.identity == control.source.identity)
+            rows = [part.rows for part in own if part.shuffle_seed is None and control.shuffle_seed is None]
+            return np.isin(control.rows, np.concatenate([control.rows[:0], *rows]))
+
+        return np.concatenate([held(control) for control in self._compared])
 
 
 def _window_sums(draw: Draw) -> Array:
@@ -77,20 +91,19 @@ def _prepare(plan: Plan, device: str) -> _Prepared:
     return _prepared.get((device, plan.key), partial(_Prepared, plan, device))
 
 
-def find_motifs(runner: Runner, plan: Plan, count: int) -> tuple[list[Found], list[list[Oligomer]]]:
+def find_motifs(runner: Runner, plan: Plan, count: int) -> tuple[list[Located], list[list[Oligomer]]]:
     """The motifs, and the best words of each search."""
     return runner.compute("Searching", partial(_find, count), [plan])[0]
 
 
-def _find(count: int, plan: Plan, device: str) -> tuple[list[Found], list[list[Oligomer]]]:
-    prepared = _prepare(plan, device)
-    terrain = prepared.terrain([plan.promoters])
+def _find(count: int, plan: Plan, device: str) -> tuple[list[Located], list[list[Oligomer]]]:
+    prepared, draw = _prepare(plan, device), [plan.promoters]
+    terrain, whole = prepared.terrain(draw), prepared.terrain_of(draw, without_simple_repeats(plan.promoters.load()))
     erase = partial(
         Terrain.erased, chain=prepared.chain if plan.control.shuffle_seed is None else None, order=plan.order
     )
-    return prepared.searcher.motifs(terrain, count, erase), prepared.searcher.rankings([terrain])[0][
-        : len(plan.searches)
-    ]
+    motifs = prepared.searcher.motifs(terrain, whole, prepared.in_control(draw), count, erase)
+    return motifs, prepared.searcher.rankings([terrain])[0][: len(plan.searches)]
 
 
 def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float]:
@@ -103,16 +116,10 @@ def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float
 
 
 def _best_scores(plan: Plan, draws: Sequence[Draw], device: str) -> list[float]:
-    prepared, control = _prepare(plan, device), plan.control
+    prepared = _prepare(plan, device)
     terrains, scores = [prepared.terrain(draw) for draw in draws], []
     for draw, terrain, rankings in zip(draws, terrains, prepared.searcher.rankings(terrains), strict=True):
-        # The real set is not in the control, so a null set may not be either.
-        own = [
-            part.rows for part in draw if part.source.identity == control.source.identity and part.shuffle_seed is None
-        ]
-        found = prepared.searcher.best(
-            terrain, rankings, np.isin(control.rows, np.concatenate([control.rows[:0], *own]))
-        )
+        found = prepared.searcher.best(terrain, rankings, prepared.in_control(draw))
         scores.append(found.score if found else NOTHING)
         progress.report(len(scores) / len(draws))
     return scores

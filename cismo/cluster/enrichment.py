@@ -11,6 +11,7 @@ from cismo.cluster.runner import Runner
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.motifs.terrain import without_simple_repeats
 from cismo.engine.scan.enrichment import best_test, log_odds_losses, tried_levels
 from cismo.engine.scan.scanner import Scanner
 from cismo.engine.scan.similarity import LEVELS
@@ -57,14 +58,15 @@ def _test(
     unit_of, n_units = _equal_units(sequences, sizes, counted, in_set)
     unit_in_set = np.arange(n_units) < np.count_nonzero(counted & in_set)
     levels = np.array([tried_levels(lost, letters, max(sizes[counted & in_set].mean(), 20)) for lost in losses])
-    hits = Scanner(get_device(device), matrices, levels[:, 0], 0.0, both_strands, losses).scan(sequences)
-    tests = []
+    scanner = Scanner(get_device(device), matrices, levels[:, 0], 0.0, both_strands, losses)
+    whole = without_simple_repeats(promoters.load())  # shared DNA counts once, but its sites are listed for each gene
+    hits, listed, tests = scanner.scan(sequences), scanner.scan(whole), []
     for number in range(len(matrices)):
         own, best = hits.of(number), np.full(n_units + 1, -1)
         np.maximum.at(best, unit_of[own.position], own.level)
         level, ours, theirs, p = best_test(best[:-1], unit_in_set, levels[number])
-        sites, n_tested = own.sites(sequences), int(unit_in_set.sum())
-        sites = sites.take(in_set[sites.sequence] & (own.level >= level))
+        in_whole, n_tested = listed.of(number), int(unit_in_set.sum())
+        sites = in_whole.sites(whole).take(in_whole.level >= level)
         tests.append(Test(p, level / LEVELS, ours, n_tested, theirs / max(1, n_units - n_tested), sites))
     return tests
 

@@ -61,8 +61,9 @@ def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: 
         f" A spreadsheet turned gene names into dates ({examples(dates)}); type them again as text." if dates else ""
     )
     if 2 * matched.n_matched < matched.n_names:
+        few = f"Only {matched.n_matched}" if matched.n_matched else "None"
         raise CismoError(
-            f"Only {matched.n_matched} of the {matched.n_names} names in {origin} match a region. Not found: "
+            f"{few} of the {matched.n_names} names in {origin} match a region. Not found: "
             f"{examples(unmatched + ambiguous)}. Regions are named like {examples(catalog.name, 3)}. "
             f"Check the species, or give --names a table that links the two kinds of id.{spoilt}"
         )

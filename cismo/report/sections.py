@@ -1,9 +1,12 @@
 """What the report says of each kind of result."""
 
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cismo.engine.matrix import Sites
+from cismo.engine.compare import align
+from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.motifs.naming import NAMEABLE
 from cismo.io.output import columns_of
 from cismo.report import module_figures, motif_figures
 from cismo.report.drawing import Figure
@@ -71,12 +74,13 @@ def motif_overview(result: "MotifResult") -> Figure:
 def motif_section(result: "MotifResult") -> Section:
     section, table, tested = Section("Motifs"), result.motif_table, bool(len(result.null))
     if not result.found:
-        section.text("No word was common enough to make a motif. A milder mask or more genes may help.")
+        section.text("No word was common enough to make a motif. More or longer regions, or less masking, may help.")
         return section
     headings = {"motif": "Motif", "score": "Score"} | ({"p_value": "p-value"} if tested else {})
     section.table(
         table,
-        headings | {"n_genes": "Regions", "n_sites": "Sites", "best_match": "Resembles", "match_q_value": "q of that"},
+        headings
+        | {"n_genes": "Regions", "n_sites": "Sites", "best_match": "Resembles", "match_q_value": "Match q-value"},
     )
     if tested:
         section.text(
@@ -151,8 +155,14 @@ def enrichment_section(result: "Enrichment") -> Section:
         result.tables()["enrichment"], headings | {"share": "Share of the set", "control_share": "Of the control"}, 30
     )
     section.text(f"enrichment.tsv lists all {len(result.rows):,}.", "note")
-    if found := [(matrix.label, matrix.width, sites) for matrix, sites, _ in result.site_groups()][:3]:
-        _site_map(section, "enriched", result, found, "the best matrices")
+    found: list[tuple[Matrix, Sites]] = []
+    for matrix, sites, _ in islice(result.site_groups(), 200):  # related matrices would cover one another's sites
+        if len(found) < 3 and not (found and align([matrix], [m for m, _ in found]).similarity.max() >= NAMEABLE):
+            found.append((matrix, sites))
+    if found:
+        _site_map(
+            section, "enriched", result, [(m.label, m.width, own) for m, own in found], "the best unlike matrices"
+        )
     return section
 
 

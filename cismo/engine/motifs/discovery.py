@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from cismo.engine.compare import align
 from cismo.engine.conservation import seed_masks
 from cismo.engine.device import Device, DeviceArray
-from cismo.engine.dna import Array, Sequences, reverse_complement
+from cismo.engine.dna import Array, N, Sequences, reverse_complement
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.motifs.dyads import best_dyads, count_dyads
+from cismo.engine.motifs.locating import locate
 from cismo.engine.motifs.refine import NARROWEST, Fit, evidence_beyond, refine, seed_frequencies
 from cismo.engine.motifs.terrain import Terrain
 from cismo.engine.oligomers.search import Oligomer, Search, best_oligomers
@@ -21,7 +23,6 @@ SEEDS_RANKED = 60
 WORDS_KEPT, DYADS_KEPT, FINALISTS = 10, 4, 16
 ROUGH_STEPS, STEPS = 2, 7  # of refinement, for every seed and for a finalist
 SEED_BASES = 150_000  # a larger input is seeded from a sample
-LIKELY = 0.5  # the chance from which a window is listed as a site
 FEWEST_SITES = 1.5
 SAME_MOTIF = 0.75
 
@@ -47,21 +48,11 @@ class Found:
         running = np.rint(frequencies.cumsum(axis=1) * max(1, round(self.fit.weights.sum())))
         return Matrix("", "", np.diff(running, prepend=0))
 
-    def sites(self, sequences: Sequences) -> Sites:
-        """A site's score is the chance that it is one. Overlapping windows, as a palindrome's strands, pool theirs."""
-        positions, weights, width = self.fit.places >> 1, self.fit.weights, self.fit.width
-        running = np.concatenate([[0], weights.cumsum()])
-        pooled = (
-            running[np.searchsorted(positions, positions + 2, "right")]
-            - running[np.searchsorted(positions, positions - 2)]
-        )
-        likely, chosen, covered = np.flatnonzero(pooled >= LIKELY), [], np.zeros(len(sequences.codes), bool)
-        for window in likely[np.argsort(-weights[likely].round(6), kind="stable")].tolist():
-            if not (span := covered[positions[window] : positions[window] + width]).any():
-                span[:] = True
-                chosen.append(window)
-        kept = np.array(sorted(chosen), np.int64)
-        return Sites.at(sequences, positions[kept], self.fit.places[kept] & 1, np.minimum(pooled[kept], 1))
+
+class Located(NamedTuple):
+    found: Found
+    sites: Sites  # in every region
+    distinct_sites: Sites  # with shared DNA counted once
 
 
 @dataclass(frozen=True)
@@ -86,7 +77,9 @@ class Searcher:
     def best(self, terrain: Terrain, rankings: list[list[Oligomer]], in_control: Array) -> Found | None:
         """`in_control` marks the control's sequences that this set holds too."""
         seeds = [word for ranking in rankings for word in islice(_unlike(o.word for o in ranking), WORDS_KEPT)]
-        seeds += best_dyads(count_dyads(terrain.sequences, self.both_strands), self.control_dyads, DYADS_KEPT)
+        held = self.control.sequences.take(np.flatnonzero(in_control))
+        usual = self.control_dyads - count_dyads(held, self.both_strands)
+        seeds += best_dyads(count_dyads(terrain.sequences, self.both_strands), usual, DYADS_KEPT)
         rough = {
             seed: refine(terrain, seed_frequencies(seed), self.both_strands, ROUGH_STEPS)
             for seed in dict.fromkeys(seeds)
@@ -97,32 +90,49 @@ class Searcher:
             centres = _centres(rough[seed])
             if len(finalists) < FINALISTS and taken[centres].sum() <= 0.7 * len(centres):
                 fit = refine(terrain, rough[seed].frequencies, self.both_strands, STEPS, resize=True)
+                fit = max(fit, rough[seed], key=lambda one: round(one.evidence, 6))  # resizing can lose its way
                 finalists.append(Found(seed, fit, fit.evidence))
                 taken[(centres[:, None] + np.arange(-2, 3)).ravel()] = True
         best = None
         for one in sorted(finalists, key=lambda one: -round(one.score, 6)):
-            if (
-                best is None or one.score > best.score
-            ) and one.fit.weights.sum() >= FEWEST_SITES:  # the control only lowers it
+            can_win = best is None or one.score > best.score  # the control only lowers a score
+            if can_win and one.fit.weights.sum() >= FEWEST_SITES:
                 score = round(evidence_beyond(one.fit, terrain, self.control, self.both_strands, ~in_control), 6)
                 best = Found(one.seed, one.fit, score) if best is None or score > best.score else best
         return best
 
-    def motifs(self, terrain: Terrain, count: int, erase: Callable[[Terrain, Array], Terrain]) -> list[Found]:
-        """Different motifs: each one's sites are erased before the next is sought, and its variants are dropped."""
-        motifs: list[Found] = []
-        nobody = np.zeros(len(self.control.sequences), bool)
+    def motifs(
+        self,
+        terrain: Terrain,
+        whole: Terrain,
+        in_control: Array,
+        count: int,
+        erase: Callable[[Terrain, Array], Terrain],
+    ) -> list[Located]:
+        """Different motifs: each one's sites are erased before the next is sought, and its variants are dropped.
+
+        `whole` is the terrain with its shared DNA left in, where sites are listed for every gene that has them.
+        """
+        motifs: list[Located] = []
         for _ in range(2 * count):
-            best = self.best(terrain, self.rankings([terrain])[0], nobody) if len(motifs) < count else None
+            best = self.best(terrain, self.rankings([terrain])[0], in_control) if len(motifs) < count else None
             if best is None:
                 break
-            earlier = [Matrix("", "", motif.fit.frequencies) for motif in motifs]
+            earlier = [Matrix("", "", motif.found.fit.frequencies) for motif in motifs]
             if not motifs or align([Matrix("", "", best.fit.frequencies)], earlier).similarity.max() < SAME_MOTIF:
-                motifs.append(best.trimmed(terrain, self.both_strands))
-            starts = best.fit.places[best.fit.weights >= min(0.1, best.fit.weights.max())] >> 1
-            telling = best.fit.frequencies.max(axis=1) > 0.4
-            terrain = erase(terrain, (starts[:, None] + np.flatnonzero(telling | telling[::-1])).ravel())
-        return sorted(motifs, key=lambda one: -round(one.score, 6))
+                found = best.trimmed(terrain, self.both_strands)
+                sites = locate(whole, found.fit.frequencies, self.both_strands)
+                starts = terrain.sequences.offsets[sites.sequence] + sites.start
+                motifs.append(Located(found, sites, sites.take(terrain.sequences.codes[starts] & N == 0)))
+            in_whole = refine(whole, best.fit.frequencies, self.both_strands, 1)
+            terrain, whole = erase(terrain, _telling_bases(best.fit)), erase(whole, _telling_bases(in_whole))
+        return sorted(motifs, key=lambda one: -round(one.found.score, 6))
+
+
+def _telling_bases(fit: Fit) -> Array:
+    starts = fit.places[fit.weights >= min(0.1, fit.weights.max(initial=0))] >> 1
+    telling = fit.frequencies.max(axis=1) > 0.4
+    return (starts[:, None] + np.flatnonzero(telling | telling[::-1])).ravel()
 
 
 def _sample(sequences: Sequences) -> Sequences:

@@ -60,9 +60,13 @@ class Terrain:
         return self.sequences.offsets, self.words, self.reach, self.surprise, self.prior, self.exposure
 
 
+def without_simple_repeats(sequences: Sequences) -> Sequences:
+    return Sequences(_mask_repeats(sequences.codes, sequences.offsets, SHORTEST_REPEAT), sequences.offsets)
+
+
 def without_redundancy(sequences: Sequences) -> tuple[Sequences, Array]:
     """Shared stretches count once, and simple repeats not at all. Also, for how many genes each sequence now stands."""
-    codes, n_genes = _mask_repeats(sequences.codes, sequences.offsets, SHORTEST_REPEAT), np.ones(len(sequences))
+    codes, n_genes = without_simple_repeats(sequences).codes, np.ones(len(sequences))
     lengths = sequences.lengths
     for _, holder, start, stop in copied_stretches(Sequences(codes, sequences.offsets)).tolist():
         codes[start:stop] = N
