@@ -66,6 +66,13 @@ def test_changed_input_is_never_answered_from_old_results(cli, project, write):
     cli.refuses("built from other files or settings", "run", project)
 
 
+def test_a_warning_names_its_set(simulated, cli, write):
+    sets = write("sets.gmt", f"whole\t\t{names(range(1, 9))}\nmisspelt\t\t{names(range(9, 19))}\tTP53\n")
+    result = cli("motifs", simulated / "store.zarr", "--genes", sets, "--paper", "--widths", "6,8", "-o", "out")
+    (line,) = (line for line in result.stderr.splitlines() if "TP53" in line)
+    assert line.startswith("Warning: misspelt: ")
+
+
 def test_one_failing_set_loses_no_other(simulated, cli, write):
     sets = write("sets.gmt", f"bad\t\tTP53\nGood\t\t{names(range(1, 9))}\ngood\t\t{names(range(9, 19))}\n")
     arguments = [

@@ -15,6 +15,7 @@ from cismo.api.analysis import FILE_OPTIONS, STEPS, analyse
 from cismo.api.inputs import listed, load
 from cismo.api.job import Compute, Job, start
 from cismo.api.result import SIGNIFICANT, Result, frame
+from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, examples
@@ -221,7 +222,7 @@ def _run_task(
     output: Path, signatures: Mapping[Path, str], report: bool, item: tuple[Task, str], runner: Runner
 ) -> dict[str, Any]:
     task, key = item
-    checkpoints = output / CHECKPOINTS / key
+    checkpoints, token = output / CHECKPOINTS / key, progress.subject.set(task.name)
     try:
         result = analyse(task.steps, {"cluster": runner, "checkpoints": checkpoints})
         for entry in result.run["inputs"]:
@@ -237,5 +238,7 @@ def _run_task(
             raise
         log.debug("Task %s failed.", task.name, exc_info=True)
         return {"status": "failed", "error": f"an internal error, {error!r}; -v shows where"}
+    finally:
+        progress.subject.reset(token)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return {"status": "done", **result.run["summary"]}

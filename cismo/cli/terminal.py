@@ -22,7 +22,8 @@ def printable(text: str) -> str:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print("Warning: " * (record.levelno >= logging.WARNING) + printable(record.getMessage()), file=sys.stderr)
+        message = f"{name}: {record.getMessage()}" if (name := progress.subject.get()) else record.getMessage()
+        print("Warning: " * (record.levelno >= logging.WARNING) + printable(message), file=sys.stderr)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ def _silent(label: str) -> Iterator[Update]:
 
 
 display: ContextVar[Display] = ContextVar("display", default=_silent)
+subject: ContextVar[str] = ContextVar("subject", default="")  # which of several analyses is logging
 _task = threading.local()
 
 
