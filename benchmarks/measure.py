@@ -97,10 +97,12 @@ def save(path, *batches):
 
 @kernel
 def _spin(values, n_rounds):
+    """Integers, since some CPUs add them twice as fast as floats. Each feeds its partner, so that no step folds away."""
     a, b, c, d = simd.load(values, 0), simd.load(values, 16), simd.load(values, 32), simd.load(values, 48)
-    e, f, g, h = a + 1.0, b + 1.0, c + 1.0, d + 1.0
+    e, f, g, h = a + 1, b + 1, c + 1, d + 1
     for _ in range(n_rounds):
-        a, b, c, d, e, f, g, h = a + 1.0, b + 1.0, c + 1.0, d + 1.0, e + 1.0, f + 1.0, g + 1.0, h + 1.0
+        a, b, c, d = a + e, b + f, c + g, d + h
+        e, f, g, h = e ^ a, f ^ b, g ^ c, h ^ d
     simd.store(values, 0, a + b + c + d + e + f + g + h)
 
 
@@ -120,7 +122,7 @@ def _ceilings(name):
     if isinstance(device, Gpu):
         square = source.reshape(8192, 8192)
         return 4 * 8192**3 / timed(lambda: square @ square, device)[1], memory
-    return 64 * 8 * 10**7 / timed(lambda: _spin(np.zeros(64, np.float32), 10**7))[1], memory
+    return 64 * 8 * 10**7 / timed(lambda: _spin(np.arange(64, dtype=np.int32), 10**7))[1], memory
 
 
 def over_floor(device, seconds, operand_bytes, memory_bytes):
