@@ -1,6 +1,7 @@
 """Time cismo beside its peers. Each benchmark makes its own seeded input, checks its answer and has its own process."""
 
 import argparse
+import compileall
 import os
 import resource
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cismo
 from benchmarks import commands, kernels, scale
 from cismo.engine.device import get_device
 from cismo.errors import CismoError
@@ -35,6 +37,7 @@ def main():
         get_device(given.device)
     except CismoError as error:
         sys.exit(str(error))
+    compileall.compile_dir(cismo.__path__[0], quiet=1)  # as pip does, unless the install is editable
     failed = []
     for name in given.names or BENCHMARKS:
         print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)

@@ -53,11 +53,10 @@ def distinct(found: Sequence[Matrix]) -> list[Matrix]:
 
 
 def read_matrices(path: Path) -> list[Matrix]:
-    text = read_text(path)
-    lines = [line.strip() for line in text.splitlines()]
-    if re.search(r"^\s*(MEME version|letter-probability matrix)", text, re.MULTILINE):
+    lines = [line.strip() for line in read_text(path).splitlines()]
+    if any(line.startswith(("MEME version", "letter-probability matrix")) for line in lines):
         matrices = meme.read(lines, path)
-    elif re.search(r"^\s*(P[O0]\s+[ACGT]\s|//\s*$)", text, re.MULTILINE):
+    elif any(map(re.compile(r"P[O0]\s+[ACGT]\s|//$").match, lines)):
         matrices = transfac.read(lines, path)
     else:
         matrices = plain.read(lines, path)
