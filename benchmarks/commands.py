@@ -19,7 +19,7 @@ def _stages(finished, folder):
     """Where a command's time went, by its run.json. Each stage includes loading or compiling its kernels."""
     stages = json.loads((folder / "run.json").read_bytes())["timings"]
     inside = stages.pop("total")
-    rest = {"library and the rest": inside - sum(stages.values()), "imports, output and exit": finished.seconds - inside}
+    rest = {"other work": inside - sum(stages.values()), "imports, output and exit": finished.seconds - inside}
     return f"{finished} ({', '.join(f'{stage} {seconds:.2f}' for stage, seconds in (stages | rest).items())})"
 
 

@@ -97,7 +97,7 @@ def save(path, *batches):
 
 @kernel
 def _spin(values, n_rounds):
-    """Integers, since some CPUs add them twice as fast as floats. Each feeds its partner, so that no step folds away."""
+    """Integers, since some CPUs add them twice as fast as floats. Each feeds another, so that no step folds away."""
     a, b, c, d = simd.load(values, 0), simd.load(values, 16), simd.load(values, 32), simd.load(values, 48)
     e, f, g, h = a + 1, b + 1, c + 1, d + 1
     for _ in range(n_rounds):
