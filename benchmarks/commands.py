@@ -92,7 +92,7 @@ def default(name, folder):
         run = search(folder / "s", "--genes", folder / "genes", "--null-sets", 48, *common)
         assert "significant" in run.output and "No motif" not in run.output
         print(f"  40 yeast promoters, all 48 null sets, {label}: {_stages(run, folder / 'o')}")
-    search(save(folder / "few.fa", promoters(20, 100)), *common)  # compiles the shuffle
+    search(save(folder / "few.fa", promoters(500, 100)), *common)  # compiles what peaks need
     for n in (1000, 10_000):
         peaks = save(folder / "peaks.fa", promoters(n // 2, 100), promoters(n // 2, 100, 1, ""))
         print(f"  {n:,} peaks of 100 bp: {_stages(run := search(peaks, *common), folder / 'o')}")

@@ -60,7 +60,7 @@ def oligomers(name, folder):
 
 
 def floors(name, folder):
-    """The oligomer kernels at 12/4 against the least that their method must do."""
+    """The oligomer kernels, at 12/4 unless stated, against the least that their method must do."""
     device = get_device(name)
     print("  ceilings: {:.3g} bytes/s of arithmetic, {:.3g} bytes/s of memory".format(*ceilings(name)))
     counts, search, cells = count_words(promoters(1000, 5000, 99, "")), Search(12, 4), 136 * 4**8
@@ -76,6 +76,13 @@ def floors(name, folder):
         # Table: 7 operations per 4 cells and letter, and a 16-lane add per window and block. Pairs: 9 of 16 bits.
         work = 4 * (n * cells * 6 * 7 / 4 + 136 * windows * 16) if method == "table" else 2 * 9 * windows**2 / 2
         print(f"  {method}, {n} x {length} bp: {seconds:.3f} s, {over_floor(device, seconds, work, 40 * windows)}")
+    if name == "cpu":
+        sets, search, visits = [promoters(1000, 100, planted="")], Search(10, 2), 2 * 1000 * 91 * 436
+        table = neighbourhoods(device, counts, 10, 2)
+        found, seconds = timed(lambda: best_oligomers(device, sets, search, table, "neighbours"))
+        assert found == best_oligomers(device, sets, search, table, "table") != [[]]
+        # Three operations of 32 bits for each window and word within reach.
+        print(f"  neighbours, 10/2 on 1000 x 100 bp: {seconds:.3f} s, {over_floor(device, seconds, 12 * visits, 0)}")
 
 
 def refinement(name, folder):

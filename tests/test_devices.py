@@ -66,7 +66,7 @@ def test_a_set_that_does_not_fit_is_searched_in_slices(small_gpu, method):
     assert ranking(small_gpu) == ranking(Cpu()) != [[]]
 
 
-@pytest.mark.parametrize("method", ["table", "pairs"])
+@pytest.mark.parametrize("method", ["table", "pairs", "neighbours"])
 def test_slices_change_nothing_on_the_cpu(monkeypatch, method):
     sequences, table = Sequences.of(awkward_sequences()), neighbourhoods(Cpu(), COUNTS, 10, 3)
     whole = best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method)

@@ -15,7 +15,11 @@ from tests.naive import oligomers as naive
 from tests.support.data import awkward_sequences, dna
 
 GENOME = [dna(random.Random(n), 3000, "AAACGTTN" if n else "ACGT") for n in range(20)] + ["A" * 500]
-methods = pytest.mark.parametrize("method", ["table", "pairs"])
+methods = pytest.mark.parametrize(
+    ("device", "method"),
+    [("cpu", "table"), ("cpu", "pairs"), ("cpu", "neighbours"), ("gpu", "table"), ("gpu", "pairs")],
+    indirect=["device"],
+)
 _tables = {}
 
 
@@ -90,6 +94,7 @@ def test_devices_methods_and_threads_agree_to_the_bit(gpu, width, mismatches):
     for device in (gpu, Cpu(threads=3)):
         for method in ("table", "pairs"):
             assert search_all(device, sets, width, mismatches, method) == expected
+    assert search_all(Cpu(), sets, width, mismatches, "neighbours") == expected
 
 
 @methods

@@ -102,8 +102,9 @@ def _find(count: int, plan: Plan, device: str) -> tuple[list[Located], list[list
     erase = partial(
         Terrain.erased, chain=prepared.chain if plan.control.shuffle_seed is None else None, order=plan.order
     )
-    motifs = prepared.searcher.motifs(terrain, whole, prepared.in_control(draw), count, erase)
-    return motifs, prepared.searcher.rankings([terrain])[0][: len(plan.searches)]
+    (rankings,) = prepared.searcher.rankings([terrain])
+    motifs = prepared.searcher.motifs(terrain, rankings, whole, prepared.in_control(draw), count, erase)
+    return motifs, rankings[: len(plan.searches)]
 
 
 def null_scores(runner: Runner, plan: Plan, draws: Sequence[Draw]) -> list[float]:

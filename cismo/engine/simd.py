@@ -151,6 +151,14 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
 def within(_: Any, value: Any, limit: Any) -> Any:
     """`0 <= value < limit` in one comparison, for a limit that is not negative."""
 

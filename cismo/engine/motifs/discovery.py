@@ -104,6 +104,7 @@ class Searcher:
     def motifs(
         self,
         terrain: Terrain,
+        rankings: list[list[Oligomer]],
         whole: Terrain,
         in_control: Array,
         count: int,
@@ -114,8 +115,10 @@ class Searcher:
         `whole` is the terrain with its shared DNA left in, where sites are listed for every gene that has them.
         """
         motifs: list[Located] = []
-        for _ in range(2 * count):
-            best = self.best(terrain, self.rankings([terrain])[0], in_control) if len(motifs) < count else None
+        for n_erased in range(2 * count):
+            if len(motifs) == count:
+                break
+            best = self.best(terrain, self.rankings([terrain])[0] if n_erased else rankings, in_control)
             if best is None:
                 break
             earlier = [Matrix("", "", motif.found.fit.frequencies) for motif in motifs]

@@ -12,14 +12,14 @@ from cismo.engine.device import Device, DeviceArray, Gpu, blocks
 from cismo.engine.dna import Array, Sequences, spell
 from cismo.engine.fixed import ONE, fixed_log
 from cismo.engine.jit import kernel
-from cismo.engine.oligomers import pairs, table
+from cismo.engine.oligomers import neighbours, pairs, table
 from cismo.engine.oligomers.batch import MOST_SETS, Batch
 from cismo.engine.oligomers.folding import WORD, WORD_BITS, other_strand, unfold
 from cismo.engine.pooling import Pooling
 from cismo.errors import CismoError
 
 PAPER_MISMATCHES = {6: 1, 8: 2, 10: 3, 12: 4}
-METHODS = {"table": table, "pairs": pairs}
+METHODS = {"table": table, "pairs": pairs, "neighbours": neighbours}
 _BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
 SLICE_BASES, _MOST_SLICES = 1 << 24, 256
 _REJECTED = -(1 << 62)
