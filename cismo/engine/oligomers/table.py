@@ -73,6 +73,7 @@ def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
     groups = batch.groups_by_prefix(letters)
     if letters > 6:
         _order_by_part(batch.windows, batch.offsets)
+    by_prefix = np.sort(batch.windows) if batch.width > letters else batch.windows  # which have one prefix a set
 
     def work(share: Array) -> None:
         cells = simd.aligned_zeros(4**letters * 9 // 8, np.float32)
@@ -80,7 +81,7 @@ def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
         for group in share:  # a call each, so that Ctrl-C is heard
             arguments: Any = *batch.arguments[:-1], group, letters, cells, LANE_WEIGHTS
             _nearest(*arguments)
-            _totals(batch.windows, batch.offsets, batch.candidates, batch.totals, group, letters, shells)
+            _totals(by_prefix, batch.offsets, batch.candidates, batch.totals, group, letters, shells)
 
     cpu.each(work, np.array_split(groups, 1 if cpu.threads == 1 else min(len(groups), 8 * cpu.threads)))
 
@@ -230,16 +231,18 @@ def _nearest(
 
 @kernel
 def _totals(
-    windows: Array, offsets: Array, candidates: Array, totals: Array, group: Array, letters: int, shells: Array
+    by_prefix: Array, offsets: Array, candidates: Array, totals: Array, group: Array, letters: int, shells: Array
 ) -> None:
     size, prefix = 1 << 2 * letters, (candidates[group[0]] & WORD) >> 16
-    distances = np.array([distance(prefix, other) for other in range(256)], np.uint32)
-    for at in range(0, shells.size, 16):
-        store(shells, at, simd.splat(np.int32(0)))
-    for window in windows[offsets[group[2]] : offsets[group[3]]]:
-        shell = distances[np.uint8(window >> 16)]
-        if shell < len(shells):
-            shells[shell, np.uint32(window & size - 1)] += 1
+    windows = by_prefix[offsets[group[2]] : offsets[group[3]]]
+    edges = np.searchsorted(windows, (np.int64(candidates[group[0]]) & ~WORD) + (np.arange(257) << 16))
+    for shell in range(len(shells)):  # one at a time, so that it stays in the cache
+        counts = shells[shell]
+        counts[:] = 0
+        for other in range(256):
+            if distance(prefix, other) == shell:
+                for window in windows[edges[other] : edges[other + 1]]:
+                    counts[np.uint16(window)] += 1
     spread_block(shells, 0, size)
     for c in range(group[0], group[1]):
         for shell in range(len(shells)):
