@@ -15,7 +15,7 @@ from cismo.engine.device import Cpu, Gpu, blocks
 from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
 from cismo.engine.oligomers.batch import Batch
-from cismo.engine.oligomers.folding import WORD, distance
+from cismo.engine.oligomers.folding import WORD, WORD_BITS, distance
 from cismo.engine.oligomers.shells import new_shells, spread_block, spread_on_gpu
 from cismo.engine.simd import load, multiply_add, store
 
@@ -74,6 +74,7 @@ def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
     if letters > 6:
         _order_by_part(batch.windows, batch.offsets)
     by_prefix = np.sort(batch.windows) if batch.width > letters else batch.windows  # which have one prefix a set
+    edges = np.searchsorted(by_prefix >> 16, np.arange(256 * (len(batch.first_sequence) - 1) + 1, dtype=np.uint32))
 
     def work(share: Array) -> None:
         cells = simd.aligned_zeros(4**letters * 9 // 8, np.float32)
@@ -81,7 +82,7 @@ def _run_on_cpu(cpu: Cpu, batch: Batch) -> None:
         for group in share:  # a call each, so that Ctrl-C is heard
             arguments: Any = *batch.arguments[:-1], group, letters, cells, LANE_WEIGHTS
             _nearest(*arguments)
-            _totals(by_prefix, batch.offsets, batch.candidates, batch.totals, group, letters, shells)
+            _totals(by_prefix, edges, batch.candidates, batch.totals, group, letters, shells)
 
     cpu.each(work, np.array_split(groups, 1 if cpu.threads == 1 else min(len(groups), 8 * cpu.threads)))
 
@@ -231,17 +232,16 @@ def _nearest(
 
 @kernel
 def _totals(
-    by_prefix: Array, offsets: Array, candidates: Array, totals: Array, group: Array, letters: int, shells: Array
+    by_prefix: Array, edges: Array, candidates: Array, totals: Array, group: Array, letters: int, shells: Array
 ) -> None:
     size, prefix = 1 << 2 * letters, (candidates[group[0]] & WORD) >> 16
-    windows = by_prefix[offsets[group[2]] : offsets[group[3]]]
-    edges = np.searchsorted(windows, (np.int64(candidates[group[0]]) & ~WORD) + (np.arange(257) << 16))
+    own = edges[256 * (candidates[group[0]] >> WORD_BITS) :]
     for shell in range(len(shells)):  # one at a time, so that it stays in the cache
         counts = shells[shell]
         counts[:] = 0
         for other in range(256):
             if distance(prefix, other) == shell:
-                for window in windows[edges[other] : edges[other + 1]]:
+                for window in by_prefix[own[other] : own[other + 1]]:
                     counts[np.uint16(window)] += 1
     spread_block(shells, 0, size)
     for c in range(group[0], group[1]):
