@@ -158,7 +158,7 @@ def test_a_dyad_and_a_word_come_out_whole_and_named(genome, n_others):
     word, dyad = sorted(result.found, key=lambda motif: motif.matrix.width)
     assert resembles(word, "ATGACTCAT") and resembles(dyad, gal4)
     assert len(result.significant) == 2
-    assert ("Without a control" in result.verdict) == (n_others == 0)
+    assert ("Against shuffles" in result.verdict) == (n_others == 0)
     assert "GCN4" in "".join(word.resembles)
     assert result.motifs.n_genes.min() >= 23
 
@@ -192,11 +192,22 @@ def test_a_weak_motif_lists_its_best_windows():
     assert len(found) > n_exact / 2
 
 
-def test_a_control_of_a_few_regions_gives_way_to_shuffles(genome, caplog):
-    path, genes = genome([dna(random.Random(-n), 320) for n in range(1, 16)])
-    result = cismo.motifs(path, genes, control_genes=["g100"], null_sets=0, **QUICK)
-    assert "shuffled" in result.run["control"]["description"]
-    assert "stand in" in caplog.text
+@pytest.mark.parametrize(("n_others", "instead"), [(200, "other regions"), (3, "shuffled copies")])
+def test_a_control_of_a_few_regions_is_set_aside(genome, caplog, n_others, instead):
+    path, genes = genome([dna(random.Random(-n), 320) for n in range(1, 16)], n_others)
+    result = cismo.motifs(path, genes, control_genes=["g15"], null_sets=0, **QUICK)
+    assert f"{instead} stand in" in caplog.text
+    assert result.run["control"] == cismo.motifs(path, genes, null_sets=0, **QUICK).run["control"]
+
+
+def test_an_empty_answer_names_what_may_hide_a_motif(genome, caplog):
+    texts = [dna(random.Random(-n), 60) for n in range(1, 21)]
+    path, genes = genome(texts)
+    assert "50% of the regions (--quorum)" in cismo.motifs(path, genes, paper=True, widths=[12], **QUICK).verdict
+    assert "can hide" in cismo.enrich(path, genes, control_genes=["g100"], library="jaspar:nematodes").verdict
+    assert "--mask none" not in caplog.text
+    cismo.motifs(*genome([*texts[:2], *map(str.lower, texts[2:])]), null_sets=0, **QUICK)
+    assert "90% of the set is masked" in caplog.text
 
 
 def test_a_small_control_is_enough_for_a_large_set(genome):

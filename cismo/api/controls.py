@@ -21,6 +21,7 @@ from cismo.io.source import Source
 
 log = logging.getLogger(__name__)
 FEWEST_CONTROLS = 10
+MOSTLY_MASKED = 80  # percent; about half of a mammal's DNA is repeats
 SHUFFLES = "shuffled copies that keep local composition and the counts of 3-letter words"
 
 
@@ -119,11 +120,9 @@ def describe_input(
         log.warning("The control is a poor one: %s. Differences of that kind may pass for motifs.", doubt)
         description += f" (a poor match: {doubt})"
     kept, unmasked = (count_words(replace(promoters, mask=mask).load()) for mask in (promoters.mask, Mask("none")))
-    facts = {
-        "genes": matched.summary(),
-        "mask": str(promoters.mask),
-        "masking_percentage": masking_percentage(kept, unmasked),
-    }
+    if (masked := masking_percentage(kept, unmasked)) > MOSTLY_MASKED and not promoters.mask.votes:
+        log.warning("%.0f%% of the set is masked as repeats, which lower case marks; --mask none keeps it.", masked)
+    facts = {"genes": matched.summary(), "mask": str(promoters.mask), "masking_percentage": masked}
     compared = {} if control is None else {"control": summary(control) | {"description": description}}
     return facts | {"species": promoters.source.species, "set": summary(promoters)} | compared
 
@@ -131,7 +130,7 @@ def describe_input(
 def caveat(run: dict[str, Any]) -> str:
     """What a positive verdict must add."""
     is_shuffled = run["control"]["description"].startswith(SHUFFLES)
-    return " Without a control, a motif that is common in all such DNA counts too." * is_shuffled
+    return " Against shuffles, a motif that is common in all such DNA counts too." * is_shuffled
 
 
 def _doubt(ours: dict[str, float], theirs: dict[str, float]) -> str:

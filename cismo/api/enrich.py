@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from cismo.report.drawing import Figure
     from cismo.report.page import Section
 
+SMALL_CONTROL = 50
+
 
 @dataclass(repr=False)
 class Enrichment(Finding):
@@ -47,7 +49,9 @@ class Enrichment(Finding):
     @property
     def verdict(self) -> str:
         if not self.n_significant:
-            return f"None of the {len(self.rows):,} known matrices is enriched (q > 0.05). The closest are listed."
+            none = f"None of the {len(self.rows):,} known matrices is enriched (q > 0.05). The closest are listed."
+            is_small = self.run["control"]["regions"] < SMALL_CONTROL
+            return none + f" A control of under {SMALL_CONTROL} regions can hide an enrichment." * is_small
         q = self.rows[0]["q_value"]
         best = f"{self.matrices[0].label}, in {self.rows[0]['n_genes']} of {self.rows[0]['n_tested']} regions"
         count = f"{self.n_significant:,} of {len(self.rows):,} known matrices"

@@ -80,7 +80,9 @@ class MotifResult(Finding):
     @property
     def verdict(self) -> str:
         if not self.found:
-            return "No motif was found."
+            given = self.run["parameters"]
+            quorum = 0.5 * given["paper"] if given["quorum"] is None else given["quorum"]
+            return "No motif was found" + f" in more than {quorum:.0%} of the regions (--quorum)" * (quorum > 0) + "."
         best, n = self.found[0], len(self.significant)
         resembles = ""
         if match := best.best_match:

@@ -98,8 +98,9 @@ def motifs(
             universe = find_universe(job, promoters, control_genes, control)
             given = control is not None or control_genes is not None
             if given and len(universe) < FEWEST_CONTROLS:
-                log.warning("The control has under %d regions, so shuffled copies stand in for it.", FEWEST_CONTROLS)
-                given = False
+                universe, given = find_universe(job, promoters, None, None), False
+                instead = "the input's other regions" if is_usable(promoters, universe, given) else "shuffled copies"
+                log.warning("The control has under %d regions, so %s stand in for it.", FEWEST_CONTROLS, instead)
             size = CONTROL_BASES * len(promoters) // int(promoters.lengths.sum())
             sample, _ = choose_control(promoters, universe, given, size, seed, always_match=True)
             sets = NullSets(promoters, universe if is_usable(promoters, universe, given) else None, seed)

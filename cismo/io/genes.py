@@ -65,7 +65,7 @@ def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: 
         raise CismoError(
             f"{few} of the {matched.n_names} names in {origin} match a region. Not found: "
             f"{examples(unmatched + ambiguous)}. Regions are named like {examples(catalog.name, 3)}. "
-            f"Check the species, or give --names a table that links the two kinds of id.{spoilt}"
+            f"Check the spelling and species, or give --names a table that links the two kinds of id.{spoilt}"
         )
     log.info("%s: %d of %d names matched.", origin, matched.n_matched, matched.n_names)
     if unmatched:

@@ -74,7 +74,7 @@ def motif_overview(result: "MotifResult") -> Figure:
 def motif_section(result: "MotifResult") -> Section:
     section, table, tested = Section("Motifs"), result.motif_table, bool(len(result.null))
     if not result.found:
-        section.text("No word was common enough to make a motif. More or longer regions, or less masking, may help.")
+        section.text("No word was common enough to make a motif. More or longer regions, or milder limits, may help.")
         return section
     headings = {"motif": "Motif", "score": "Score"} | ({"p_value": "p-value"} if tested else {})
     section.table(
