@@ -197,6 +197,7 @@ def test_a_control_of_a_few_regions_is_set_aside(genome, caplog, n_others, inste
     path, genes = genome([dna(random.Random(-n), 320) for n in range(1, 16)], n_others)
     result = cismo.motifs(path, genes, control_genes=["g15"], null_sets=0, **QUICK)
     assert f"{instead} stand in" in caplog.text
+    assert ("shuffled" in result.run["control"]["description"]) == (n_others == 3)
     assert result.run["control"] == cismo.motifs(path, genes, null_sets=0, **QUICK).run["control"]
 
 

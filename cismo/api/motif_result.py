@@ -59,6 +59,7 @@ class MotifResult(Finding):
     null: Array  # the best score of each null set
     promoters: Promoters
     sequences: Sequences
+    quorum: float  # as searched with, the default included
     run: dict[str, Any]
 
     @property
@@ -80,9 +81,8 @@ class MotifResult(Finding):
     @property
     def verdict(self) -> str:
         if not self.found:
-            given = self.run["parameters"]
-            quorum = 0.5 * given["paper"] if given["quorum"] is None else given["quorum"]
-            return "No motif was found" + f" in more than {quorum:.0%} of the regions (--quorum)" * (quorum > 0) + "."
+            limit = f" in more than {self.quorum:.0%} of the regions (--quorum)" if self.quorum else ""
+            return f"No motif was found{limit}."
         best, n = self.found[0], len(self.significant)
         resembles = ""
         if match := best.best_match:

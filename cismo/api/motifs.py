@@ -111,7 +111,7 @@ def motifs(
         with job.timed("naming"):
             matches = best_matches([motif.matrix for motif in found], known)
         found = [replace(motif, matches=tuple(own)) for motif, own in zip(found, matches, strict=True)]
-        return MotifResult(found, rankings, null, promoters, sequences, job.record(**facts))
+        return MotifResult(found, rankings, null, promoters, sequences, searches[0].quorum, job.record(**facts))
 
 
 def plan_searches(
