@@ -1,6 +1,7 @@
 """Whether regions are peaks, whose positions count from their summits, or promoters, whose count from their ends."""
 
 import re
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,18 @@ _PLACE = re.compile(r"[^:]:\d+(-|\.\.)\d+|chr[^_]*[_-]\d+[_-]\d+", re.IGNORECASE
 _PEAK = re.compile(r"peak|summit", re.IGNORECASE)
 _PROMOTER = re.compile(r"promoter|upstream|(?<![a-z])tss", re.IGNORECASE)
 _MINUS_STRAND = re.compile(r"(\(-\)|[_:]-|:-1)$")
+
+
+class Anchors(NamedTuple):
+    """What positions count from."""
+
+    kind: Literal["start", "summit"]  # a gene's start, or a peak's summit or middle
+    bases: Array  # for each region, the base at position 0, counted from its first; it may lie outside the region
+
+
+def anchors_of(catalog: Catalog, rows: Array, treat_as: str = "auto") -> Anchors:
+    summits = summits_of(catalog, rows, treat_as)
+    return Anchors("start", catalog.length[rows]) if summits is None else Anchors("summit", summits)
 
 
 def summits_of(catalog: Catalog, rows: Array, treat_as: str = "auto") -> Array | None:
