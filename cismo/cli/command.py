@@ -14,6 +14,7 @@ from cismo.cli.flags import parameter
 from cismo.cli.signals import stopping_cleanly
 from cismo.cli.tables import printable
 from cismo.errors import CismoError, describe
+from cismo.io.thread_pools import limit_pools_for_good
 from cismo.options.declare import Options
 
 
@@ -29,6 +30,7 @@ def command(function: Callable[..., None]) -> click.Command:
     ]
 
     def run(quiet: bool, verbose: bool, **flags: object) -> None:
+        limit_pools_for_good()
         gc.set_threshold(200_000, 50, 50)  # imports make many objects and little garbage
         atexit.register(gc.freeze)  # spares the exit a search for garbage
         try:

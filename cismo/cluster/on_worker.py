@@ -13,6 +13,7 @@ from cismo.cluster import progress
 from cismo.cluster.runner import gpu_failure
 from cismo.cluster.servers import worker_has_gpu, worker_is_restarted
 from cismo.engine.device import cuda_words, is_cuda_fault
+from cismo.io.thread_pools import limited_pools
 
 THIS_PROCESS = uuid.uuid4().hex
 
@@ -59,7 +60,8 @@ def run_task(task: Task) -> Outcome:
     warnings: list[Logged] = []
     token = _warnings.set(warnings)
     try:
-        return Outcome(task.run(task.device if worker_has_gpu() else "cpu"), warnings)
+        with limited_pools():
+            return Outcome(task.run(task.device if worker_has_gpu() else "cpu"), warnings)
     except Exception as error:
         if not is_cuda_fault(error):
             raise

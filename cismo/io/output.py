@@ -15,6 +15,7 @@ from cismo.errors import CismoError
 from cismo.io.checkpoints import CHECKPOINTS
 from cismo.io.claims import claimed_file, claimed_folder
 from cismo.io.files import checksum
+from cismo.io.thread_pools import limited_pools
 
 RUN = "run.json"
 
@@ -152,7 +153,8 @@ def staged_folder(folder: Path, force: bool, run: dict[str, Any], expected: Iter
     with claimed_folder(folder) as workspace, TemporaryDirectory(dir=workspace) as temporary:
         scratch = Path(temporary)
         check_folder(folder, run["command"], force, expected)
-        yield scratch
+        with limited_pools():  # a result may be written and drawn after its job has ended
+            yield scratch
         names = sorted(path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file())
         write_json(scratch / RUN, {"program": "cismo", **run, "outputs": {n: checksum(scratch / n) for n in names}})
         inputs = [Path(entry["path"]) for entry in run.get("inputs", [])]

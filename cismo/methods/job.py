@@ -14,6 +14,7 @@ from cismo.engine.device import Cpu
 from cismo.io.files import PathLike, checksum
 from cismo.io.pipes import as_given
 from cismo.io.source import Source
+from cismo.io.thread_pools import limited_pools
 from cismo.options.declare import Options
 from cismo.options.shared import Compute
 
@@ -89,19 +90,25 @@ def installed_version() -> str:
 @contextmanager
 def start(options: Options) -> Iterator[Job]:
     """Begin a job where the options say. A command without GPU kernels leaves the GPU alone."""
+    with limited_pools(), _runner_for(options) as runner:
+        yield Job(runner)
+
+
+@contextmanager
+def _runner_for(options: Options) -> Iterator[Runner]:
     if not isinstance(options, Compute):
-        yield Job(Runner("cpu"))
+        yield Runner("cpu")
         return
     device = options.device if options.has_kernels else "cpu"
     if options.cluster is None:
-        yield Job(Runner(device, options.threads))
+        yield Runner(device, options.threads)
     elif isinstance(options.cluster, Runner):
-        yield Job(options.cluster)
+        yield options.cluster
     else:
         from cismo.cluster.connect import connect
 
         with connect(options.cluster, device, options.dashboard) as runner:
-            yield Job(runner)
+            yield runner
 
 
 def _plain(value: object) -> Any:

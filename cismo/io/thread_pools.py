@@ -1,0 +1,104 @@
+"""Other libraries' thread pools, held to one thread while a job runs.
+
+cismo spreads its work over `--threads` itself. BLAS would add a thread for each core, and those spin between calls.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+# Read by a library when it loads, as SciPy's own BLAS and Arrow may in mid-job.
+AT_LOADING = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ZARR_ASYNC__CONCURRENCY": "1"}
+
+
+class _Pool(NamedTuple):
+    size: int
+    resize: Callable[[int], object]
+    variables: tuple[str, ...]  # the first of these that is set decides its size at loading
+    usual_size: int | None = None  # without them; None is a thread for each core
+
+
+class _Limit:
+    """The pools belong to the process, so the first job to begin sets the limit and the last to end lifts it."""
+
+    def __init__(self) -> None:
+        self._changing, self._n_jobs = threading.Lock(), 0
+        self._sizes: dict[str, int] = {}
+        self._environment: dict[str, str] = {}
+
+    def enter(self) -> None:
+        with self._changing:
+            if not self._n_jobs:
+                pools = _loaded_pools()
+                self._sizes = {name: pool.size for name, pool in pools.items()}
+                self._environment = {name: os.environ[name] for name in AT_LOADING if name in os.environ}
+                os.environ.update(AT_LOADING)
+                for pool in pools.values():
+                    pool.resize(1)
+            self._n_jobs += 1
+
+    def leave(self) -> None:
+        with self._changing:
+            self._n_jobs -= 1
+            if not self._n_jobs:
+                for name in AT_LOADING:
+                    os.environ.pop(name, None)
+                os.environ.update(self._environment)
+                for name, pool in _loaded_pools().items():
+                    pool.resize(self._sizes.get(name) or _size_at_loading(pool))
+
+
+_limit = _Limit()
+
+
+@contextmanager
+def limited_pools() -> Iterator[None]:
+    """Afterwards each pool is as it was or, if its library was loaded meanwhile, as it would have been."""
+    _limit.enter()
+    try:
+        yield
+    finally:
+        _limit.leave()
+
+
+def limit_pools_for_good() -> None:
+    """For a process that is cismo's own. Before NumPy is loaded, this spares BLAS the start of its threads too."""
+    if "numpy" not in sys.modules:
+        os.environ.update(AT_LOADING)
+
+
+def _loaded_pools() -> dict[str, _Pool]:
+    pools = {}
+    for blas in _blas_libraries(len(sys.modules)):
+        # threadpoolctl would limit MKL for the calling thread alone.
+        resize = blas.dynlib.MKL_Set_Num_Threads if blas.internal_api == "mkl" else blas.set_num_threads
+        pools[blas.filepath] = _Pool(blas.num_threads, resize, ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"))
+    # By attribute, since another thread may be half way through the import.
+    if hasattr(arrow := sys.modules.get("pyarrow"), "set_cpu_count") and arrow:
+        pools["arrow"] = _Pool(arrow.cpu_count(), arrow.set_cpu_count, ("OMP_NUM_THREADS",))
+    if config := getattr(sys.modules.get("zarr"), "config", None):
+        pools["zarr"] = _Pool(
+            config.get("async.concurrency"),
+            lambda size: config.set({"async.concurrency": size}),
+            ("ZARR_ASYNC__CONCURRENCY",),
+            config.defaults[0]["async"]["concurrency"],
+        )
+    return pools
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(n_modules: int) -> list[Any]:
+    """The search takes milliseconds, too long for every task, so it is repeated only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _size_at_loading(pool: _Pool) -> int:
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    given = (os.environ.get(name, "") for name in pool.variables)
+    return next((int(size) for size in given if size.isdigit() and int(size)), pool.usual_size or n_cores)
