@@ -174,5 +174,5 @@ def test_format_2_opens_whole(tmp_path):
     assert cismo.info(tmp_path / "s", verify=True)["control_windows"] == 1
     assert cismo.export(tmp_path / "s", tmp_path / "a.fa").read_text() == ">peak\nACGTTGCA\n"
     catalog = cismo.load(tmp_path / "s").catalog
-    assert (catalog.summit.tolist(), catalog.score.tolist()) == ([2], [7.5])
+    assert (catalog.anchor_kind, catalog.anchor.tolist(), catalog.score.tolist()) == ("summit", [2], [7.5])
     assert (catalog.position.tolist(), catalog.circumference.tolist()) == ([24], [28])

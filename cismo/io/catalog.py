@@ -3,18 +3,21 @@
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass, fields
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.io.fasta_names import are_genes
+from cismo.errors import CismoError
+from cismo.io.fasta_names import are_genes, are_peaks
+from cismo.io.region import AnchorKind
 
 log = logging.getLogger(__name__)
 TEXT = np.dtypes.StringDType()
-OPTIONAL = {"score": np.nan, "circumference": 0, "summit": -1}  # a store leaves out a column of only this value
+OPTIONAL = {"score": np.nan, "circumference": 0}  # a store leaves out a column of only this value
 _SECONDARY = re.compile(r"_(alt|fix|random|hap\d*)$|^chrUn|PATCH|^(CHR_)?HSCHR|^N[TW]_")
 
 
@@ -42,9 +45,11 @@ class Catalog:
     fingerprint: Annotated[Array, np.uint64]
     score: Annotated[Array, np.float64]  # of a peak; higher is stronger
     circumference: Annotated[Array, np.int64]  # the length of a circular chromosome
-    summit: Annotated[Array, np.int64]  # of a peak: a base within it
+    anchor: Annotated[Array, np.int64]  # the base at position 0; it may lie outside the region
     alias: Annotated[Array, TEXT]
     alias_row: Annotated[Array, np.int32]
+    anchor_kind: AnchorKind
+    downstream: int  # how far beyond their anchors the regions were cut; 0 if they were taken as they are
 
     @classmethod
     def of(cls, regions: list[dict[str, Any]], tallies: Counter[str]) -> Self:
@@ -65,14 +70,41 @@ class Catalog:
             rows.append(region | {"name": name, "gene": region["gene"] or (by_label and region["label"]) or name})
         aliases = [(alias, row) for row, region in enumerate(rows) for alias in region["aliases"]]
         columns = {"alias": [alias for alias, _ in aliases], "alias_row": [row for _, row in aliases]}
-        for column in fields(cls):
-            if column.name not in columns:
-                columns[column.name] = [region[column.name] for region in rows]
-        return cls(**{column.name: np.array(columns[column.name], get_args(column.type)[1]) for column in fields(cls)})
+        given = [region["anchor"] for region in rows if region["anchor"]]
+        kind = given[0].kind if given else _kind_by_names(*([row[key] for row in rows] for key in ("name", "strand")))
+        columns["anchor"] = [
+            row["length"] - row["anchor"].downstream if row["anchor"] else usual_anchors(kind, row["length"])
+            for row in rows
+        ]
+        arrays = {
+            name: np.array(columns[name] if name in columns else [region[name] for region in rows], dtype)
+            for name, dtype in _DTYPES.items()
+        }
+        return cls(**arrays, anchor_kind=kind, downstream=max([0, *(anchor.downstream for anchor in given)]))
 
     @classmethod
-    def from_stored(cls, columns: dict[str, Array]) -> Self:
-        return cls(**{name: np.full(len(columns["name"]), empty) for name, empty in OPTIONAL.items()} | columns)
+    def from_stored(cls, columns: dict[str, Array], manifest: dict[str, Any]) -> Self:
+        columns = {name: np.full(len(columns["name"]), empty) for name, empty in OPTIONAL.items()} | columns
+        if "anchor" in manifest:
+            return cls(**columns, anchor_kind=manifest["anchor"], downstream=manifest["downstream"])
+        # Formats 1 and 2 record summits at most.
+        summit = columns.pop("summit", np.array(-1))
+        kind = "summit" if summit.max() >= 0 else _kind_by_names(columns["name"].tolist(), columns["strand"])
+        anchor = np.where(summit >= 0, summit, usual_anchors(kind, columns["length"]))
+        return cls(**columns, anchor=anchor, anchor_kind=kind, downstream=0)
+
+    def anchored(self, kind: AnchorKind, downstream: int) -> Self:
+        """With each anchor so many bases before its region's end; with 0, where such regions usually have it."""
+        anchor = self.length - downstream if downstream else usual_anchors(kind, self.length)
+        return replace(self, anchor=anchor, anchor_kind=kind, downstream=downstream)
+
+    def require_room(self, downstream: int) -> None:
+        """A few regions may be shorter, where a chromosome ends."""
+        if downstream > (usual := int(np.median(self.length))):
+            raise CismoError(
+                f"--downstream {downstream} is longer than the regions, which typically have {usual:,} bases; "
+                "give the number of bases from the gene's start to the end of each sequence."
+            )
 
     def stored(self) -> dict[str, Array]:
         def is_empty(name: str, column: Array) -> bool:
@@ -107,7 +139,19 @@ class Catalog:
         return np.array([by_name[name] for name in names], bool)
 
     def columns(self) -> dict[str, Array]:
-        return {column.name: getattr(self, column.name) for column in fields(self)}
+        return {name: getattr(self, name) for name in _DTYPES}
+
+
+_DTYPES = {column.name: get_args(column.type)[1] for column in fields(Catalog) if hasattr(column.type, "__metadata__")}
+
+
+def usual_anchors(kind: AnchorKind, lengths: Array) -> Array:
+    """Unless more is known, a promoter ends at its gene's start, and a peak has its summit in the middle."""
+    return lengths if kind == "start" else lengths // 2
+
+
+def _kind_by_names(names: Sequence[str], strands: Container[int]) -> AnchorKind:
+    return "summit" if are_peaks(names, -1 in strands) else "start"
 
 
 def _first_rows(column: Array) -> Array:

@@ -14,6 +14,12 @@ _KEYED = re.compile(r"\[?(gene|gene_id|gene_name|gene_symbol|symbol|locus_tag)[=
 _NO_TRANSCRIPT = re.compile(r".*(peak|region|site|enh|:\d+-\d+).*|seq.*", re.IGNORECASE)
 # A gene's name has a capital or a digit, and is no number, place or class.
 _NO_GENE = re.compile(r"[^A-Z0-9]*|[^A-Za-z]*|.*[=:].*|(?i:(chr|scaf|contig|cluster|group|class|set|module).*|up|down)")
+# chr1:100-200, 1:100..200, mm9_chr1_100_200_+ and the like. UCSC's NM_1_up_1000_chr1_100_f has no such range.
+_RANGE = re.compile(r"[^:]:\d+(-|\.\.)\d+|chr[^_]*[_-]\d+[_-]\d+", re.IGNORECASE)
+_PEAK = re.compile(r"peak|summit", re.IGNORECASE)
+_PROMOTER = re.compile(r"promoter|upstream|(?<![a-z])tss", re.IGNORECASE)
+_MINUS_STRAND = re.compile(r"(\(-\)|[_:]-|:-1)$")
+SAMPLED_NAMES = 200
 MOST_ISOFORMS = 30  # per gene, on average over a file
 MOST_UNKNOWN_ISOFORMS = 3  # likewise, where the records' names are of no known kind
 
@@ -42,6 +48,17 @@ def read_header(words: Sequence[str]) -> Header:
     # Among several words, the second may begin a description. SGD and EPD show by the third that it is a name.
     is_named = len(rest) == 1 or (len(rest) > 1 and rest[1].startswith(("SGDID:", ":+", ":-")))
     return Header(name, (rest[0],), label=rest[0]) if is_named else Header(name)
+
+
+def are_peaks(names: Sequence[str], has_minus_strand: bool) -> bool:
+    """Whether these are the names of peaks. Promoters lie on both strands, as their genes do."""
+    names = names[:: max(1, -(-len(names) // SAMPLED_NAMES))]
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.search(name)) for name in names) > len(names)
+
+    has_both_strands = has_minus_strand or any(map(_MINUS_STRAND.search, names))
+    return mostly(_PEAK) or (mostly(_RANGE) and not has_both_strands and not mostly(_PROMOTER))
 
 
 def are_genes(names: Sequence[str], labels: Sequence[str]) -> bool:

@@ -68,7 +68,7 @@ def pack(regions: Iterable[Region], keep: Callable[[Part], dict[str, Any]], part
         locus = region.locus
         naming = {"name": region.name, "gene": region.gene, "aliases": region.aliases, "label": region.label}
         where = {"chromosome": locus.chromosome, "position": locus.start, "strand": locus.strand}
-        optional = {"score": region.score, "circumference": locus.circumference, "summit": region.summit}
+        optional = {"score": region.score, "circumference": locus.circumference, "anchor": region.anchor}
         packed.regions.append(places[content] | naming | where | optional)
         if len(species) > MOST_SPECIES:
             raise CismoError(f"The alignment has over {MOST_SPECIES} species; name the ones to keep with --species.")

@@ -2,8 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from cismo.engine.dna import Array
+
+AnchorKind = Literal["start", "summit"]  # a gene's start, or a peak's summit or middle
+
+
+class Anchor(NamedTuple):
+    """The point of a region from which positions count."""
+
+    kind: AnchorKind
+    downstream: int  # the bases from it to the region's end; the point may lie outside the region
 
 
 @dataclass(frozen=True)
@@ -28,4 +38,4 @@ class Region:
     aliases: tuple[str, ...] = ()
     label: str = ""  # from a FASTA header, and perhaps its gene
     score: float = math.nan  # of a peak; higher is stronger
-    summit: int = -1  # of a peak: a base within it
+    anchor: Anchor | None = None  # if the input tells

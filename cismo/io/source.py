@@ -19,7 +19,7 @@ from cismo.io.catalog import TEXT, Catalog
 from cismo.io.lookup import Lookup
 from cismo.io.maf import is_ancestor
 from cismo.io.parts import Packed, Part, describe_bases, pack
-from cismo.io.region import Region
+from cismo.io.region import AnchorKind, Region
 from cismo.io.resident import resident
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,10 @@ def describe_catalog(catalog: Catalog) -> dict[str, str]:
     return {name: digest(column) for name, column in catalog.stored().items()}
 
 
+def _describe_regions(catalog: Catalog) -> dict[str, Any]:
+    return {"regions": describe_catalog(catalog), "anchor": catalog.anchor_kind, "downstream": catalog.downstream}
+
+
 def make_catalog(packed: Packed, origin: object) -> Catalog:
     if not packed.regions:
         raise CismoError(f"{origin} holds no sequences; check that it is the right file, and whole.")
@@ -62,8 +66,7 @@ def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, A
         "repeats": repeats,
         "species": species,
         "parts": packed.parts,
-        "regions": describe_catalog(catalog),
-    }
+    } | _describe_regions(catalog)
     if any(map(is_ancestor, packed.aligned)):  # a build keeps only those that were asked for
         manifest["ancestors_vote"] = True
     return manifest
@@ -185,9 +188,16 @@ class MemorySource(Source):
     def read_array(self, part: int, name: str) -> Array:
         return self._parts[part].arrays[name]
 
+    def anchored(self, kind: AnchorKind, downstream: int) -> Self:
+        """As `Catalog.anchored`."""
+        moved = self.with_catalog(self.catalog.anchored(kind, downstream))
+        moved.manifest = self.manifest | _describe_regions(moved.catalog)
+        moved.identity = identity_of(moved.manifest)
+        return moved
+
 
 class Pieces(Source):
-    """Stretches of another source's regions, each a region of its own."""
+    """Stretches of another source's regions, each a region of its own that stands in for one that is cut alike."""
 
     def __init__(self, whole: Source, rows: Array, starts: Array, lengths: Array) -> None:
         """`starts` count within the regions of `rows`."""
@@ -197,7 +207,8 @@ class Pieces(Source):
         columns = {name: column[rows] for name, column in whole.catalog.columns().items() if name not in no_aliases}
         names = np.array([f"{name}:{start}" for name, start in zip(columns["name"], starts, strict=True)], TEXT)
         placed = {"name": names, "gene": names, "start": columns["start"] + starts, "length": lengths}
-        self.catalog = Catalog(**columns | no_aliases | placed | {"position": np.full(len(rows), -1)})
+        unplaced = replace(whole.catalog, **columns | no_aliases | placed | {"position": np.full(len(rows), -1)})
+        self.catalog = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
         tracks = self.tracks(np.arange(len(rows)), conservation=False)
         pieces = [describe_bases(codes) for codes in np.split(tracks.bases & LETTER, tracks.offsets[1:-1])]
         measured = {name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]}

@@ -13,7 +13,7 @@ from cismo.io.catalog import Catalog
 from cismo.io.resident import resident
 from cismo.io.source import Source, digest, identity_of
 
-FORMAT, VERSION = "cismo-store", 2  # version 1 is the same without control windows
+FORMAT, VERSION = "cismo-store", 3
 CACHE, CONTROLS = "cache", "controls"
 
 
@@ -42,7 +42,7 @@ class Store(Source):
             name: _read(self.folder, f"regions/{name}", expected, attributes["identity"])
             for name, expected in manifest["regions"].items()
         }
-        super().__init__(path, manifest, Catalog.from_stored(columns))
+        super().__init__(path, manifest, Catalog.from_stored(columns, manifest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A task carries only the path; its worker reads the store."""

@@ -63,7 +63,10 @@ class BuildOptions(Opening, Compute):
             "and intervals stay as they are."
         ),
     ] = None
-    downstream: Annotated[int | None, Option("Bases after that point.")] = None
+    downstream: Annotated[
+        int | None,
+        Option("Bases after that point. For --fasta or an upstream MAF, how far it already runs into the gene."),
+    ] = None
     trim_at_genes: Annotated[bool, Option("End each promoter at the neighbouring gene.")] = False
     chrom_aliases: Annotated[PathLike | None, _file("A table that links the names of each chromosome.")] = None
     reference: Annotated[

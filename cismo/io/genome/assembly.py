@@ -15,7 +15,7 @@ from cismo.io.genome.features import Feature
 from cismo.io.genome.sequence import Genome, other_strand
 from cismo.io.genome.slices import Slice, Spill
 from cismo.io.lookup import relax
-from cismo.io.region import Locus, Region
+from cismo.io.region import Anchor, Locus, Region
 
 AGREEING = 0.9  # the share of bases in which two copies of one assembly must agree
 
@@ -43,20 +43,10 @@ def assemble(
         rows = rows if window.strand > 0 else other_strand(rows)
         locus = Locus(window.chromosome, window.start, window.strand, window.circumference)
         others = dict(zip(species, rows[1:], strict=True))
-        score, summit = window.score, _summit_within(window)
-        yield Region(window.name, rows[0], others, locus, window.gene, window.aliases, score=score, summit=summit)
-
-
-def _summit_within(window: Feature) -> int:
-    """In the region's own direction; -1 if it is no peak."""
-    if window.summit is None:
-        return -1
-    offset = window.summit - window.start
-    if offset < 0:
-        offset += window.circumference
-    last = window.end - window.start - 1
-    offset = min(max(offset, 0), last)
-    return offset if window.strand > 0 else last - offset
+        anchor = Anchor("start" if window.summit is None else "summit", window.downstream)
+        yield Region(
+            window.name, rows[0], others, locus, window.gene, window.aliases, score=window.score, anchor=anchor
+        )
 
 
 def _stitch(slices: list[Slice], start: int, end: int) -> tuple[list[str], Array]:
@@ -106,7 +96,11 @@ def _with_genome(reference: Array, letters: Array, name: str) -> Array:
 
 
 def locate_upstream(
-    region: Region, features: Mapping[str, Sequence[Feature]], genome: Genome | None, chromosomes: Chromosomes
+    region: Region,
+    features: Mapping[str, Sequence[Feature]],
+    genome: Genome | None,
+    chromosomes: Chromosomes,
+    downstream: int,
 ) -> Region:
     """Give a block of an upstream MAF its gene and its place. With a genome, turn it if it runs the wrong way."""
     candidates, letters = features.get(relax(region.name), ()), region.reference[is_base(region.reference)]
@@ -114,7 +108,11 @@ def locate_upstream(
         region = replace(region, gene=candidates[0].gene, aliases=candidates[0].aliases)
     loci = [region.locus]
     if region.locus.start < 0:
-        places = (Locus(f.chromosome, f.start - len(letters) if f.strand > 0 else f.end, f.strand) for f in candidates)
+        upstream = len(letters) - downstream
+        places = (
+            Locus(f.chromosome, f.start - upstream if f.strand > 0 else f.end - downstream, f.strand)
+            for f in candidates
+        )
         loci = [locus for locus in dict.fromkeys(places) if locus.start >= 0 and locus.strand]
     if genome is None:
         return replace(region, locus=loci[0]) if len(loci) == 1 else region

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from cismo.engine.look_alikes import look_alikes
 from cismo.engine.seeds import stream
@@ -20,7 +21,7 @@ ALIGNED_MARGIN = 50_000  # bases; an alignment may cover little more than the st
 def control_windows(
     windows: Sequence[Feature], genome: Genome | None, chromosomes: Chromosomes, aligned: bool
 ) -> list[Feature]:
-    """Windows with the lengths of `windows` that overlap none of them. With a genome, their composition matches too."""
+    """Windows like `windows` in length and anchor that overlap none of them. With a genome, composition matches too."""
     mean_length = max(1, sum(window.end - window.start for window in windows) // len(windows))
     n_controls = min(max(PER_REGION * len(windows), FEWEST), MOST, MOST_BASES // mean_length)
     models = np.resize(stream(0, "control models").permutation(len(windows)), n_controls)
@@ -44,10 +45,17 @@ def control_windows(
             bounds = max(0, int(spans.min()) - ALIGNED_MARGIN), min(len(letters), int(spans.max()) + ALIGNED_MARGIN)
         # Interleaved, so that a crowded chromosome runs out for all regions alike.
         copies = n_copies[numbers] * (spans[:, 0] < spans[:, 1])
-        wanted = np.concatenate([spans[:0], *(spans[copies > turn] for turn in range(copies.max()))])
+        copied = np.nonzero(copies > np.arange(copies.max())[:, None])[1]
+        wanted = spans[copied]
         starts = look_alikes(letters, spans, wanted, bounds, stream(0, "control windows", key))
         name = windows[numbers[0]].chromosome
-        for start, length in sorted(zip(starts.tolist(), np.diff(wanted)[:, 0].tolist(), strict=True)):
+        for start, length, model in sorted(zip(starts.tolist(), np.diff(wanted)[:, 0].tolist(), copied, strict=True)):
             if start >= 0:
-                controls.append(Feature(f"{name}:{start}-{start + length}", name, start, start + length, 1))
+                end, anchor = start + length, length - _downstream(windows[numbers[model]], length)
+                controls.append(Feature(f"{name}:{start}-{end}", name, start, end, 1, anchor=anchor))
     return controls
+
+
+def _downstream(window: Feature, length: int) -> int:
+    """Once the chromosome's end has cut the window to this length."""
+    return replace(window, end=window.start + length).downstream

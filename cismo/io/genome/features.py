@@ -32,6 +32,12 @@ class Feature(msgspec.Struct, frozen=True, gc=False):
     gene: str = ""  # shared by isoforms
     score: float = math.nan  # of a peak; higher is stronger
     circumference: int = 0  # the chromosome's length if it is circular; `end` may then lie beyond it
+    anchor: int = 0  # of a window: the base that positions count from, less `start`; a peak's if it has a `summit`
+
+    @property
+    def downstream(self) -> int:
+        """The window's bases from its anchor on, along its strand."""
+        return self.anchor + 1 if self.strand < 0 else self.end - self.start - self.anchor
 
 
 class Line(NamedTuple):

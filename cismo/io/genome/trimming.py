@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class Trimmer:
-    def __init__(self, features: Sequence[Feature], chromosomes: Chromosomes) -> None:
+    def __init__(self, features: Sequence[Feature], chromosomes: Chromosomes, downstream: int) -> None:
+        """The blocks run `downstream` bases into their genes."""
+        self._downstream = downstream
         stranded = [feature for feature in features if feature.strand]
         self._rooms: dict[str, dict[int, int]] = defaultdict(dict)  # by name, then by where the transcript starts
         for feature, room in zip(stranded, room_before(stranded, chromosomes, MOST_REGION_BASES), strict=True):
@@ -31,7 +33,7 @@ class Trimmer:
         crowded = []
         for region in reader():
             columns = np.flatnonzero(is_base(region.reference))
-            room = self._room(region, len(columns))
+            room = self._room(region, len(columns) - self._downstream) + self._downstream
             if room >= len(columns):
                 yield region
             elif room:
@@ -41,13 +43,13 @@ class Trimmer:
         if crowded:
             log.warning("Transcripts that start against another gene, left out: %s.", examples(crowded))
 
-    def _room(self, region: Region, length: int) -> int:
+    def _room(self, region: Region, upstream: int) -> int:
         """Of a name in several places, the block's own; if that is not known, the one with least room."""
         rooms, locus = self._rooms.get(relax(region.name), {}), region.locus
-        start = locus.start + length if locus.strand > 0 else locus.start
+        start = locus.start + (upstream if locus.strand > 0 else self._downstream)
         if locus.start >= 0 and start in rooms:
             return rooms[start]
-        return min(rooms.values(), default=length)
+        return min(rooms.values(), default=upstream)
 
 
 def _from_column(region: Region, column: int, n_cut: int) -> Region:

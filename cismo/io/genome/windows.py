@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cismo.errors import CismoError
+from cismo.io.fasta_names import are_peaks
 from cismo.io.genome.chromosomes import Chromosomes
 from cismo.io.genome.features import Feature
 from cismo.options.limits import MOST_REGION_BASES
@@ -44,20 +45,20 @@ def promoter_windows(features: Sequence[Feature], extent: Extent, chromosomes: C
     upstream, downstream = UPSTREAM if extent.upstream is None else extent.upstream, extent.downstream or 0
     room = room_before(stranded, chromosomes, upstream) if extent.trim_at_genes else [upstream] * len(stranded)
     return [
-        _moved(f, f.start - before, f.start + downstream)
+        _moved(f, f.start - before, f.start + downstream, f.start)
         if f.strand > 0
-        else _moved(f, f.end - downstream, f.end + before)
+        else _moved(f, f.end - downstream, f.end + before, f.end - 1)
         for f, before in zip(stranded, room, strict=True)
     ]
 
 
-def _moved(feature: Feature, start: int, end: int) -> Feature:
+def _moved(feature: Feature, start: int, end: int, anchor: int) -> Feature:
     """Clipped at base 0 or, on a circle, begun within its first turn and at most one turn long."""
     if not (circle := feature.circumference):
-        return replace(feature, start=max(0, start), end=end)
+        return replace(feature, start=max(0, start), end=end, anchor=anchor - max(0, start))
     length = min(end - start, circle)
-    start = (end - length if feature.strand >= 0 else start) % circle
-    return replace(feature, start=start, end=start + length)
+    start = end - length if feature.strand >= 0 else start
+    return replace(feature, start=start % circle, end=start % circle + length, anchor=anchor - start)
 
 
 def interval_windows(features: Sequence[Feature], extent: Extent) -> list[Feature]:
@@ -70,7 +71,8 @@ def interval_windows(features: Sequence[Feature], extent: Extent) -> list[Featur
             "as in --upstream 50 --downstream 50."
         )
     # Intervals on both strands are promoters, or other features with a direction.
-    are_peaks = any(f.summit is not None for f in features) or not any(f.strand < 0 for f in features)
+    is_directed = any(f.strand < 0 for f in features) and all(f.summit is None for f in features)
+    are_promoters = is_directed and not are_peaks([feature.name for feature in features], has_minus_strand=True)
     windows = []
     for feature in features:
         start, end = feature.start, feature.end
@@ -82,8 +84,9 @@ def interval_windows(features: Sequence[Feature], extent: Extent) -> list[Featur
             raise CismoError(
                 f"{feature.name} has {end - start:,} bases and a region may have {MOST_REGION_BASES:,}; split it."
             )
-        moved = _moved(feature, start, end)
-        windows.append(replace(moved, strand=feature.strand or 1, gene="", summit=centre if are_peaks else None))
+        just_beyond = start - 1 if feature.strand < 0 else end
+        moved = _moved(feature, start, end, just_beyond if are_promoters and not extent.is_given else centre)
+        windows.append(replace(moved, strand=feature.strand or 1, gene="", summit=None if are_promoters else centre))
     return windows
 
 

@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def build_store(runner: Runner, options: BuildOptions, recipe: str = "") -> None
         packed = ingest(runner, folder, readers, options.chunk_bases)
         inputs.check_species(packed)
         inputs.check_transcripts(packed)
-        catalog = make_catalog(packed, inputs.origin)
+        catalog = inputs.anchored(make_catalog(packed, inputs.origin))
         inputs.check_places(catalog)
         if options.names is not None:
             catalog = add_names(catalog, Path(options.names))
@@ -69,6 +70,7 @@ class _Inputs:
 
     def __init__(self, options: BuildOptions, scratch: Path) -> None:
         self.options, self.scratch, self.mafs = options, scratch, list(map(Path, options.maf))
+        self.downstream = options.downstream or 0
         self.extent = Extent(options.upstream, options.downstream, options.trim_at_genes)
         aliases = options.chrom_aliases
         self.chromosomes = Chromosomes.read(Path(aliases)) if aliases else Chromosomes()
@@ -78,8 +80,11 @@ class _Inputs:
             bool(self.mafs) and options.regions is None and is_upstream(self.mafs, self.features, self.chromosomes)
         )
         self.is_cut_already = options.fasta is not None or is_upstream_maf
-        if self.is_cut_already and self.extent.is_given:
-            raise CismoError("This input is cut into promoters already; leave out --upstream and --downstream.")
+        if self.is_cut_already and options.upstream is not None:
+            raise CismoError(
+                "This input is cut into promoters already; leave out --upstream. "
+                "If they run into their genes, say how far with --downstream."
+            )
         if self.is_cut_already and options.trim_at_genes and not any(feature.strand for feature in self.features):
             raise CismoError("--trim-at-genes needs --maf or --genome, with an --annotation of genes with strands.")
         self.genome = None
@@ -107,15 +112,25 @@ class _Inputs:
         elif fasta is not None:
             readers = [fasta_reader(Path(fasta))]
         elif self.is_cut_already:
-            readers = _upstream_readers(self.mafs, self.options.species, self.features, self.genome, self.chromosomes)
+            readers = self._upstream_readers()
             if self.options.trim_at_genes:
-                trimmer = Trimmer(self.features, self.chromosomes)
+                trimmer = Trimmer(self.features, self.chromosomes, self.downstream)
                 readers = [partial(trimmer.read, reader) for reader in readers]
         else:
             readers, control_readers = self._window_readers(runner)
         if self.repeats:
             return amended(readers, self.repeats.mark), amended(control_readers, self.repeats.mark)
         return readers, control_readers
+
+    def _upstream_readers(self) -> list[RegionReader]:
+        readers = upstream_readers(self.mafs, self.options.species)
+        if not self.features and self.genome is None:
+            return readers
+        by_name = defaultdict(list)
+        for feature in self.features:
+            by_name[relax(feature.name)].append(feature)
+        locate = partial(locate_upstream, genome=self.genome, chromosomes=self.chromosomes, downstream=self.downstream)
+        return amended(readers, partial(locate, features=by_name))
 
     def _window_readers(self, runner: Runner) -> tuple[list[RegionReader], list[RegionReader]]:
         options = self.options
@@ -136,6 +151,14 @@ class _Inputs:
             self.scratch,
             options.chunk_bases,
         )
+
+    def anchored(self, catalog: Catalog) -> Catalog:
+        if not self.is_cut_already:
+            return replace(catalog, downstream=self.downstream)
+        if self.options.downstream is None:
+            return catalog
+        catalog.require_room(self.downstream)
+        return catalog.anchored("start", self.downstream)
 
     def check_species(self, packed: Packed) -> None:
         species = tuple(self.options.species)
@@ -162,22 +185,6 @@ def _read_features(listing: PathLike | DataFrame, scratch: Path) -> list[Feature
         return read_annotation(Path(listing))
     write_bed(listing, scratch / "DataFrame")
     return read_annotation(scratch / "DataFrame")
-
-
-def _upstream_readers(
-    mafs: Sequence[Path],
-    species: Sequence[str],
-    features: Sequence[Feature],
-    genome: Genome | None,
-    chromosomes: Chromosomes,
-) -> list[RegionReader]:
-    readers = upstream_readers(mafs, species)
-    if not features and genome is None:
-        return readers
-    by_name = defaultdict(list)
-    for feature in features:
-        by_name[relax(feature.name)].append(feature)
-    return amended(readers, partial(locate_upstream, features=by_name, genome=genome, chromosomes=chromosomes))
 
 
 def _check_found_in_genome(catalog: Catalog) -> None:

@@ -1,0 +1,24 @@
+"""Figures in words, alike in verdicts, reports and the terminal."""
+
+from cismo.io.region import AnchorKind
+
+# Tests stop at 1e-300, and a correction for many tests multiplies that; so nothing below this is exact.
+LEAST_EXACT = 1e-250
+
+
+def bound_of(value: float, floor: float = LEAST_EXACT) -> str:
+    """`≤ 1e-10` for a p- or q-value at the `floor`, the least that its test can give; else nothing."""
+    return f"≤ {floor:.2g}" if value <= floor else ""
+
+
+def chance(symbol: str, value: float, floor: float = LEAST_EXACT) -> str:
+    """A p- or q-value in a sentence: `p = 0.03`, or `p ≤ 1e-10`."""
+    return f"{symbol} {bound_of(value, floor) or f'= {value:.2g}'}"
+
+
+def place(position: float, kind: AnchorKind) -> str:
+    """`200 bp before the start`, `35 bp after the start` or `12 bp from the summit`."""
+    if not (distance := abs(round(position))):
+        return f"at the {kind}"
+    side = "from" if kind == "summit" else "before" if position < 0 else "after"
+    return f"{distance:,} bp {side} the {kind}"
