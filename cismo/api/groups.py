@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from cismo.api.inputs import open_source
+from cismo.api.inputs import open_input_of
 from cismo.api.questions import Question, Step
 from cismo.api.results import Batch, Saveable
 from cismo.api.sets import split_into_sets
@@ -105,7 +105,7 @@ def spread(
 def ask_each(job: Job, step: Step[Any, Any], sets: Sets) -> tuple[dict[str, Question[Any]], dict[str, Outcome]]:
     """The questions that could be asked, and the failures of the others."""
     first, questions, failures = next(iter(sets.values())), {}, dict[str, Outcome]()
-    source = open_source(job, first.input, first.names, first.species)
+    source = open_input_of(job, first)
     for name, options in sets.items():
         with recording_failure(failures, name):
             questions[name] = step.ask(job, source, options)

@@ -10,27 +10,60 @@ from cismo.cluster import progress
 from cismo.engine.matrix import Matrix
 from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.errors import CismoError
+from cismo.io.catalog import Catalog
 from cismo.io.fasta import read_fasta, regions_of, too_large
 from cismo.io.files import PathLike, require_file
 from cismo.io.motifs import EmptySearchError, LibraryName, distinct, read_matrices
 from cismo.io.names import add_names
+from cismo.io.region import AnchorKind
 from cismo.io.resident import resident
 from cismo.io.source import MemorySource, Source
 from cismo.methods.job import Job
 from cismo.options.declare import listed
 from cismo.options.kinds import Input, Library
+from cismo.options.shared import Anchoring, SetOptions
 
 log = logging.getLogger(__name__)
 MOST_FASTA_BYTES = 1 << 30
 
 
-def open_source(job: Job, input: Input, names: PathLike | None = None, species: Sequence[str] = ()) -> Source:
+def open_source(
+    job: Job, input: Input, names: PathLike | None = None, species: Sequence[str] = (), downstream: int | None = None
+) -> Source:
     with job.timed("input"):
         source = _open(job, input)
         job.note_source(source)
+        if downstream is not None:
+            if not isinstance(source, MemorySource):
+                raise CismoError(
+                    f"{source.path} is a store, which knows where its genes start; leave out --downstream here, "
+                    "and give it to `cismo build`."
+                )
+            source.catalog.require_room(downstream)
+            source = _anchored(source, "start", downstream)
         if names is not None:
             source = _with_names(job, source, require_file(names))
         return source.with_species(species) if species else source
+
+
+def open_input_of(job: Job, options: SetOptions) -> Source:
+    downstream = options.downstream if isinstance(options, Anchoring) else None
+    return open_source(job, options.input, options.names, options.species, downstream)
+
+
+def open_control(job: Job, control: Input, regions: Catalog) -> Source:
+    """Sequences that do not say how they were cut are taken to be cut like the `regions`."""
+    source = open_source(job, control)
+    if isinstance(source, MemorySource) and not source.catalog.downstream:
+        return _anchored(source, regions.anchor_kind, regions.downstream)
+    return source
+
+
+def _anchored(source: MemorySource, kind: AnchorKind, downstream: int) -> MemorySource:
+    if (kind, downstream) == (source.catalog.anchor_kind, source.catalog.downstream):
+        return source
+    # The source is kept too, so that its id is not used again.
+    return resident.sources.get((id(source), kind, downstream), lambda: (source, source.anchored(kind, downstream)))[1]
 
 
 def _open(job: Job, input: Any) -> Source:

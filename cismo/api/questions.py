@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cismo.api.genes import find_chosen_genes, find_genes, refuse_whole_table
-from cismo.api.inputs import open_source
+from cismo.api.inputs import open_control, open_input_of
 from cismo.api.rankings import read_ranking
 from cismo.api.results import Batch, Saveable
 from cismo.engine.masking import Mask
@@ -52,7 +52,7 @@ class Step(Generic[Given, Answer]):
 
     def within(self, job: Job, options: Given) -> Answer:
         """A single set is a batch of one."""
-        source = open_source(job, options.input, options.names, options.species)
+        source = open_input_of(job, options)
         (answer,) = self.answer(job, [self.ask(job, source, options)])
         return answer
 
@@ -79,7 +79,7 @@ def choose_set(job: Job, source: Source, options: ComparisonOptions | SpacingOpt
 
 def given_control(job: Job, source: Source, options: ComparisonOptions) -> GivenControl | None:
     if options.control is not None:
-        other = job.once("control", partial(open_source, job, options.control))
+        other = job.once(("control", source.identity), partial(open_control, job, options.control, source.catalog))
         return GivenControl(other, np.arange(len(other)), is_other_input=True)
     if options.control_genes is not None:
         matched = job.once("control genes", partial(find_genes, job, source, options.control_genes))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cismo.api.genes import chosen_names, gene_table, refuse_unfiltered, table_of
-from cismo.api.inputs import open_source
+from cismo.api.inputs import open_input_of
 from cismo.api.rankings import mean_by_name
 from cismo.errors import CismoError, examples
 from cismo.io.genes import read_gmt
@@ -31,7 +31,7 @@ def split_into_sets(job: Job, options: Given) -> dict[str, Given]:
         return _with_each_set(options, options.genes)
     if is_gmt(options.genes):
         return _with_each_set(options, read_gmt(job.read(Path(options.genes))))
-    source = open_source(job, options.input, options.names, options.species)
+    source = open_input_of(job, options)
     origin = table_of(job, options.genes if options.ranking is None else options.ranking)
     assert origin is not None  # the options were checked
     table, changes = gene_table(job, source, origin), dict[str, dict[str, Any]]()

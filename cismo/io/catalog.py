@@ -98,6 +98,12 @@ class Catalog:
         anchor = self.length - downstream if downstream else usual_anchors(kind, self.length)
         return replace(self, anchor=anchor, anchor_kind=kind, downstream=downstream)
 
+    @property
+    def span(self) -> dict[str, str | int]:
+        """The most that any region reaches on either side of its anchor."""
+        before, after = int(self.anchor.max()), int((self.length - self.anchor).max())
+        return {"anchor": self.anchor_kind, "before_anchor": before, "after_anchor": after}
+
     def require_room(self, downstream: int) -> None:
         """A few regions may be shorter, where a chromosome ends."""
         if downstream > (usual := int(np.median(self.length))):

@@ -11,14 +11,16 @@ from typing import TextIO
 import numpy as np
 
 from cismo.errors import CismoError
+from cismo.io.catalog import Catalog
 from cismo.io.fasta_names import read_header
 from cismo.io.files import Reader, open_input, split_blocks
-from cismo.io.region import Region
+from cismo.io.region import Anchor, Region
 
 IUPAC = b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx"
 _NOT_SEQUENCE = b" \t\r\n-.0123456789"  # layout, alignment gaps and GenBank's numbering
 _BIOMART_NOTICE = re.compile(rb"\s*(Sequence unavailable|No [\w' ]+ (is|are) annotated)")  # in place of a sequence
 _INTERVAL = re.compile(rb"""("?[^\s,]+"?[\t ,]+){1,2}?"?\d+"?[\t ,]+"?\d+"?([\t ,]|$)""")  # perhaps after a peak's id
+_ANCHOR = re.compile(r"after_(start|summit)=(-?[0-9]{1,9})")
 LINES_ABOVE_INTERVALS = 5  # a track line, or headings
 
 
@@ -67,10 +69,29 @@ def read_fasta(path: Path, report: Callable[[float], None], most_bytes: float = 
     """`report` hears the share read so far. `most_bytes` limits the uncompressed size."""
     with open_input(path) as reader:
         for number, (words, letters) in enumerate(read_records(reader, most_bytes), 1):
+            anchor = _take_anchor(words)
             header, reference = read_header(words or [f"sequence_{number}"]), np.frombuffer(letters, np.uint8)
-            yield Region(header.name, reference, gene=header.gene, aliases=header.aliases, label=header.label)
+            yield Region(
+                header.name, reference, gene=header.gene, aliases=header.aliases, label=header.label, anchor=anchor
+            )
             if number % 256 == 0:
                 report(reader.fraction_read)
+
+
+def _take_anchor(words: list[str]) -> Anchor | None:
+    """Remove what `header_of` adds to a header, and return what it says."""
+    if len(words) < 2 or not (told := _ANCHOR.fullmatch(words[-1])):
+        return None
+    words.pop()
+    return Anchor("start" if told[1] == "start" else "summit", int(told[2]))
+
+
+def header_of(catalog: Catalog, row: int) -> str:
+    """The region's name and gene and, if it was cut beyond its anchor, by how many bases."""
+    words = list(dict.fromkeys([catalog.name[row], catalog.gene[row]]))
+    if catalog.downstream:
+        words.append(f"after_{catalog.anchor_kind}={catalog.length[row] - catalog.anchor[row]}")
+    return " ".join(words)
 
 
 def regions_of(sequences: Mapping[str, str]) -> Iterator[Region]:

@@ -14,7 +14,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
 from cismo.io.arrow import append_rows, arrow_column, needs_quotes, text_column
 from cismo.io.catalog import TEXT, Catalog
-from cismo.io.peaks import summits_of
+from cismo.io.peaks import Anchors, anchors_of
 from cismo.io.tsv import Table, as_text, read_table
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
@@ -32,14 +32,17 @@ class Regions:
     position: Array  # the lowest genome coordinate; -1 if unknown
     strand: Array  # 1 or -1
     circumference: Array  # the length of a circular chromosome, else 0
+    gene_start: Array  # the anchor of each, if they are promoters
     conservation: Array | None = None  # uint8 for each base, end to end, if there is an alignment; it is not saved
-    summit: Array | None = None  # a base within each, if they are peaks
+    summit: Array | None = None  # the anchor of each, if they are peaks
 
     @classmethod
     def of(cls, catalog: Catalog, rows: Array, conservation: Array | None) -> Self:
         columns = catalog.name, catalog.gene, catalog.length, catalog.chromosome, catalog.position, catalog.strand
+        kind, bases = anchors_of(catalog, rows)
         chosen = (column[rows] for column in (*columns, catalog.circumference))
-        return cls(*chosen, conservation=conservation, summit=summits_of(catalog, rows))  # type: ignore[misc]
+        gene_start, summit = anchors_of(catalog, rows, "promoters").bases, bases if kind == "summit" else None
+        return cls(*chosen, gene_start=gene_start, conservation=conservation, summit=summit)  # type: ignore[misc]
 
     @classmethod
     def from_table(cls, table: Table) -> Self:
@@ -48,27 +51,34 @@ class Regions:
         circumference = np.array(table.get("circumference", [0] * len(name)))
         length, position = np.array(table["length"]), np.array(table["start"])
         summit = np.array(table["summit"]) if "summit" in table else None
-        return cls(name, gene, length, chromosome, position, strand, circumference, summit=summit)
+        gene_start = np.array(table.get("gene_start", length))
+        return cls(name, gene, length, chromosome, position, strand, circumference, gene_start, summit=summit)
 
     def table(self) -> Table:
         named = {"region": self.name, "gene": self.gene, "length": self.length, "chromosome": self.chromosome}
         placed = named | {"start": self.position, "strand": np.where(self.strand < 0, "-", "+")}
         if self.summit is not None:
             placed["summit"] = self.summit
+        elif (self.gene_start != self.length).any():
+            placed["gene_start"] = self.gene_start
         return placed | {"circumference": self.circumference} if self.circumference.any() else placed
 
     def __len__(self) -> int:
         return len(self.name)
 
     @property
+    def anchors(self) -> Anchors:
+        return Anchors("start", self.gene_start) if self.summit is None else Anchors("summit", self.summit)
+
+    @property
     def origin(self) -> Array:
         """The base within each from which positions count."""
-        return self.length if self.summit is None else self.summit
+        return self.anchors.bases
 
     @property
     def origin_name(self) -> str:
         if self.summit is None:
-            return "the region's end"
+            return "the gene's start"
         return "the peak's centre" if (self.summit == self.length // 2).all() else "the peak's summit"
 
     @cached_property

@@ -204,14 +204,19 @@ class Pieces(Source):
         self._whole, self.path, self.manifest, self.species = whole, whole.path, whole.manifest, whole.species
         self.identity = identity_of([whole.identity, digest(rows), digest(starts), digest(lengths)])
         no_aliases = {name: getattr(whole.catalog, name)[:0] for name in ("alias", "alias_row")}
-        columns = {name: column[rows] for name, column in whole.catalog.columns().items() if name not in no_aliases}
+        columns: dict[str, Any] = {
+            name: column[rows] for name, column in whole.catalog.columns().items() if name not in no_aliases
+        }
         names = np.array([f"{name}:{start}" for name, start in zip(columns["name"], starts, strict=True)], TEXT)
         placed = {"name": names, "gene": names, "start": columns["start"] + starts, "length": lengths}
-        unplaced = replace(whole.catalog, **columns | no_aliases | placed | {"position": np.full(len(rows), -1)})
+        columns |= no_aliases | placed | {"position": np.full(len(rows), -1)}
+        unplaced = replace(whole.catalog, **columns)
         self.catalog = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
         tracks = self.tracks(np.arange(len(rows)), conservation=False)
         pieces = [describe_bases(codes) for codes in np.split(tracks.bases & LETTER, tracks.offsets[1:-1])]
-        measured = {name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]}
+        measured: dict[str, Any] = {
+            name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]
+        }
         self.catalog = replace(self.catalog, **measured)
 
     def read_array(self, part: int, name: str) -> Array:

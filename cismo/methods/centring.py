@@ -11,7 +11,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.centring import Peaks, centre_p_values
 from cismo.engine.placement.sites import Core, find_sites
-from cismo.io.peaks import summits_of
+from cismo.io.peaks import anchors_of, summits_of
 from cismo.io.promoters import Promoters, load_once_each
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
@@ -33,20 +33,23 @@ def find_centring(
     job: Job, comparison: Comparison, matrices: Sequence[Matrix], treat_as: str, both_strands: bool
 ) -> Centring:
     promoters = comparison.promoters
-    summits = summits_of(promoters.source.catalog, promoters.rows, treat_as)
-    if summits is None and not (treat_as == "auto" and _may_be_peaks(comparison)):
+    catalog, rows = promoters.source.catalog, promoters.rows
+    kind, anchors = anchors_of(catalog, rows, treat_as)
+    summits = summits_of(catalog, rows, "peaks" if treat_as == "auto" and _may_be_peaks(comparison) else treat_as)
+    if summits is None:
         return Centring(None, None)
     batches = [matrices[at : at + BATCH] for at in range(0, len(matrices), BATCH)]
-    task = partial(_test, promoters, promoters.lengths // 2 if summits is None else summits, both_strands)
+    task = partial(_test, promoters, summits, both_strands)
     with job.timed("centring"):
         p_values = job.runner.compute("Testing the peaks' centres", task, batches) if batches else []
-    return Centring(summits, np.concatenate([np.empty(0), *p_values]))
+    return Centring(anchors if kind == "summit" else None, np.concatenate([np.empty(0), *p_values]))
 
 
 def _may_be_peaks(comparison: Comparison) -> bool:
     """Peaks may have any names, but they come as bare sequences and are analysed all together."""
     source = comparison.promoters.source
-    if comparison.values is not None or source.species or (source.catalog.position >= 0).any():
+    is_bare = not (source.species or source.catalog.downstream or (source.catalog.position >= 0).any())
+    if comparison.values is not None or not is_bare:
         return False
     n_chosen = len(comparison.promoters)
     return 2 * n_chosen > len(source) and n_chosen == len(source.catalog.once_each(np.arange(len(source))))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cismo.options.declare import Option, Options, Unused
 from cismo.options.shared import (
+    Anchoring,
     Compute,
     GeneListOption,
     InputOption,
@@ -48,7 +49,7 @@ class EnrichOptions(TableOptions, RankingOptions):
 
 
 @dataclass(frozen=True)
-class AffinitiesOptions(TableOptions, Opening, Compute):
+class AffinitiesOptions(TableOptions, Anchoring, Opening, Compute):
     command = "affinities"
 
     input: InputOption

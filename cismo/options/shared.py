@@ -71,7 +71,9 @@ ExpressionOption = Annotated[
 StrandOption = Annotated[Literal["both", "forward"], Option("The strands to search.")]
 TreatAsOption = Annotated[
     Literal["auto", "peaks", "promoters"],
-    Option("Positions count from a peak's summit, and from a promoter's end. auto goes by the store or the names."),
+    Option(
+        "Positions count from a peak's summit, and from a promoter's gene start. auto goes by the store or the names."
+    ),
 ]
 ForceOption = Annotated[bool, Option("Replace earlier output.", changes_result=False)]
 ForceFileOption = Annotated[
@@ -134,6 +136,16 @@ class Opening(Species):
     """How to open a store."""
 
     names: Annotated[PathLike | None, Option("A table that links gene ids and symbols.", is_file=True)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anchoring(Options):
+    """For commands that use positions. A store knows its own."""
+
+    downstream: Annotated[
+        int | None,
+        Option("For FASTA input: the bases by which each sequence runs past its gene's start.", least=0),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,7 +247,7 @@ class SetOptions(GeneChoice, Opening, Seeded, Compute, _InputFirst):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComparisonOptions(ControlChoice, SetOptions):
+class ComparisonOptions(Anchoring, ControlChoice, SetOptions):
     """What every analysis that compares a set with a control has."""
 
     mask: MaskOption = "repeats"

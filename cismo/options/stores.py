@@ -11,6 +11,7 @@ from cismo.options.limits import PART_BASES
 from cismo.options.shared import (
     LIBRARY,
     OUTPUT,
+    Anchoring,
     Compute,
     ForceFileOption,
     ForceOption,
@@ -113,7 +114,7 @@ class BuildOptions(Opening, Compute):
 
 
 @dataclass(frozen=True)
-class LoadOptions(Opening):
+class LoadOptions(Anchoring, Opening):
     command = "load"
 
     input: InputOption
@@ -144,7 +145,7 @@ class ExportOptions(GeneChoice, Opening):
 
 
 @dataclass(frozen=True)
-class BackgroundOptions(Species, Compute):
+class BackgroundOptions(Anchoring, Species, Compute):
     command = "background"
 
     store: InputOption
@@ -159,6 +160,8 @@ class BackgroundOptions(Species, Compute):
 
     def without_effect(self) -> Iterator[Unused]:
         yield from super().without_effect()
+        if not self.library:
+            yield Unused("downstream", "without --library")
         yield from species_without_effect(
             *(self.masks if self.library else [m.replace("auto", "repeats") for m in self.masks])
         )

@@ -152,7 +152,7 @@ def _summits(comparison: Comparison, treat_as: str) -> Array | None:
     promoters, universe = comparison.promoters, comparison.universe
     if len(promoters) <= MOST_REGIONS or comparison.given or (universe and universe.source is promoters.source):
         return None
-    may_be_peaks = treat_as == "auto" and universe is None
+    may_be_peaks = treat_as == "auto" and universe is None and not promoters.source.catalog.downstream
     return summits_of(promoters.source.catalog, promoters.rows, "peaks" if may_be_peaks else treat_as)
 
 
