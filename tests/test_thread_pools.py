@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import distributed
 import pytest
@@ -64,9 +65,11 @@ show()
 
 def test_the_limit_lasts_until_the_last_of_overlapping_jobs_ends(wide_pools):
     first, second = limited_pools(), limited_pools()
-    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    during = sizes()
-    second.__exit__(None, None, None)
+    with ThreadPoolExecutor(1) as other_thread:
+        with first:
+            other_thread.submit(second.__enter__).result()
+        during = sizes()
+        other_thread.submit(second.__exit__, None, None, None).result()
     assert (set(during), sizes()) == ({1}, wide_pools)
 
 
@@ -93,7 +96,7 @@ def test_the_users_own_workers_are_limited_during_a_task(wide_pools):
             distributed.Client(cluster, security=security) as client,
             connect(client, "cpu") as runner,
         ):
-            assert set(runner.map("", sizes, [0])[0]) == {1}
+            assert runner.map("", sizes, [0]) == [[1] * len(wide_pools)]
     assert sizes() == wide_pools
 
 

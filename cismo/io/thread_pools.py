@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 # Read by a library when it loads, as SciPy's own BLAS and Arrow may in mid-job.
@@ -74,8 +74,7 @@ def limit_pools_for_good() -> None:
 def _loaded_pools() -> dict[str, _Pool]:
     pools = {}
     for blas in _blas_libraries(len(sys.modules)):
-        # threadpoolctl would limit MKL for the calling thread alone.
-        resize = blas.dynlib.MKL_Set_Num_Threads if blas.internal_api == "mkl" else blas.set_num_threads
+        resize = partial(_resize_blas, blas)
         pools[blas.filepath] = _Pool(blas.num_threads, resize, ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"))
     # By attribute, since another thread may be half way through the import.
     if hasattr(arrow := sys.modules.get("pyarrow"), "set_cpu_count") and arrow:
@@ -88,6 +87,18 @@ def _loaded_pools() -> dict[str, _Pool]:
             config.defaults[0]["async"]["concurrency"],
         )
     return pools
+
+
+def _resize_blas(blas: Any, size: int) -> None:
+    """For all threads and from any, since the last job may end in another thread than the first began in."""
+    if blas.internal_api == "mkl":  # threadpoolctl would limit the calling thread alone
+        blas.dynlib.MKL_Set_Num_Threads(size)
+    elif blas.internal_api == "openblas":  # threadpoolctl obeys only the thread that last set it, until that is cleared
+        blas.clear_controlling_thread(force=True)
+        blas.set_num_threads(size)
+        blas.clear_controlling_thread()
+    else:
+        blas.set_num_threads(size)
 
 
 @lru_cache(maxsize=1)
