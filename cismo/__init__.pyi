@@ -24,6 +24,7 @@ from .api.scan import scan as scan
 from .api.spacing import spacing as spacing
 from .api.stores import background as background
 from .api.stores import build as build
+from .api.stores import clear_cache as clear_cache
 from .api.stores import export as export
 from .api.stores import info as info
 from .api.stores import load as load

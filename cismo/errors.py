@@ -51,14 +51,21 @@ def examples(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
+def is_disk_full(error: BaseException | None) -> bool:
+    """Or the quota. NumPy tells of a short write in words alone."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT) or " requested and " in str(error)
+    return error is not None and is_disk_full(error.__cause__)
+
+
 def describe(error: Exception) -> str:
     """The cause and the fix for the command line, also for what the operating system raises."""
     if isinstance(error, CismoError):
         return error.with_flags
     if isinstance(error, MemoryError):
         return "Out of memory: use fewer --threads, a smaller input or a larger machine."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full ({error.strerror}); free some space or choose another output folder."
+    if isinstance(error, OSError) and (is_disk_full(error) or error.errno == errno.EFBIG):
+        return f"The disk is full ({error.strerror or error}); free some space or choose another output folder."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}; check the path and its permissions."
     return str(error)

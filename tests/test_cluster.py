@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import ExitStack
 from functools import partial
+from glob import glob
 from pathlib import Path
 
 import dask
@@ -283,9 +284,9 @@ def test_a_sweep_killed_at_several_points_gives_the_unbroken_result(expected):
 
 def test_a_build_killed_at_several_points_gives_the_unbroken_result(tmp_path, simulated):
     build = "build", "--maf", *[simulated / "upstream.maf.gz"] * 12, "--threads", 1, "-o", tmp_path / "s"
-    for sign in (".s.building/new/parts", ".s.building/new/parts/5-0/rows", ".s.building/new/regions"):
+    for sign in ("parts", "parts/5-0/rows", "regions"):
         process = start(*build, "--force")
-        wait_until(lambda: (tmp_path / sign).exists() or process.poll() is not None)  # noqa: B023
+        wait_until(lambda: glob(f"{tmp_path}/.cismo-*/files/new/{sign}") or process.poll() is not None)  # noqa: B023, PTH207
         process.kill()
         process.wait()
         assert not (tmp_path / "s").exists() or cismo.info(tmp_path / "s", verify=True)["regions"] == 120

@@ -12,7 +12,7 @@ from cismo.api.results import Batch
 from cismo.api.sets import split_into_sets
 from cismo.api.tasks import Signatures, Task, Worker, in_groups
 from cismo.errors import CismoError
-from cismo.io.claims import claimed_folder, in_turn
+from cismo.io.claims import check_still_claimed, claimed_folder, in_turn
 from cismo.io.files import PathLike, checksum, require_file
 from cismo.io.genes import read_gmt
 from cismo.io.output import check_folder, folder_names
@@ -50,7 +50,7 @@ def batch(
     output : a path
         Folder for the sets' folders and summary.tsv.
     force : true or false; default False
-        Replace the results of other inputs or settings.
+        Replace the results of other inputs, other settings or another version of cismo.
     report : true or false; default True
         Write report.html and its figures, beside the tables.
     **options
@@ -131,9 +131,12 @@ def run_tasks(
         log.info("%d of %d tasks were finished earlier and are kept.", len(kept), len(own))
 
     outcomes = {name: {"status": "done", **summary} for name, summary in kept.items()}
-    outcomes |= _do(job, Worker(output.absolute(), signatures, saving.report), pending, folders, is_replacing)
+    with claimed_folder(output) as scratch:
+        worker = Worker(output.absolute(), scratch.absolute(), signatures, saving.report)
+        outcomes |= _do(job, worker, pending, folders, is_replacing)
+        check_still_claimed(scratch)
     done = {name for name, outcome in outcomes.items() if outcome["status"] == "done"}
-    folders.remove_leftovers(done)
+    folders.remove_leftovers({task.name for task in own}, done)
     rows = [{"task": task.name, **task.labels, **outcomes[task.name]} for task in own]
     report_failures(rows)
     finished = Batch.of(rows, run | job.measurements(), output)

@@ -16,12 +16,14 @@ from cismo.api.stores import count_backgrounds
 from cismo.api.tasks import Task, tasks_for_each_set
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
+from cismo.io.cache import NotKeptError, is_stale, recipe_of, with_room
 from cismo.io.claims import claimed_folder, in_turn
 from cismo.io.output import read_run, reserved_folder, written_files
 from cismo.io.source import identity_of
 from cismo.io.store import read_attributes
+from cismo.io.task_folders import other_code
 from cismo.methods.build.store import build_store
-from cismo.methods.job import Job, installed_version, start
+from cismo.methods.job import Job, start
 from cismo.options.catalog import CatalogOptions
 from cismo.options.declare import Options, listed
 from cismo.options.shared import LIBRARY, Compute, Saving
@@ -54,7 +56,8 @@ def run(options: RunOptions) -> Batch:
     with ExitStack() as stack:
         job = stack.enter_context(start(compute))
         job.read(options.config)
-        record, recipe = job.record(options), _recipe(plan.build) if plan.build else ""
+        record = job.record(options)
+        recipe = recipe_of(_content(plan.build), build_store.__module__) if plan.build else ""
         if plan.build and _sets_depend_on_store(plan):
             _ensure_store(job, replace(plan.build, force=options.force), recipe)
         tasks = tasks_for_each_set(job, plan.points)
@@ -65,7 +68,12 @@ def run(options: RunOptions) -> Batch:
         if plan.build:
             _ensure_store(job, replace(plan.build, force=options.force), recipe)
         if plan.background:
-            count_backgrounds(job, plan.background)
+            try:
+                count_backgrounds(job, plan.background)
+            except NotKeptError as error:
+                if not (plan.points or plan.catalog):
+                    raise
+                log.warning("%s", error.with_flags)  # the steps do without it
         rows = []
         if plan.catalog:
             summary = _ensure_catalog(job.runner, plan.catalog, replace(saving, output=plan.catalog_folder))
@@ -113,10 +121,10 @@ def _shard_of(tasks: list[Task], shard: str | None) -> list[Task]:
     return tasks[(number - 1) % n_shards :: n_shards]
 
 
-def _recipe(section: Options) -> str:
-    """The identity of a section, its files counted by their content."""
+def _content(section: Options) -> dict[str, list[Any]]:
+    """What a section gives, its files counted by their content."""
     given = {name: listed(value) for name, value in section.settings().items() if section.is_set(name)}
-    return identity_of({name: [signature(v) if isinstance(v, Path) else v for v in own] for name, own in given.items()})
+    return {name: [signature(v) if isinstance(v, Path) else v for v in own] for name, own in given.items()}
 
 
 def _identity(plan: Config, tasks: list[Task], recipe: str, report: bool) -> str:
@@ -131,26 +139,31 @@ def _identity(plan: Config, tasks: list[Task], recipe: str, report: bool) -> str
 def _ensure_store(job: Job, build: BuildOptions, recipe: str) -> None:
     """Of shards that start together, one builds and the others wait."""
     store = Path(build.output)
-    store.parent.mkdir(parents=True, exist_ok=True)
-    with in_turn(store.parent, f".{store.name}.lock"):
+    with in_turn(store.parent, store.name):
         attributes = read_attributes(store)
         if attributes.get("recipe") == recipe:
             log.info("%s was built from these files earlier and is kept.", store)
             return
+        if is_stale(attributes.get("recipe"), build_store.__module__) and not build.force:
+            raise CismoError(
+                f"{store} was built by another version of cismo, which may have read its files differently. "
+                "Add --force to build it again; or, to use it as it is, give it as `input` and leave out [build]."
+            )
         if attributes and not build.force:
             raise CismoError(f"{store} was built from other files or settings; add --force to build it again.")
-        build_store(job.runner, build, recipe)
+        with_room(store, lambda: build_store(job.runner, build, recipe), is_slow=True)
 
 
 def _ensure_catalog(runner: Runner, options: CatalogOptions, saving: Saving) -> dict[str, Any]:
     """Made once for all sets and shards, and kept like a task. Returns its main figures."""
-    folder, recipe = Path(saving.output), identity_of([installed_version(), saving.report, _recipe(options)])
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with in_turn(folder.parent, f".{folder.name}.lock"):
+    folder, recipe = Path(saving.output), recipe_of([saving.report, _content(options)])
+    with in_turn(folder.parent, folder.name):
         earlier = read_run(folder)
         if earlier.get("recipe") == recipe and not written_files(folder, earlier).spoilt:
             log.info("The catalog in %s was made earlier and is kept.", folder)
             return earlier["summary"]
+        if is_stale(earlier.get("recipe")) and not saving.force:
+            raise other_code(folder)
         may_replace = saving.force or earlier.get("recipe") == recipe
         with reserved_folder(folder, options.command, may_replace, MotifCatalog.expected_files(saving.report)):
             found = find_motif_catalog(Job(runner), options)

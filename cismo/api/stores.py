@@ -1,4 +1,4 @@
-"""`build`, `load`, `info`, `export` and `background`: making a store, and what follows from it."""
+"""`build`, `load`, `info`, `export`, `background` and `clear_cache`: making a store, and what follows from it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +13,8 @@ from cismo.cluster import progress
 from cismo.engine.masking import Mask
 from cismo.engine.oligomers.search import Search
 from cismo.engine.words import counts_at, masking_percentage
-from cismo.io.fasta import write_fasta
+from cismo.io.cache import Cache, all_kept, clear_all, with_room
+from cismo.io.fasta import header_of, write_fasta
 from cismo.io.output import staged_file
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source
@@ -25,6 +26,7 @@ from cismo.methods.job import Job, start
 from cismo.options.enrich import TableOptions
 from cismo.options.limits import PAPER_MISMATCHES
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions, LoadOptions
+from cismo.options.tools import ClearCacheOptions
 
 EXPORT_BASES = 1 << 23
 
@@ -44,7 +46,7 @@ def build(options: BuildOptions) -> Store:
     """
     final = Path(options.output).resolve()
     with start(options) as job:
-        build_store(job.runner, options)
+        with_room(final, lambda: build_store(job.runner, options), is_slow=True)
     return Store(final)
 
 
@@ -58,7 +60,7 @@ def load(options: LoadOptions) -> Source:
     2
     """
     with start(options) as job:
-        return open_source(job, options.input, options.names, options.species)
+        return open_source(job, options.input, options.names, options.species, options.downstream)
 
 
 @public(InfoOptions)
@@ -84,13 +86,36 @@ def info(options: InfoOptions) -> dict[str, Any]:
         "bases": int(catalog.length.sum()),
         "shortest": int(catalog.length.min()),
         "longest": int(catalog.length.max()),
+        **catalog.span,
         "gc": round(float(catalog.n_gc.sum() / max(1, catalog.n_acgt.sum())), 4),
         "species": source.species,
         "repeats": source.manifest["repeats"],
         "coordinates": bool((catalog.position >= 0).any()),
         "control_windows": 0 if controls is None else len(controls),
+        "cache_bytes": sum(cache.size() for cache in _caches_of(source)),
         "identity": source.identity,
     }
+
+
+def _caches_of(source: Source) -> list[Cache]:
+    return [Cache(own) for own in (source, source.control_windows()) if own is not None]
+
+
+@public(ClearCacheOptions)
+def clear_cache(options: ClearCacheOptions) -> int:
+    """Remove what analyses have kept to save time. It is computed again when needed. Returns the bytes freed.
+
+    Examples
+    --------
+    >>> store = cismo.build("tiny.zarr", fasta={"first": "ACGTTGCA", "second": "TTGACGTC"})
+    >>> _ = cismo.background(store)
+    >>> cismo.info(store)["cache_bytes"] == cismo.clear_cache(store) > 0
+    True
+    """
+    if options.store is None:
+        return clear_all()
+    with start(options) as job:
+        return sum(cache.clear() for cache in _caches_of(open_source(job, options.store)))
 
 
 def _verify(store: Store) -> None:
@@ -116,18 +141,21 @@ def export(options: ExportOptions) -> Path:
         rows, mask = find_chosen_genes(job, source, options).rows, Mask.parse(options.mask, len(source.species))
         batches = Promoters(source, rows, mask).batches(EXPORT_BASES)
 
-        def records() -> Iterator[tuple[str, str]]:
+        def records(update: progress.Update) -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):
                 for row, text in zip(batch.rows, batch.load().texts(), strict=True):
-                    yield " ".join(dict.fromkeys([source.catalog.name[row], source.catalog.gene[row]])), text
+                    yield header_of(source.catalog, row), text
                 update(done / len(batches))
 
-        with (
-            progress.stage("Exporting") as update,
-            staged_file(Path(options.output), options.force, map(Path, job.inputs)) as path,
-            xopen(path, "wt", threads=0) as file,
-        ):
-            write_fasta(file, records())
+        def write() -> None:
+            with (
+                progress.stage("Exporting") as update,
+                staged_file(Path(options.output), options.force, map(Path, job.inputs)) as path,
+                xopen(path, "wt", threads=0) as file,
+            ):
+                write_fasta(file, records(update))
+
+        with_room(Path(options.output), write)
     return Path(options.output)
 
 
@@ -135,7 +163,7 @@ def export(options: ExportOptions) -> Path:
 def background(options: BackgroundOptions) -> list[dict[str, Any]]:
     """Build what analyses of a store share, ahead of its first use: word counts, and the table of a `library`.
 
-    Returns what each mask keeps.
+    Returns what each mask keeps, and raises if the cache has no room for all that was built.
 
     Examples
     --------
@@ -147,8 +175,9 @@ def background(options: BackgroundOptions) -> list[dict[str, Any]]:
         return count_backgrounds(job, options)
 
 
+@all_kept()
 def count_backgrounds(job: Job, options: BackgroundOptions) -> list[dict[str, Any]]:
-    source = open_source(job, options.store, species=options.species)
+    source = open_source(job, options.store, species=options.species, downstream=options.downstream)
     masks = [Mask.parse(mask, len(source.species)) for mask in options.masks]
     unmasked, *tables = word_counts(job.runner, source, [Mask("none"), *masks])
     if options.library:

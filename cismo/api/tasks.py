@@ -13,11 +13,12 @@ from cismo.api.results import Saveable
 from cismo.api.sets import split_into_sets
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
+from cismo.io.cache import recipe_of
 from cismo.io.checkpoints import CHECKPOINTS
+from cismo.io.claims import check_still_claimed
 from cismo.io.motifs import library_files
 from cismo.io.output import folder_names
-from cismo.io.source import identity_of
-from cismo.methods.job import Job, installed_version
+from cismo.methods.job import Job
 from cismo.options.declare import listed
 from cismo.options.shared import SetOptions
 
@@ -51,7 +52,7 @@ class Task:
 
         settings = json.dumps({step: own.settings() for step, own in self.steps.items()}, default=content)
         contents = sorted(signatures[path] for path in self.files())
-        return identity_of([installed_version(), self.name, report, settings, contents])
+        return recipe_of([self.name, report, settings, contents])
 
     def shares_work_with(self, other: "Task") -> bool:
         """Whether the two differ only in their sets."""
@@ -115,6 +116,7 @@ class Worker:
     """Does tasks and saves them. It travels to wherever they run."""
 
     output: Path
+    scratch: Path  # of the job's claim on the output
     signatures: Signatures
     report: bool
     before_saving: Callable[[], None] | None = None
@@ -138,6 +140,7 @@ class Worker:
             if self.signatures.get(Path(entry["path"]), entry["checksum"]) != entry["checksum"]:
                 raise CismoError(f"{entry['path']} was rebuilt or changed while the job ran; run the job again.")
         result.run |= {"key": key, "task": task.name, "summary": result.headline(), "labels": task.labels}
+        check_still_claimed(self.scratch)
         if self.before_saving:
             self.before_saving()
         result.save(self.output / task.name, force=True, report=self.report)

@@ -47,7 +47,8 @@ def command(function: Callable[..., None]) -> click.Command:
                 raise
             raise click.ClickException(printable(describe(error))) from None
 
-    return click.Command(function.__name__, callback=run, params=parameters, help=function.__doc__)
+    name = function.__name__.replace("_", "-")
+    return click.Command(name, callback=run, params=parameters, help=function.__doc__)
 
 
 def _options_from(options: type[Options], flags: dict[str, Any]) -> Options:

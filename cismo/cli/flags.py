@@ -30,7 +30,9 @@ def parameter(declared: Declaration) -> click.Parameter:
     """It has no default of its own: what is not given stays None, and the options fill it in."""
     option, (kind, metavar) = declared.option, _type(declared)
     if option.is_argument:
-        return click.Argument([declared.name], type=kind, metavar=option.metavar or None)
+        return click.Argument(
+            [declared.name], type=kind, metavar=option.metavar or None, required=declared.default is not None
+        )
     default = describe_default(declared.default)
     help = f"{option.help}  [default: {default}]" if default else option.help
     if kind is bool:

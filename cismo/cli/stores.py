@@ -16,6 +16,7 @@ from cismo.options.catalog import CatalogOptions
 from cismo.options.declare import Option, Options
 from cismo.options.shared import Saving
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions
+from cismo.options.tools import ClearCacheOptions
 
 
 @command
@@ -88,6 +89,19 @@ def background(options: BackgroundOptions) -> None:
 
     rows = cismo.background(**vars(options))
     say(format_table(columns_of(rows, rows[0])))
+
+
+@command
+def clear_cache(options: ClearCacheOptions) -> None:
+    """Free the room that analyses of a store or FASTA file have taken. Without INPUT, that of all you have used.
+
+    \b
+    Example:
+      cismo clear-cache human.zarr
+    """
+    from cismo.cli.terminal import say
+
+    say(f"Freed {cismo.clear_cache(**vars(options)) / 1e6:,.1f} MB.")
 
 
 @command

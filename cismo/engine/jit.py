@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import pickle
 import re
 import shutil
 import sys
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
@@ -20,16 +23,50 @@ import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
 
 import cismo
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 KEPT_DAYS = 30  # compiled code that has not been used for this long is removed
 _STARTED = time.time()
-_PACKAGE_PARENT = Path(cismo.__file__).parents[1]
+PACKAGE = Path(cismo.__file__).parent
 # Parsing every file would slow each start. A match within a string does no harm.
 _IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 _CODE_SETTINGS = ("BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
+
+
+@dataclass(frozen=True)
+class _KernelFiles:
+    """A file for each signature, which appears whole and begins with its checksum, so that no lock is needed.
+
+    With numba's index, two processes that add signatures at once could pair one's entry with the other's code.
+    """
+
+    folder: Path
+    stem: str
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            expected, _, content = self._path(key).read_bytes().partition(b"\n")
+            if expected == _checksum(content).encode():
+                return pickle.loads(content)
+        return None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        content, temporary = dumps(compiled), self.folder / f"{uuid.uuid4().hex}.tmp"
+        try:
+            temporary.write_bytes(_checksum(content).encode() + b"\n" + content)
+            temporary.replace(self._path(key))
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def _path(self, key: Any) -> Path:
+        return self.folder / f"{self.stem}.{_checksum(repr(key).encode())}.nbc"
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class _KernelCache(FunctionCache):
@@ -44,6 +81,7 @@ class _KernelCache(FunctionCache):
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = configured
+        self._cache_file = _KernelFiles(Path(self.cache_path), self._impl.filename_base)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Where our folder cannot be written, numba turns to __pycache__, which all fingerprints share.
@@ -58,10 +96,7 @@ class _KernelCache(FunctionCache):
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        import filelock
-
-        # Two processes that add different signatures at once could otherwise pair one's index with the other's code.
-        with suppress(OSError), filelock.FileLock(Path(self.cache_path, "lock")):
+        with suppress(OSError):
             super().save_overload(signature, result)
         _remove_unused(self._root)
 
@@ -81,15 +116,14 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     files = source_files(function.__module__)
     with suppress(RuntimeError, OSError):
-        # A file that changed under a running program may no longer be the code that was imported from it.
-        if files and all(file.stat().st_ctime < _STARTED for file in files):
+        if files and is_as_imported(files):
             compiled._cache = _KernelCache(function, _fingerprint(files))
     return cast(Function, compiled)
 
 
-def code_fingerprint(module: str) -> str:
-    """It changes with the code of one of cismo's modules and of all that it imports, and with the toolchain."""
-    return _fingerprint(source_files(module))
+def is_as_imported(files: Iterable[Path]) -> bool:
+    """A file that changed under a running program may no longer be the code that was imported from it."""
+    return all(file.stat().st_ctime < _STARTED for file in files)
 
 
 @cache
@@ -106,7 +140,7 @@ def _file_of(module: str) -> Path | None:
     """Not the top `__init__.py`, which names every module: a kernel could take only the version from it."""
     if not module.startswith("cismo."):
         return None
-    stem = _PACKAGE_PARENT.joinpath(*module.split("."))
+    stem = PACKAGE.parent.joinpath(*module.split("."))
     return next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)
 
 
@@ -128,10 +162,7 @@ def _imported_by(module: str) -> list[str]:
 
 @cache
 def _fingerprint(files: tuple[Path, ...]) -> str:
-    digest = hashlib.sha256(_toolchain().encode())
-    for file in files:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    return _checksum(_toolchain().encode() + b"".join(file.read_bytes() for file in files))
 
 
 @cache

@@ -1,25 +1,32 @@
-"""One job at a time in an output folder.
+"""One job at a time in an output folder, on any file system.
 
-Each running job has a hidden workspace in the folder, and holds the lock of a file in it. The operating system frees
-that lock however the job ends, so a workspace whose lock is free is a leftover, and the next job removes it.
+Each running job has a hidden workspace in the folder, with a claim that says who it is and what it will write. A job
+shows its claim first and then reads the others, so of two that start together at least one sees the other.
+
+A job removes another's workspace if that job has ended, or if it is silent and claims the same output. Should the
+silent one wake, it finds its claim gone and publishes nothing.
 """
 
 import json
+import logging
+import random
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import filelock
+from cismo.errors import CismoError, describe, is_disk_full
+from cismo.io import liveness
+from cismo.io.cache import with_room
+from cismo.io.liveness import Owner, State
 
-from cismo.errors import CismoError
-
-WORKSPACES = ".cismo-" + "[0-9a-f]" * 32
-_TURN = ".cismo-lock"
-_ANY_USER = 0o666  # colleagues who share a folder must be able to try each other's locks
+log = logging.getLogger(__name__)
+WORKSPACES = ".cismo-" + "[0-9a-f]" * 32 + "*"
+_CLAIM, _TURN, _DRAFT = "claim.json", ".turn", ".draft"
 _held: ContextVar[tuple[tuple[Path, Path], ...]] = ContextVar("held", default=())  # folders and their workspaces
 
 
@@ -29,6 +36,7 @@ class Claim:
 
     job: str | None  # None for a lone file, which may lie beside any job's results
     names: list[str]
+    owner: Owner = field(default_factory=Owner.this_process)
 
     def excludes(self, other: "Claim") -> bool:
         are_two_jobs = self.job is not None and other.job is not None and self.job != other.job
@@ -53,72 +61,143 @@ def claimed_folder(folder: Path, job: str | None = None, tasks: Iterable[str] = 
 
 @contextmanager
 def claimed_file(path: Path) -> Iterator[Path]:
-    """Keep other jobs from writing this file. Yields a scratch folder on the same file system."""
+    """Keep other jobs from writing this file or store. Yields a scratch folder on the same file system."""
     with _workspace(path.parent, Claim(None, [path.name]), path) as workspace:
         yield workspace
 
 
 @contextmanager
-def in_turn(folder: Path, lock_name: str = _TURN) -> Iterator[None]:
-    """Wait until no other process is in such a block for this folder."""
-    with filelock.FileLock(folder / lock_name, mode=_ANY_USER):
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                (folder / lock_name).unlink()  # whoever waits for it notices, and locks a new file
+def in_turn(folder: Path, name: str = "") -> Iterator[None]:
+    """Wait until no other job is in such a block for this folder, or for that name in it."""
+    with _workspace(folder, Claim(None, [name]), folder / name, _TURN):
+        yield
+
+
+def check_still_claimed(scratch: Path) -> None:
+    """Call it before publishing anything, with the scratch folder that the claim gave."""
+    if not scratch.with_name(_CLAIM).exists():
+        raise CismoError(
+            f"This job has lost its claim in {scratch.parents[1]}: that was deleted, or another job took over while "
+            "this one was suspended. When the other has ended, run the command again."
+        )
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Remove what killed jobs left half written, and the folder too if that was all."""
-    if any(folder.glob(WORKSPACES)):
-        with suppress(OSError):
-            with in_turn(folder):
-                _running_jobs(folder)
-            folder.rmdir()
+    """In a folder that no other job may write: remove what killed jobs left, and the folder too if that was all."""
+    with suppress(OSError):
+        _rivals(folder, Claim(uuid.uuid4().hex, []), "")
+        folder.rmdir()
 
 
 @contextmanager
-def _workspace(folder: Path, claim: Claim, output: Path) -> Iterator[Path]:
-    workspace = folder / f".cismo-{uuid.uuid4().hex}"
+def _workspace(folder: Path, claim: Claim, output: Path, kind: str = "") -> Iterator[Path]:
     with ExitStack() as cleanup:
         for parent in reversed((folder, *folder.parents)):
             if not parent.exists():
                 cleanup.callback(_remove_if_empty, parent)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with in_turn(folder):
-                if any(claim.excludes(other) for other in _running_jobs(folder)):
-                    raise CismoError(f"Another job is writing to {output}; wait for it, or choose another output.")
-                cleanup.callback(shutil.rmtree, workspace, ignore_errors=True)
-                (workspace / "files").mkdir(parents=True)
-                cleanup.enter_context(filelock.FileLock(workspace / "lock", mode=_ANY_USER))
-                (workspace / "claim.json").write_text(json.dumps(asdict(claim)))
+            scratch = with_room(folder, lambda: _acquire(cleanup, folder, claim, output, kind))
         except OSError as error:
-            raise CismoError(f"Cannot write to {output} ({error.strerror}); choose another output.") from error
-        yield workspace / "files"
+            cause = f"Cannot write to {output} ({error.strerror}); choose another output."
+            raise CismoError(describe(error) if is_disk_full(error) else cause) from error
+        try:
+            yield scratch
+        except FileNotFoundError:
+            check_still_claimed(scratch)
+            raise
 
 
-def _running_jobs(folder: Path) -> list[Claim]:
-    """The workspaces of jobs that no longer run are removed on the way."""
-    claims = []
-    for workspace in folder.glob(WORKSPACES):
-        with suppress(FileNotFoundError, PermissionError):  # its job is just ending, or it is another user's
-            if _is_locked(workspace / "lock"):
-                claims.append(Claim(**json.loads((workspace / "claim.json").read_bytes())))
-            else:
-                shutil.rmtree(workspace, ignore_errors=True)
-    return claims
+def _acquire(cleanup: ExitStack, folder: Path, claim: Claim, output: Path, kind: str) -> Path:
+    while True:
+        _wait_for_rivals(folder, claim, output, kind)
+        workspace = folder / f".cismo-{uuid.uuid4().hex}{kind}"
+        with ExitStack() as shown:
+            shown.enter_context(_shown(workspace, claim))
+            if _rivals(folder, claim, kind).keys() <= {workspace}:
+                cleanup.push(shown.pop_all())
+                return workspace / "files"
+        _pause()  # both may have stepped back, and must not return together
 
 
-def _is_locked(path: Path) -> bool:
-    if not path.exists():
-        return False
+@contextmanager
+def _shown(workspace: Path, claim: Claim) -> Iterator[None]:
+    """A workspace appears with its claim whole, so one without a claim is rubbish."""
+    draft = workspace.with_suffix(_DRAFT)
     try:
-        with filelock.FileLock(path, mode=_ANY_USER, blocking=False):
-            return False
-    except filelock.Timeout:
-        return True
+        (draft / "files").mkdir(parents=True)
+        with (draft / _CLAIM).open("wb") as file, liveness.showing_life(file):
+            (draft / _CLAIM).write_text(json.dumps(asdict(claim)))  # closed at once, so that NFS sends it
+            draft.rename(workspace)
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    (workspace / _CLAIM).unlink()
+    finally:
+        _remove(draft)
+        _remove(workspace)
+
+
+def _wait_for_rivals(folder: Path, claim: Claim, output: Path, kind: str) -> None:
+    """A turn waits for whoever has it. Any other claim waits only to learn whether its rival runs."""
+    first_beats: dict[Path, float] = {}
+    began, has_said = time.monotonic(), False
+    while rivals := _rivals(folder, claim, kind):
+        for workspace, (owner, state, beat) in rivals.items():
+            if kind != _TURN and (state is State.RUNNING or first_beats.setdefault(workspace, beat) != beat):
+                raise CismoError(
+                    f"Another job is writing to {output} ({owner}); wait for it, end it, or choose another output."
+                )
+        waited = time.monotonic() - began
+        if waited > 2 * liveness.BEAT_SECONDS and not has_said:
+            log.warning(
+                "Waiting for %s, which has claimed %s. If it was killed, this job takes over within %d seconds; "
+                "if you know that it was, delete %s to go on at once.",
+                *(owner, output, liveness.SILENT_SECONDS, workspace),
+            )
+            has_said = True
+        _pause(min(waited, liveness.BEAT_SECONDS))
+
+
+def _rivals(folder: Path, claim: Claim, kind: str) -> dict[Path, tuple[Owner, State, float]]:
+    """The claims that exclude this one and may have a job, with their last beats. Leftovers go on the way."""
+    rivals = {}
+    for workspace in list(folder.glob(WORKSPACES + kind)):
+        with suppress(FileNotFoundError, PermissionError):  # its job is just ending, or it is another user's
+            path = workspace / _CLAIM
+            if workspace.suffix == _DRAFT:
+                if liveness.is_silent(workspace / "files"):
+                    _remove(workspace)
+            elif (other := _read_claim(path)) is None:
+                _remove(workspace)
+            elif (is_rival := workspace.suffix == kind and claim.excludes(other)) or other.owner.is_on_this_machine:
+                state = liveness.state_of(other.owner, path)
+                if state is State.ENDED or (is_rival and state is State.SILENT):
+                    _remove(workspace)
+                elif is_rival:
+                    rivals[workspace] = other.owner, state, liveness.last_beat(path)
+    return rivals
+
+
+def _read_claim(path: Path) -> Claim | None:
+    """One that cannot be understood, as after a power cut, counts as the claim of some job on another machine."""
+    try:
+        content = json.loads(path.read_bytes())
+        return Claim(content["job"], content["names"], Owner(**content["owner"]))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError):
+        return Claim("unknown", [], Owner("an unknown machine", "", 0))
+
+
+def _pause(longest: float = 0) -> None:
+    time.sleep(random.SystemRandom().uniform(0, 0.1 + longest))
+
+
+def _remove(workspace: Path) -> None:
+    with suppress(OSError):
+        (workspace / _CLAIM).unlink()  # first, so that its job cannot publish what is half removed
+    shutil.rmtree(workspace, ignore_errors=True)
 
 
 def _remove_if_empty(folder: Path) -> None:

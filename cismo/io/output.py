@@ -13,7 +13,7 @@ from typing import Any
 
 from cismo.errors import CismoError
 from cismo.io.checkpoints import CHECKPOINTS
-from cismo.io.claims import claimed_file, claimed_folder
+from cismo.io.claims import check_still_claimed, claimed_file, claimed_folder
 from cismo.io.files import checksum
 from cismo.io.thread_pools import limited_pools
 
@@ -158,6 +158,7 @@ def staged_folder(folder: Path, force: bool, run: dict[str, Any], expected: Iter
         names = sorted(path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file())
         write_json(scratch / RUN, {"program": "cismo", **run, "outputs": {n: checksum(scratch / n) for n in names}})
         inputs = [Path(entry["path"]) for entry in run.get("inputs", [])]
+        check_still_claimed(workspace)
         remove_files(check_folder(folder, run["command"], force, names, inputs), folder)
         # run.json goes first, so that whatever follows is known to be ours.
         for name in (RUN, *names):
@@ -177,4 +178,5 @@ def staged_file(path: Path, force: bool, inputs: Iterable[Path]) -> Iterator[Pat
         if os.path.lexists(path) and not force:
             raise CismoError(f"{path} exists; add --force to replace it.")
         yield scratch / path.name
+        check_still_claimed(scratch)
         (scratch / path.name).replace(path)

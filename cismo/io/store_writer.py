@@ -1,21 +1,21 @@
 """Writing a store beside its target, to be published by one rename."""
 
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
 
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
+from cismo.io.cache import note_cache
 from cismo.io.catalog import TEXT, Catalog
+from cismo.io.claims import check_still_claimed, claimed_file
 from cismo.io.parts import Packed, Part, pack
 from cismo.io.region import Region
 from cismo.io.source import describe_catalog, describe_part, identity_of
@@ -86,27 +86,19 @@ def staged_store(target: Path, force: bool) -> Iterator[tuple[Path, Path]]:
     """A folder to build in, which replaces `target` if the block ends well, and one for scratch files."""
     _check_replaceable(target, force)
     final = target.resolve()
-    work = final.with_name(f".{final.name}.building")
-    work.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(work / "lock", blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise CismoError(f"Another job is building {target}; wait for it, or choose another output.") from None
-    try:
-        for leftover in (work / "new", work / "old", work / "scratch"):
-            shutil.rmtree(leftover, ignore_errors=True)
+    note_cache(final / CACHE)
+    with claimed_file(final) as work:
         (work / "scratch").mkdir()
         yield work / "new", work / "scratch"
+        check_still_claimed(work)
         _check_replaceable(target, force)
-        if final.exists():
-            final.rename(work / "old")
-        (work / "new").rename(final)
-    finally:
-        if (work / "old").exists() and not final.exists():
-            (work / "old").rename(final)
-        shutil.rmtree(work, ignore_errors=True)
-        lock.release()
+        try:
+            if final.exists():
+                final.rename(work / "old")
+            (work / "new").rename(final)
+        finally:
+            if (work / "old").exists() and not final.exists():
+                (work / "old").rename(final)
 
 
 def _check_replaceable(target: Path, force: bool) -> None:

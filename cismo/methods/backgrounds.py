@@ -22,7 +22,7 @@ from cismo.io.source import Source, digest
 
 def word_counts(runner: Runner, source: Source, masks: Sequence[Mask]) -> list[Array]:
     """Counts over every region under each mask. Those not yet kept are made in one pass over the source."""
-    cache = Cache(source)
+    cache = Cache(source, __name__)
     keys = {mask: ["counts", str(mask), source.species if mask.votes else []] for mask in masks}
     counts = {mask: kept for mask, key in keys.items() if (kept := cache.get(key)) is not None}
     if missing := [mask for mask in keys if mask not in counts]:
@@ -38,23 +38,6 @@ def _count_part(source: Source, masks: Sequence[Mask], part: int) -> Array:
     return np.stack([count_words(mask.apply(tracks)) for mask in masks])
 
 
-def _neighbourhood_table(
-    device: Device, source: Source, counts: Array, width: int, mismatches: int, core: int
-) -> DeviceArray:
-    """The table for these counts: still on the device from an earlier task, kept on disk, or built now."""
-    parameters = ("neighbourhoods", digest(counts), width, mismatches, core)
-
-    def build() -> DeviceArray:
-        cache = Cache(source)
-        if (kept := cache.get(parameters)) is not None:
-            return device.put(kept)
-        table = neighbourhoods(device, counts, width, mismatches, core)
-        cache.put(parameters, device.get(table))
-        return table
-
-    return resident.neighbourhoods.get((device.name, parameters), build)
-
-
 @dataclass(frozen=True)
 class Background:
     """Word counts, and the source whose cache keeps the tables that follow from them."""
@@ -63,16 +46,33 @@ class Background:
     counts: Array
     core: int = 8
 
+    def key(self, search: Search) -> tuple[object, ...]:
+        return "neighbourhoods", digest(self.counts), search.width, search.mismatches, self.core
+
     def table(self, device: Device, search: Search) -> DeviceArray:
-        return _neighbourhood_table(device, self.source, self.counts, search.width, search.mismatches, self.core)
+        """Still on the device from an earlier task, kept on disk, or built now."""
+
+        def read() -> DeviceArray:
+            kept = Cache(self.source, __name__).get(self.key(search))
+            return self.build(device, search) if kept is None else device.put(kept)
+
+        return resident.neighbourhoods.get((device.name, self.key(search)), read)
+
+    def build(self, device: Device, search: Search) -> DeviceArray:
+        table = neighbourhoods(device, self.counts, search.width, search.mismatches, self.core)
+        Cache(self.source, __name__).put(self.key(search), device.get(table))
+        return table
 
 
 def build_tables(runner: Runner, background: Background, searches: Sequence[Search]) -> None:
-    runner.compute("Summing neighbourhoods", partial(_build_table, runner.threads, background), searches)
+    """Those that are not in the cache already."""
+    cache = Cache(background.source, __name__)
+    missing = [search for search in searches if not cache.has(background.key(search))]
+    runner.compute("Summing neighbourhoods", partial(_build_table, runner.threads, background), missing)
 
 
 def _build_table(threads: int, background: Background, search: Search, device: str) -> None:
-    background.table(get_device(device, threads), search)
+    background.build(get_device(device, threads), search)
 
 
 def rank_oligomers(

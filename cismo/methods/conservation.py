@@ -19,7 +19,7 @@ def conservation(source: Source, rows: Array) -> Array:
         if source.manifest["parts"][part]["species"]:
             key = ("conservation", part, *source.species)
             identity = resident.conservation.get(
-                (source.identity, key), partial(Cache(source).fetch, key, partial(_compute, source, part))
+                (source.identity, key), partial(Cache(source, __name__).fetch, key, partial(_compute, source, part))
             )
             for to, of in moves:
                 result[to] = identity[of]

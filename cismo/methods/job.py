@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from cismo.cluster.runner import Runner
 from cismo.engine.device import Cpu
+from cismo.io.cache import note_cache
 from cismo.io.files import PathLike, checksum
 from cismo.io.pipes import as_given
 from cismo.io.source import Source
@@ -49,6 +50,7 @@ class Job:
         return self.inputs[str(self.read(path).absolute())]
 
     def note_source(self, source: Source) -> None:
+        note_cache(source.cache_folder)
         self.inputs.setdefault(str(self.read(source.path).absolute()), f"store:{source.identity}")
 
     @contextmanager

@@ -64,6 +64,21 @@ class LoadResultOptions(Options):
 
 
 @dataclass(frozen=True)
+class ClearCacheOptions(Options):
+    command = "clear-cache"
+
+    store: Annotated[
+        Input | None,
+        Option(
+            "A store or a FASTA file. Without it, the cache folder and every store that you have used.",
+            "[INPUT]",
+            is_file=True,
+            is_argument=True,
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
 class ConvertOptions(Options):
     command = "convert"
 

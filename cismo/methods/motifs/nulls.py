@@ -9,7 +9,6 @@ import numpy as np
 from cismo.cluster import progress
 from cismo.cluster.runner import Load, Runner
 from cismo.engine.dna import Array
-from cismo.engine.jit import code_fingerprint
 from cismo.engine.motifs.significance import null_sets_needed
 from cismo.engine.seeds import stream
 from cismo.io.cache import Cache
@@ -33,10 +32,10 @@ def null_distribution(runner: Runner, plan: Plan, scores: Sequence[float], seed:
 
 
 def _first_scores(runner: Runner, plan: Plan, seed: int, count: int) -> Array:
-    cache, settings = Cache(plan.null_source), [plan.both_strands, repr(plan.searches)]
+    cache, settings = Cache(plan.null_source, __name__), [plan.both_strands, repr(plan.searches)]
 
     def key(first: int) -> list[Any]:
-        return ["null sets", code_fingerprint(Plan.__module__), plan.null_class, settings, seed, first]
+        return ["null sets", plan.null_class, settings, seed, first]
 
     blocks = {first: cache.get(key(first)) for first in range(0, count, BLOCK)}
     if missing := [first for first, kept in blocks.items() if kept is None]:
