@@ -123,7 +123,7 @@ def test_positions_are_compared_as_scipy_does():
 def footprints_of(codes, is_conserved):
     marked = Sequences.of(codes | is_conserved * np.uint8(CONSERVED))
     marks.mark_copies(marked.codes, marked.offsets)
-    return find_footprints(marked, count_shapes(marked), 10, lambda share: None)
+    return find_footprints(marked, marked.lengths, count_shapes(marked), 10, lambda share: None)
 
 
 def test_composition_and_conserved_stretches_are_no_motifs():

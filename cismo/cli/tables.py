@@ -11,7 +11,12 @@ def printable(text: str) -> str:
 
 
 def format_table(table: Mapping[str, Any], columns: Sequence[str] = (), most: int | None = None) -> str:
-    shown = [[printable(name), *map(_text, table[name][:most])] for name in columns or table]
+    from cismo.results.wording import bound_in  # which imports NumPy
+
+    shown = [
+        [printable(name), *(bound_in(name, value) or _text(value) for value in table[name][:most])]
+        for name in columns or table
+    ]
     widths = [max(map(len, column)) for column in shown]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*shown, strict=True)]
     if (hidden := len(next(iter(table.values()))) - len(lines) + 1) > 0:

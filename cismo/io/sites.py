@@ -71,12 +71,7 @@ class Regions:
         return Anchors("start", self.gene_start) if self.summit is None else Anchors("summit", self.summit)
 
     @property
-    def origin(self) -> Array:
-        """The base within each from which positions count."""
-        return self.anchors.bases
-
-    @property
-    def origin_name(self) -> str:
+    def anchor_name(self) -> str:
         if self.summit is None:
             return "the gene's start"
         return "the peak's centre" if (self.summit == self.length // 2).all() else "the peak's summit"

@@ -15,9 +15,10 @@ from cismo.engine.footprints.marks import CONSERVED, UNCOUNTED, conservation_bar
 from cismo.engine.footprints.search import Footprint, find_footprints, q_values_of
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.naming import NAMEABLE, Match, Names, best_matches
+from cismo.engine.motifs.naming import Match, Names, best_matches, gives_name
 from cismo.engine.redundancy import without_simple_repeats
 from cismo.errors import CismoError
+from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Source
@@ -63,7 +64,7 @@ def find_conserved_motifs(job: Job, source: Source, most: int, known: list[Matri
     with job.timed("counting"):
         counts = job.runner.sum("Counting words", count_shapes, marked.split(BATCH_BASES))
     with job.timed("search"), progress.stage("Making motifs") as update:
-        found = find_footprints(marked, counts, most, update)
+        found = find_footprints(marked, anchors_of(source.catalog, promoters.rows).bases, counts, most, update)
     with job.timed("naming"):
         return ConservedMotifs(promoters, marked, _named(found, known), facts)
 
@@ -99,7 +100,7 @@ def _named(found: list[Footprint], known: list[Matrix]) -> list[ConservedMotif]:
     closest = [matches[0] for matches in best_matches(unnamed, resident.names.get(tuple(known), partial(Names, known)))]
     motifs = []
     for rank, (footprint, q_value) in enumerate(zip(found, q_values_of(found).tolist(), strict=True)):
-        match = closest[rank] if closest[rank].similarity >= NAMEABLE else None
+        match = closest[rank] if gives_name(closest[rank].similarity, closest[rank].q_value) else None
         id = f"c{rank + 1}_{unnamed[rank].consensus.strip('N')}"
         name = f"{match.matrix.name or match.matrix.id}-like" if match else ""
         motifs.append(ConservedMotif(Matrix(id, name, unnamed[rank].counts), footprint, q_value, match))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.matrix import Matrix
 from cismo.io.sites import Regions, SiteGroup
 from cismo.io.tsv import rows_of
 from cismo.report import motif_figures
@@ -15,6 +14,7 @@ from cismo.report.drawing import SET, Figure, new_figure, short, styled
 from cismo.report.methods import library_name, methods_section
 from cismo.report.page import Page, Section
 from cismo.results.catalog import ConservedMotifTables
+from cismo.results.wording import place
 
 IN_OVERVIEW, WITH_LOGO, PLACED = 8, 60, 12  # motifs
 PREFERENCE = 0.001  # the p-value below which a position or a strand is mentioned
@@ -31,7 +31,7 @@ HEADINGS = {
 
 
 def overview(result: ConservedMotifTables) -> Figure:
-    return _logos(result.found[:IN_OVERVIEW], rows_of(result.tables["motifs"]))
+    return _logos(result, IN_OVERVIEW)
 
 
 def page(result: ConservedMotifTables) -> Page:
@@ -52,15 +52,16 @@ def _logo_section(result: ConservedMotifTables) -> Section:
     )
     which = "All motifs" if len(shown) == len(result.found) else f"The best {len(shown)} motifs"
     caption = f"{which}. Letter height is information, up to 2 bits."
-    section.figure("overview", _logos(shown, rows_of(result.tables["motifs"])), caption)
+    section.figure("overview", _logos(result, WITH_LOGO), caption)
     return section
 
 
-def _logos(matrices: Sequence[Matrix], rows: Sequence[dict[str, Any]]) -> Figure:
-    return motif_figures.logo_list([(matrix, _caption(row)) for matrix, row in zip(matrices, rows, strict=False)])
+def _logos(result: ConservedMotifTables, most: int) -> Figure:
+    captions = (_caption(row, result.regions) for row in rows_of(result.tables["motifs"]))
+    return motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
 
 
-def _caption(row: dict[str, Any]) -> str:
+def _caption(row: dict[str, Any], regions: Regions) -> str:
     rank = row["motif"].partition("_")[0]
     lines = [
         f"{rank}, like {row['best_match']}" if row["best_match"] else rank,
@@ -68,7 +69,7 @@ def _caption(row: dict[str, Any]) -> str:
     ]
     preferences = []
     if row["position_p_value"] < PREFERENCE:
-        preferences.append(f"around {row['position']:.0f} bp")
+        preferences.append(f"typically {place(row['position'], regions.anchors.kind)}")
     if row["strand_p_value"] < PREFERENCE:
         preferences.append(f"{row['forward_share']:.0%} on the gene's strand")
     return "\n".join([*lines, "; ".join(preferences)])
@@ -84,8 +85,11 @@ def _position_section(result: ConservedMotifTables) -> Section:
 
 @styled()
 def _positions(groups: Sequence[SiteGroup], regions: Regions) -> Figure:
-    centres = [group.sites.start + group.width / 2 - regions.length[group.sites.sequence] for group in groups]
-    edges: Array = np.linspace(np.quantile(np.concatenate(centres), 0.01), 0, 21)
+    anchors = regions.anchors.bases
+    centres = [group.sites.start + group.width / 2 - anchors[group.sites.sequence] for group in groups]
+    edges: Array = np.linspace(
+        np.quantile(np.concatenate(centres), 0.01), np.quantile(regions.length - anchors, 0.99), 21
+    )
     counts = np.array([np.histogram(own, edges)[0] for own in centres])
     shown, n_columns = groups[:PLACED], 4
     n_rows = -(-len(shown) // n_columns)
@@ -94,8 +98,9 @@ def _positions(groups: Sequence[SiteGroup], regions: Regions) -> Figure:
         axes = figure.add_subplot(n_rows, n_columns, number + 1, title=short(group.motif, 20))
         axes.stairs(counts[number], edges, fill=True, color=SET)
         axes.stairs(counts.sum(axis=0) * counts[number].sum() / counts.sum(), edges, color="#333333", linestyle=":")
+        motif_figures.mark_anchor(axes, edges)
         axes.locator_params(nbins=3)
-    figure.supxlabel("bp from the region's end", fontsize="medium")
+    figure.supxlabel(f"bp from {regions.anchor_name}", fontsize="medium")
     figure.supylabel("Sites", fontsize="medium")
     return figure
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
@@ -13,6 +14,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.io.sites import Regions, SiteGroup
 from cismo.report.drawing import COLOURS, CONTROL, SET, Figure, canvas, draw_logo, new_figure, short, styled
+from cismo.results.wording import chance
 
 MAP_ROWS, LABELLED_ROWS, MAP_COLUMNS = 1000, 60, 700
 
@@ -50,24 +52,34 @@ def logo_list(entries: Sequence[tuple[Matrix, str]]) -> Figure:
     return figure
 
 
+def mark_anchor(axes: Axes, edges: Array) -> None:
+    """A line at position 0, if the regions run past it."""
+    if edges[0] < 0 < edges[-1]:
+        axes.axvline(0, color="#333333", linewidth=0.6)
+
+
 @styled()
 def evidence(score: float, p_value: float, null: Array, group: SiteGroup, regions: Regions) -> Figure:
     figure = new_figure(8, 1.9)
-    *chance, profile = figure.subplots(1, 2 if len(null) else 1, squeeze=False)[0]
-    for axes in chance:
+    *nulls, profile = figure.subplots(1, 2 if len(null) else 1, squeeze=False)[0]
+    for axes in nulls:
         axes.hist(null, bins=12, color=CONTROL)
         axes.axvline(score, color=COLOURS[1])
         axes.set(
-            title=f"This motif (line) and {len(null)} random sets: p = {p_value:.2g}", xlabel="Score", ylabel="Sets"
+            title=f"This motif (line) and {len(null)} random sets: {chance('p', p_value)}",
+            xlabel="Score",
+            ylabel="Sets",
         )
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    sites, width, starts, ends = group.sites, group.width, -regions.origin, regions.length - regions.origin
+    sites, width, starts = group.sites, group.width, -regions.anchors.bases
+    ends = starts + regions.length
     positions = sites.start + width / 2 + starts[sites.sequence]
     edges = np.linspace(starts.min(), ends.max(), 21 if regions.summit is None else 42)
     profile.hist(positions, edges, color=SET)
     covering = np.diff(np.clip(edges, starts[:, None] + width / 2, ends[:, None] - width / 2)).sum(axis=0) + 1e-9
     profile.stairs(len(sites) * covering / covering.sum(), edges, color="#333333", linestyle=":")
-    profile.set(title="Positions (dotted: if spread evenly)", xlabel=f"bp from {regions.origin_name}", ylabel="Sites")
+    profile.set(title="Positions (dotted: if spread evenly)", xlabel=f"bp from {regions.anchor_name}", ylabel="Sites")
+    mark_anchor(profile, edges)
     profile.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     return figure
 
@@ -81,8 +93,8 @@ def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
     shown = np.argsort(-n_sites, kind="stable")[:MAP_ROWS]
     lengths, row_of = regions.length, np.full(len(names), -1)
     row_of[shown] = np.arange(len(shown))
-    origins = regions.origin
-    left, right = -int(origins[shown].max()), int((lengths - origins)[shown].max())
+    anchors = regions.anchors.bases
+    left, right = -int(anchors[shown].max()), int((lengths - anchors)[shown].max())
     longest, labelled = right - left, len(shown) <= LABELLED_ROWS
     thickness = np.clip(450 * max((width for _, width, _ in found), default=0) / longest, 3.5 if labelled else 2, 40)
     edges = np.linspace(left, right, min(MAP_COLUMNS, max(1, longest // 8)) + 1)
@@ -93,7 +105,7 @@ def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
             if conservation is None
             else conservation[regions.offsets[region] : regions.offsets[region + 1]] / MAX_IDENTITY
         )
-        bins = np.searchsorted(edges, np.arange(len(own)) - origins[region], side="right") - 1
+        bins = np.searchsorted(edges, np.arange(len(own)) - anchors[region], side="right") - 1
         sizes = np.bincount(bins, minlength=track.shape[1])
         track[row, sizes > 0] = np.bincount(bins, own, track.shape[1])[sizes > 0] / sizes[sizes > 0]
 
@@ -114,7 +126,7 @@ def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
     for (label, width, sites), colour in zip(found, COLOURS, strict=False):
         sites = sites.take(row_of[sites.sequence] >= 0)
         x, y, reach = (
-            sites.start + width / 2 - origins[sites.sequence],
+            sites.start + width / 2 - anchors[sites.sequence],
             row_of[sites.sequence],
             max(0.45, len(shown) / 500),
         )
@@ -131,8 +143,9 @@ def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
         )
     axes.set_yticks(*((np.arange(len(shown)), [short(names[row], 22) for row in shown]) if labelled else ([],)))
     axes.set(
-        xlabel=f"bp from {regions.origin_name}", ylabel="" if labelled else f"{len(shown):,} of {len(names):,} regions"
+        xlabel=f"bp from {regions.anchor_name}", ylabel="" if labelled else f"{len(shown):,} of {len(names):,} regions"
     )
+    mark_anchor(axes, edges)
     axes.tick_params(axis="y", length=0, labelsize=7.5)
     axes.spines["left"].set_visible(False)
     if found:

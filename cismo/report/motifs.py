@@ -15,6 +15,7 @@ from cismo.report.methods import CENTRE_TEST, library_name
 from cismo.report.page import Section
 from cismo.results.motifs import MotifTables
 from cismo.results.spacing import significant_leaders, spacing_verdict
+from cismo.results.wording import chance, place
 
 DETAILED = 8
 CLUSTERED = 0.01  # the p-value below which the page says where sites gather
@@ -23,7 +24,7 @@ CLUSTERED = 0.01  # the p-value below which the page says where sites gather
 def overview(result: MotifTables) -> Figure:
     entries = []
     for motif, p_value in zip(result.found[:DETAILED], result.tables["motifs"]["p_value"], strict=False):
-        title = f"{motif.id}, p = {p_value:.2g}" if result.was_tested else motif.id
+        title = f"{motif.id}, {chance('p', p_value)}" if result.was_tested else motif.id
         entries.append((motif, f"{title}\n{'; '.join(known.label for known, _ in result.resembled_by(motif)[:2])}"))
     return motif_figures.logo_list(entries)
 
@@ -41,8 +42,8 @@ def section(result: MotifTables) -> Section:
         headings["centre_p_value"] = "Centre p-value"
     section.table(result.tables["motifs"], headings)
     if result.was_tested:
-        chance = "this ranking, shuffled" if "ends" in result.run else "a random set like this one"
-        section.text(f"A p-value is the chance that the same search finds so good a motif in {chance}.", "note")
+        null = "this ranking, shuffled" if "ends" in result.run else "a random set like this one"
+        section.text(f"A p-value is the chance that the same search finds so good a motif in {null}.", "note")
     groups = {group.motif: group for group in result.site_groups}
     for number, motif in enumerate(result.found[:DETAILED]):
         _add_motif(section, result, number, groups.get(motif.id))
@@ -67,7 +68,7 @@ def _add_motif(section: Section, result: MotifTables, number: int, group: SiteGr
     caption, known = "Letter height is information, up to 2 bits.", None
     if alike := result.resembled_by(motif):
         known, similarity = alike[0]
-        caption += f" Similarity to the known matrix: {similarity:.2f} (q = {row['match_q_value']:.2g})."
+        caption += f" Similarity to the known matrix: {similarity:.2f} ({chance('q', row['match_q_value'])})."
     section.figure(f"motif-{number + 1}-logo", motif_figures.logo_on_both_strands(motif, known), caption)
     if group is not None:
         null = np.array(result.tables["null"]["score"] if "null" in result.tables else [])
@@ -94,13 +95,13 @@ def _facts(result: MotifTables, row: dict[str, Any]) -> list[str]:
 def _placement(regions: Regions, row: dict[str, Any]) -> list[str]:
     are_peaks = regions.summit is not None
     if row.get("centre_p_value", 1) < CLUSTERED:
-        where = regions.origin_name if are_peaks else "the region's centre"
-        return [f"They gather at {where} (p = {row['centre_p_value']:.1g})."]
+        where = regions.anchor_name if are_peaks else "the region's centre"
+        return [f"They gather at {where} ({chance('p', row['centre_p_value'])})."]
     if are_peaks:
-        return [f"They do not clearly gather at {regions.origin_name}."]
+        return [f"They do not clearly gather at {regions.anchor_name}."]
     if row["position_p_value"] < CLUSTERED:
-        where = f"{-row['position']:.0f} bp from {regions.origin_name}"
-        return [f"They cluster, around {where} (p = {row['position_p_value']:.1g})."]
+        where = place(row["position"], regions.anchors.kind)
+        return [f"They cluster, typically {where} ({chance('p', row['position_p_value'])})."]
     return []
 
 

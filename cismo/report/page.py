@@ -15,6 +15,7 @@ import jinja2
 from cismo.engine.matrix import Matrix
 from cismo.io.tsv import Table
 from cismo.report.drawing import Figure, logo_svg, to_svg
+from cismo.results.wording import bound_in
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,10 @@ class Section:
         self.blocks.append({"kind": "figure", "name": name, "svg": to_svg(figure), "caption": caption})
 
     def table(self, table: Table, headings: Mapping[str, str], most: int = 5000) -> None:
-        rows = [list(map(_cell, row)) for row in zip(*(list(table[name])[:most] for name in headings), strict=True)]
+        rows = [
+            list(map(_cell, headings, row))
+            for row in zip(*(list(table[name])[:most] for name in headings), strict=True)
+        ]
         numeric = [any(row[place]["number"] is not None for row in rows) for place in range(len(headings))]
         self.blocks.append(
             {"kind": "table", "headings": list(zip(headings.values(), numeric, strict=True)), "rows": rows}
@@ -78,7 +82,7 @@ class Page:
             (folder / "figures" / f"{block['name']}.svg").write_text(block["svg"], encoding="utf-8")
 
 
-def _cell(value: Any) -> dict[str, Any]:
+def _cell(column: str, value: Any) -> dict[str, Any]:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, Link):
         return {"text": value.text, "number": None, "link": value.address}
@@ -88,6 +92,8 @@ def _cell(value: Any) -> dict[str, Any]:
         return {"text": "", "number": None}
     if isinstance(value, bool) or not isinstance(value, int | float):
         return {"text": ("no", "yes")[value] if isinstance(value, bool) else str(value), "number": None}
+    if bound := bound_in(column, value):
+        return {"text": bound, "number": value}
     whole = isinstance(value, int) or (value.is_integer() and abs(value) > 1)
     return {
         "text": f"{value:,.0f}" if whole else f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.2f}",

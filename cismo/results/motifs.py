@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.naming import NAMEABLE
+from cismo.engine.motifs.naming import gives_name
 from cismo.engine.motifs.placement import position_preference
 from cismo.io.motifs import meme, read_written
 from cismo.io.sites import Regions, SiteGroup
@@ -19,6 +19,7 @@ from cismo.methods.spacing import Spaced
 from cismo.results.base import SIGNIFICANT, Finding
 from cismo.results.sites import regions_of, site_group
 from cismo.results.spacing import SpacingTables, spacing_tables
+from cismo.results.wording import chance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +106,7 @@ class MotifTables(Finding):
         return [
             (known[row["match"]], row["similarity"])
             for row in rows_of(self.tables["matches"])
-            if row["motif"] == motif.id and row["similarity"] >= NAMEABLE and row["match"] in known
+            if row["motif"] == motif.id and gives_name(row["similarity"], row["q_value"]) and row["match"] in known
         ]
 
     def regions_searched(self, row: dict[str, Any]) -> str:
@@ -128,12 +129,13 @@ class MotifTables(Finding):
         described += f", in {best['n_genes']} of {self.regions_searched(best)}"
         if not self.was_tested:
             return f"The best motif is {described}. It was not tested against chance."
+        p = chance("p", best["p_value"])
         if not n_significant:
-            chance = "shuffled rankings" if "ends" in self.run else "random sets"
-            return f"No motif is significant: {chance} give ones as good too often (best p = {best['p_value']:.2g})."
+            nulls = "shuffled rankings" if "ends" in self.run else "random sets"
+            return f"No motif is significant: {nulls} give ones as good too often (best {p})."
         if n_significant == 1:
-            return f"One motif is significant: {described} (p = {best['p_value']:.2g})."
-        return f"{n_significant} motifs are significant. The best is {described} (p = {best['p_value']:.2g})."
+            return f"One motif is significant: {described} ({p})."
+        return f"{n_significant} motifs are significant. The best is {described} ({p})."
 
     def headline(self) -> dict[str, Any]:
         best = rows_of(self.tables["motifs"])[0] if self.found else {}
@@ -156,10 +158,10 @@ class MotifTables(Finding):
 
 
 def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: Regions) -> dict[str, Any]:
-    alike = [match for match in motif.matches if match.similarity >= NAMEABLE]
+    alike = [match for match in motif.matches if gives_name(match.similarity, match.q_value)]
     genes = regions.gene[np.unique(motif.sites.sequence)].tolist()
     distinct = motif.distinct_sites or motif.sites
-    position, position_p = position_preference(distinct, group.width, search.sequences, regions.origin)
+    position, position_p = position_preference(distinct, group.width, search.sequences, regions.anchors.bases)
     conservation = group.extra.get("conservation", np.empty(0))
     return {
         "motif": motif.matrix.id,

@@ -1,5 +1,6 @@
 """Figures in words, alike in verdicts, reports and the terminal."""
 
+from cismo.engine.motifs.significance import SMALLEST
 from cismo.io.region import AnchorKind
 
 # Tests stop at 1e-300, and a correction for many tests multiplies that; so nothing below this is exact.
@@ -7,8 +8,13 @@ LEAST_EXACT = 1e-250
 
 
 def bound_of(value: float, floor: float = LEAST_EXACT) -> str:
-    """`≤ 1e-10` for a p- or q-value at the `floor`, the least that its test can give; else nothing."""
-    return f"≤ {floor:.2g}" if value <= floor else ""
+    """`≤ 1e-10` for a p- or q-value that is the least that its test can give; else nothing."""
+    return f"≤ {max(value, floor):.2g}" if value <= floor or value == SMALLEST else ""
+
+
+def bound_in(column: str, value: object) -> str:
+    """The same for any cell of a table."""
+    return bound_of(value) if column.endswith(("p_value", "q_value")) and isinstance(value, float) else ""
 
 
 def chance(symbol: str, value: float, floor: float = LEAST_EXACT) -> str:

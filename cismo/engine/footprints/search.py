@@ -33,7 +33,9 @@ class Footprint:
     variants: list[Seed] = field(default_factory=list)  # whose matrices were all but the same
 
 
-def find_footprints(marked: Sequences, counts: Array, most: int, report: Callable[[float], None]) -> list[Footprint]:
+def find_footprints(
+    marked: Sequences, anchors: Array, counts: Array, most: int, report: Callable[[float], None]
+) -> list[Footprint]:
     """The significant motifs, best first. Their sites become EXPLAINED in `marked`, and leave `counts`."""
     chance, background = fit_chances(counts), letter_frequencies(marked.codes)
     n_windows = 2 * int(np.count_nonzero(marked.codes & UNCOUNTED == 0))
@@ -52,7 +54,8 @@ def find_footprints(marked: Sequences, counts: Array, most: int, report: Callabl
         if original:
             original.variants.append(seed)
             continue
-        found.append(Footprint(seed, score, profile.matrix, conserved_sites(marked, seed, windows, profile, cutoff)))
+        sites = conserved_sites(marked, anchors, seed, windows, profile, cutoff)
+        found.append(Footprint(seed, score, profile.matrix, sites))
         if len(found) in REFITS:
             chance = fit_chances(counts)
         report(len(found) / most)

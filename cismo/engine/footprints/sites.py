@@ -23,13 +23,15 @@ class ConservedSites:
     n_distinct: int
     conserved_share: float  # of all the matrix's matches
     expected_share: float
-    position: float  # the median centre, counted back from the region's end
+    position: float  # the median centre, counted from each region's anchor
     position_p_value: float  # against the conserved words that just fail to match
     forward_share: float  # on the gene's strand; NaN for a palindrome
     strand_p_value: float
 
 
-def conserved_sites(marked: Sequences, seed: Seed, windows: Windows, profile: Profile, cutoff: float) -> ConservedSites:
+def conserved_sites(
+    marked: Sequences, anchors: Array, seed: Seed, windows: Windows, profile: Profile, cutoff: float
+) -> ConservedSites:
     log_odds, is_whole = profile.log_odds(windows), (windows.letters[:, profile.span] != N).all(axis=1)
     is_match = is_whole & (log_odds >= cutoff)
     matches = windows.take(is_match)
@@ -39,7 +41,7 @@ def conserved_sites(marked: Sequences, seed: Seed, windows: Windows, profile: Pr
     near_misses = windows.take(is_whole & ~is_match & windows.is_conserved & (windows.flags == 0))
 
     centres, other_centres = (
-        _centres(_placed(marked, own, profile), marked, profile) for own in (conserved, near_misses)
+        _centres(_placed(marked, own, profile), anchors, profile) for own in (conserved, near_misses)
     )
     n_forward, has_strand = int(np.count_nonzero(~conserved.reverse)), len(conserved) > 0 and not seed.is_palindrome
     return ConservedSites(
@@ -73,8 +75,8 @@ def _placed(marked: Sequences, windows: Windows, profile: Profile) -> Sites:
     return Sites.at(marked, starts, windows.reverse, scores)
 
 
-def _centres(sites: Sites, marked: Sequences, profile: Profile) -> Array:
-    return sites.start + (profile.span.stop - profile.span.start) // 2 - marked.lengths[sites.sequence]
+def _centres(sites: Sites, anchors: Array, profile: Profile) -> Array:
+    return sites.start + (profile.span.stop - profile.span.start) // 2 - anchors[sites.sequence]
 
 
 def different_distributions(first: Array, second: Array) -> float:

@@ -14,6 +14,11 @@ KEPT, N_DECOYS = 3, 2000
 NAMEABLE = 0.7  # a less similar match does not name a motif
 
 
+def gives_name(similarity: float, q_value: float) -> bool:
+    """Whether a match is close, and chance would give fewer than half of the library's matches that are as close."""
+    return similarity >= NAMEABLE and q_value < 0.5
+
+
 @dataclass(frozen=True)
 class Match:
     matrix: Matrix
