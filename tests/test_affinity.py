@@ -8,7 +8,6 @@ from scipy.stats import norm
 
 from cismo.engine.affinity import traits
 from cismo.engine.affinity.adjustment import UNITS
-from cismo.engine.affinity.echoes import find_echoes
 from cismo.engine.affinity.null import WEIGHT_UNIT, Contrast, NullModel
 from cismo.engine.affinity.odds import CODE_OF_EVEN_ODDS, CODES_PER_BIT, OddsSummer, fixed_bits, to_bits
 from cismo.engine.affinity.product import SparseWeights, weighted_sums
@@ -132,13 +131,6 @@ def test_sets_of_an_extreme_composition_are_calibrated(reference):
     rng, (eligible,) = np.random.default_rng(8), np.nonzero(reference[2][:, 0] > 0.85)
     sets = [1.0 * np.isin(np.arange(4000), rng.choice(eligible, rng.integers(5, 200), False)) for _ in range(1000)]
     assert 0.005 < np.mean(np.abs(departures(reference, sets).z) > 1.96) < 0.055
-
-
-def test_an_echo_is_told_from_a_second_finding():
-    first, noise, other = np.random.default_rng(9).normal(size=(3, 5000))
-    affinities = np.column_stack([first, 0.6 * first + 0.8 * noise, other])
-    assert find_echoes(affinities, np.array([20, 12.5, 6]), 3).tolist() == [-1, 0, -1]
-    assert find_echoes(affinities, np.array([20, -12.5, 6]), 3).tolist() == [-1, -1, -1]
 
 
 def test_relatives_are_those_that_align():

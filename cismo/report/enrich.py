@@ -92,7 +92,7 @@ def methods(run: dict[str, Any]) -> str:
     n_regions, n_controls = run["set"]["regions"], run["control"]["regions"]
     weights = [
         *([f"its conservation in {len(run['species'])} other species"] if run["conservation_weighted"] else []),
-        *(["its distance from the promoter's end"] if run["position_weighted"] else []),
+        *(["its distance from the gene's start"] if run["position_weighted"] else []),
     ]
     text = f"For each matrix of {library_name(run)}, binding odds were summed over every window of each region"
     if weights:

@@ -17,6 +17,7 @@ from cismo.engine.jit import kernel
 
 FLOOR_QUANTILE = 0.75  # differences among the regions with less than this say little of binding
 WEIGHT_UNIT = 840  # a weight of 1; it divides by up to 8 copies
+NEVER_SIGNIFICANT = 1.9  # standard deviations
 MATRICES_AT_ONCE = 64
 _BELOW_FLOOR = 10 * CODES_PER_BIT
 _LIFT = np.rint(CODES_PER_BIT * np.logaddexp2(0, np.arange(-_BELOW_FLOOR, 1 << 14) / CODES_PER_BIT)).astype(np.int16)
@@ -75,21 +76,22 @@ class NullModel:
         )
         return (affinities - design @ self._means[:, columns]) / self.spread[columns]
 
-    def departures(self, contrasts: Sequence[Contrast], sums: Array, allowance: Array) -> Departures:
+    def departures(self, contrasts: Sequence[Contrast], sums: Array, strays: Array) -> Departures:
         """`sums` are those of the weights times `affinities`, of shape (contrasts, matrices).
 
-        A slope within a matrix's `allowance`, in standard deviations, counts for nothing.
+        `strays` says how far each matrix's slope typically is from 0 without any regulator, in standard deviations.
         """
         shapes = [Shape.of(contrast, len(self.design)) for contrast in contrasts]
         fitted, typical, size, leverage, n_high, n_low = (np.array(field) for field in zip(*shapes, strict=True))
         excess = sums / WEIGHT_UNIT - fitted @ self._means
         variance = size[:, None] * np.maximum(typical @ self._variances, self.spread**2)
+        deviation = np.sqrt(variance + np.outer(leverage, strays * self.spread) ** 2)
         # Many sites of one factor change a set's composition, after which others seem rare. So that is no depletion.
         totals = np.array([contrast.weights.sum(dtype=np.int64) for contrast in contrasts])
-        unadjusted = (sums - np.outer(totals, self._averages)) / WEIGHT_UNIT
+        plain_lack = (np.outer(totals, self._averages) - sums) / WEIGHT_UNIT / deviation
         is_set = np.array([contrast.weights.min() > 0 for contrast in contrasts])
-        claimed = np.where(is_set[:, None] & (excess < 0), np.clip(unadjusted, excess, 0), excess)
-        beyond = np.maximum(np.abs(claimed) - np.outer(leverage, allowance * self.spread), 0) / np.sqrt(variance)
+        most = np.where(is_set[:, None] & (excess < 0), np.maximum(plain_lack, NEVER_SIGNIFICANT), np.inf)
+        beyond = np.minimum(np.abs(excess) / deviation, most)
         z = np.sign(excess) * self._tails.normal_scores(beyond, excess > 0, n_high, n_low)
         per_bit = leverage[:, None] * CODES_PER_BIT
         # Rounded, since the last bits of a matrix product depend on its shape and on the library that does it.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.engine.affinity.echoes import find_echoes
 from cismo.engine.affinity.null import WEIGHT_UNIT
 from cismo.engine.affinity.odds import to_bits
 from cismo.engine.affinity.shares import Shares, SiteShares
@@ -22,6 +21,7 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.centring import Centring, find_centring
+from cismo.methods.enrich.echoes import find_causes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import Scored
 from cismo.methods.enrich.table import Scoring
@@ -136,24 +136,10 @@ def _families(tested: Tested, are_relatives: Array) -> Array:
 
 
 def _echoes(tested: Tested, family: Array) -> Array:
-    order, scored, reference = tested.order, tested.scored, tested.scored.reference
     echo_of = np.where(tested.is_significant & (family != np.arange(len(family))), family, -1)
-    leaders = order[(tested.is_significant & (echo_of < 0))[order]]
-    if len(leaders) > 1:
-        leaders = leaders[np.argsort(-np.abs(tested.z[leaders]), kind="stable")]
-        adjusted = reference.model.standardised(reference.summed, reference.model.design, leaders)
-        # Two factors of one set go together because of the set, and neither echoes the other.
-        weights = np.zeros(len(adjusted))
-        weights[reference.rows.searchsorted(scored.rows[scored.contrast.in_reference])] = scored.contrast.weights[
-            scored.contrast.in_reference
-        ]
-        weights -= reference.model.design @ (weights @ reference.model.design)
-        adjusted -= np.outer(weights, weights @ adjusted / max(float(weights @ weights), 1.0))
-        spread = np.maximum(adjusted.std(axis=0), 1e-6)
-        plain_z = (scored.departures.slope / scored.departures.standard_error)[leaders]
-        least = np.abs(tested.z[tested.is_significant]).min()
-        explained_by = find_echoes(adjusted / spread, plain_z / spread, least)
-        echo_of[leaders[explained_by >= 0]] = leaders[explained_by[explained_by >= 0]]
+    leaders = tested.order[(tested.is_significant & (echo_of < 0))[tested.order]]
+    if len(leaders):
+        echo_of[leaders] = find_causes(tested, leaders)
     return echo_of
 
 

@@ -29,6 +29,7 @@ FIELDS = ("counts", "summed", "best")
 @dataclass(frozen=True, eq=False)
 class Reference:
     key: str
+    plan: "ReferencePlan"
     rows: Array  # those of its regions that are of the set's source, sorted
     summed: Array  # codes, shape (regions, matrices); see `Odds`
     best: Array
@@ -70,7 +71,7 @@ class ReferencePlan:
         if not is_usable.all():
             counts, summed, best = counts[is_usable], summed[is_usable], best[is_usable]
         model = NullModel(summed, traits.covariates(counts))
-        return Reference(self.key(table), self.rows[is_usable[: len(self.rows)]], summed, best, model)
+        return Reference(self.key(table), self, self.rows[is_usable[: len(self.rows)]], summed, best, model)
 
     def _rows_of_others(self, table: RegionTable, others: Promoters) -> Array:
         runner, scoring = table.runner, table.scoring

@@ -46,6 +46,7 @@ class Scored:
     rows: Array
     contrast: Contrast
     departures: Departures  # with one value for each matrix
+    regions: Promoters  # of the table: the comparison's, or against shuffles those without their shared DNA
 
 
 class Tables:
@@ -121,6 +122,15 @@ def score_sets(tables: Tables, comparisons: Sequence[Comparison], seed: int) -> 
             yield replace(own_score, comparison=comparison) if isinstance(own_score, Scored) else own_score
 
 
+def score_again(scored: Scored, scoring: Scoring) -> Array:
+    """Each matrix's z under another scoring of the same set and reference; 0 if that leaves too little DNA."""
+    table = RegionTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
+    plan = scored.reference.plan
+    table.provide(np.union1d(scored.regions.rows, plan.rows))
+    (again,) = _score_together(table, plan.fit(table), [replace(scored.comparison, promoters=scored.regions)])
+    return again.departures.z if isinstance(again, Scored) else np.zeros(len(scoring.matrices))
+
+
 def _without_copies(comparison: Comparison) -> Comparison:
     """Other real DNA would hold copies of a repeat too, but shuffles hold none. Against them, it counts once."""
     if not _has_only_shuffles(comparison):
@@ -173,14 +183,20 @@ def _score_together(
     departures: Iterator[tuple[Array, ...]] = iter(())
     if contrasts:
         sums = _weighted_sums(table, reference, rows, list(places.values()), list(contrasts.values()))
-        allowance = _allowance(comparisons[0], table.scoring.matrices)
-        departures = zip(*reference.model.departures(list(contrasts.values()), sums, allowance), strict=True)
+        strays = _strays(comparisons[0], table.scoring.matrices)
+        departures = zip(*reference.model.departures(list(contrasts.values()), sums, strays), strict=True)
     for number, comparison in enumerate(comparisons):
         if number in failures:
             yield failures[number]
         else:
             yield Scored(
-                comparison, table, reference, rows[places[number]], contrasts[number], Departures(*next(departures))
+                comparison,
+                table,
+                reference,
+                rows[places[number]],
+                contrasts[number],
+                Departures(*next(departures)),
+                comparison.promoters,
             )
 
 
@@ -205,7 +221,7 @@ def _weights(comparison: Comparison, is_usable: Array) -> Array:
     return scores - scores.mean()
 
 
-def _allowance(comparison: Comparison, matrices: Sequence[Matrix]) -> Array:
+def _strays(comparison: Comparison, matrices: Sequence[Matrix]) -> Array:
     """Against shuffles, each set has a reference of its own."""
     if not _has_only_shuffles(comparison):
         return np.zeros(len(matrices))

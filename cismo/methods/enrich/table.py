@@ -16,7 +16,9 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
+from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Pieces, Source, digest, identity_of
@@ -37,11 +39,14 @@ class Scoring:
     both_strands: bool
     by_conservation: bool
     by_position: bool
+    erased: Sequence[tuple[Matrix, float]] = ()  # matrices whose sites are masked first, as in `Eraser`
 
     @cached_property
     def key(self) -> str:
         counts = [digest(matrix.counts) for matrix in self.matrices]
-        return identity_of([counts, self.letters.tolist(), self.both_strands, self.by_conservation, self.by_position])
+        erased = [[digest(matrix.counts), chance] for matrix, chance in self.erased]
+        flags = self.both_strands, self.by_conservation, self.by_position
+        return identity_of([counts, erased, self.letters.tolist(), flags])
 
     @cached_property
     def row_type(self) -> np.dtype[Any]:
@@ -50,14 +55,25 @@ class Scoring:
         return np.dtype([("counts", float, (traits.N_COUNTS,)), ("sketch", np.uint64, (traits.SKETCH,)), *odds])
 
     def rows_of(self, promoters: Promoters, device: str) -> Array:
-        identity = conservation(promoters.source, promoters.rows) if self.by_conservation else None
-        return self.rows_of_sequences(promoters.load(), device, identity)
+        source, sequences = promoters.source, promoters.load()
+        log_weights = np.zeros(len(sequences.codes), np.int16)
+        if self.by_position:
+            starts = anchors_of(source.catalog, promoters.rows, "promoters").bases
+            log_weights += position_weights(promoters.lengths, starts)
+        if self.by_conservation:
+            log_weights += conservation_weights(conservation(source, promoters.rows), sequences.offsets)
+        return self._rows(sequences, log_weights, device)
 
-    def rows_of_sequences(self, sequences: Sequences, device: str, identity: Array | None = None) -> Array:
+    def rows_of_sequences(self, sequences: Sequences, device: str) -> Array:
+        """Of shuffled or recut DNA, whose bases have no weights."""
+        return self._rows(sequences, np.zeros(len(sequences.codes), np.int16), device)
+
+    def _rows(self, sequences: Sequences, log_weights: Array, device: str) -> Array:
         sequences = without_simple_repeats(sequences)
-        log_weights = position_weights(sequences) if self.by_position else np.zeros(len(sequences.codes), np.int16)
-        if identity is not None:
-            log_weights += conservation_weights(identity, sequences.offsets)
+        if self.erased:
+            matrices, chances = zip(*self.erased, strict=True)
+            eraser = partial(Eraser, get_device(device), matrices, chances, self.letters, self.both_strands)
+            sequences = resident.scanners.get((device, self.key), eraser).erase(sequences)
         prepare = partial(OddsSummer, get_device(device), self.matrices, self.letters, self.both_strands)
         rows = np.empty(len(sequences), self.row_type)
         rows["summed"], rows["best"] = resident.odds_summers.get((device, self.key), prepare).odds(
