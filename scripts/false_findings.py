@@ -1,18 +1,22 @@
-"""How often each command reports a finding in random DNA, which shares no regulator.
+"""How often each command reports a finding in DNA that shares no regulator.
 
-python scripts/false_findings.py DATA [--sets 100] [--commands motifs,enrich,modules] [KIND...]
+python scripts/false_findings.py DATA [--sets 100] [--commands motifs,enrich,modules,spacing] [KIND...]
+
+A KIND may be a pattern, such as '*-gc-*'.
 """
 
 import argparse
 import logging
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatch
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 from Bio import SeqIO
+from scipy.stats import zscore
 from xopen import xopen
 
 import cismo
@@ -25,9 +29,14 @@ SHORT_SEARCH = {"restarts": 1, "population": 60, "generations": 30}
 
 
 @cache
-def records(path):
+def records_with_case(path):
     with xopen(path) as file:
-        return {record.id: str(record.seq).upper() for record in SeqIO.parse(file, "fasta")}
+        return {record.id: str(record.seq) for record in SeqIO.parse(file, "fasta")}
+
+
+@cache
+def records(path):
+    return {name: text.upper() for name, text in records_with_case(path).items()}
 
 
 def random_intervals(data, rng):
@@ -70,6 +79,37 @@ def genes_of(file, data, rng, folder):
     return {"input": data / file, "genes": rng.choice(list(records(data / file)), 60, replace=False).tolist()}
 
 
+def by_sequence(measure):
+    return lambda texts, rng: np.array(list(map(measure, texts)))
+
+
+def along_chromosomes(texts, rng):
+    """Domains of 10 neighbouring genes, as from changes in copy number. The yeast file is in the genome's order."""
+    return rng.normal(size=len(texts) // 10 + 1).repeat(10)[: len(texts)]
+
+
+TRAITS = {
+    "length": by_sequence(len),
+    "gc": by_sequence(lambda text: sum(map(text.count, "GCgc")) / len(text)),
+    "repeats": by_sequence(lambda text: sum(map(text.count, "acgt")) / len(text)),
+    "place": along_chromosomes,
+}
+
+
+def following(file, trait, form, size, data, rng, folder):
+    """Values that are a trait plus as much noise: a `ranking` of so many genes, or the highest as a `set`."""
+    promoters = records_with_case(data / file)
+    names = np.array(list(promoters))
+    values = zscore(TRAITS[trait](promoters.values(), rng)) + rng.normal(size=len(names))
+    if form == "set":
+        return {"input": data / file, "genes": names[np.argsort(-values)[:size]].tolist()}
+    first = int(rng.integers(2)) * (len(names) - size)  # few different tables, so that they share null sets
+    ranked = slice(first, first + size)
+    return {"input": data / file, "expression": dict(zip(names[ranked], values[ranked], strict=True))}
+
+
+FOLLOWED = [("yeast", YEAST, trait) for trait in TRAITS] + [("human", HUMAN, "gc")]
+SIZES = [("set", 40), ("set", 1000), ("ranking", 400), ("ranking", 5000)]
 KINDS = {
     "yeast-intervals": intervals_alone,
     "yeast-intervals-store": intervals_in_store,
@@ -80,6 +120,10 @@ KINDS = {
     "yeast-genes": partial(genes_of, YEAST),
     "human-genes": partial(genes_of, HUMAN),
     "yeast-own-motifs": partial(genes_of, YEAST),  # `enrich` and `modules` get the motifs of these very genes
+} | {
+    f"{organism}-{trait}-{form}-{size}": partial(following, file, trait, form, size)
+    for organism, file, trait in FOLLOWED
+    for form, size in SIZES
 }
 
 
@@ -105,7 +149,7 @@ def main():
     given = parser.parse_intermixed_args()
     with ProcessPoolExecutor(given.processes, get_context("spawn")) as pool:
         for command in given.commands.split(","):
-            for kind in given.kinds or KINDS:
+            for kind in (kind for kind in KINDS if any(fnmatch(kind, wanted) for wanted in given.kinds or ["*"])):
                 positive = sum(pool.map(partial(is_positive, given.data, kind, command), range(given.sets)))
                 print(f"{command}, {kind}: {positive} of {given.sets} positive", flush=True)
 

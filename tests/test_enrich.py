@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import cismo
-from cismo.io.motifs import WRITERS
+from cismo.io.motifs import WRITERS, library_files, read_matrices
 from cismo.io.resident import resident
 from cismo.methods.enrich import reference, scores
 from tests.support.data import dna, fasta, matrix_for, planted, read_tsv, upstream_maf
@@ -308,3 +308,42 @@ def test_the_sites_of_one_factor_deplete_no_other():
     }
     table = cismo.enrich(texts, list(texts)[:250], library="jaspar:fungi").enrichment
     assert table.z.max() > 15 and table.z.min() > -4
+
+
+@pytest.mark.parametrize("size", [60, 1500])
+def test_planted_factors_are_the_only_findings_at_any_size(size):
+    """Sites are drawn from the matrices, so that some are weak, and many other matrices match a part of them."""
+    rng, known = random.Random(size), {m.name: m for m in read_matrices(*library_files("jaspar:fungi"))}
+    shares = {"REB1": 0.8, "RAP1": 0.8, "MCM1": 0.8, "UME6": 4 / size**0.5}
+
+    def site(name):
+        return "".join(rng.choices("ACGT", column)[0] for column in known[name].frequencies)
+
+    def promoter(is_target):
+        parts = (site(name) if is_target and rng.random() < share else "" for name, share in shares.items())
+        return "".join((dna(rng, rng.randrange(20)) + part + dna(rng, 50))[:50] for part in parts)
+
+    texts = {f"g{n}": promoter(n < size) for n in range(3000)}
+    result = cismo.enrich(texts, list(texts)[:size], library="jaspar:fungi")
+    family = result.enrichment.set_index("name").family
+    assert {row["name"] for row in result.findings(1)} == set(family[list(shares)]) and not result.findings(-1)
+    assert result.enrichment.query("q_value <= 0.05").family.nunique() > len(shares)
+
+
+def test_no_z_is_clipped_to_zero():
+    rng = random.Random(12)
+    texts = {f"g{n}": dna(rng, 200, "ACGT" + "GC" * (n < 100 or n % 3 == 0)) for n in range(600)}
+    against_others, against_shuffles = (
+        cismo.enrich(texts, genes, library="jaspar:fungi") for genes in (list(texts)[:100], None)
+    )
+    assert (against_others.enrichment.z == 0).sum() <= 1 >= (against_shuffles.enrichment.z == 0).sum()
+
+
+def test_positions_are_weighted_from_the_start_of_the_gene(data):
+    """Every promoter has the word, and only the set has it before the start."""
+    rng = random.Random(13)
+    texts = {f"g{n}": dna(rng, 200 if n < 40 else 700) + UP + dna(rng, 700 if n < 40 else 200) for n in range(400)}
+    from_start, from_end = (
+        cismo.enrich(texts, HIGH, library=f"{data}/lib:up", downstream=inside).enrichment.z[0] for inside in (500, None)
+    )
+    assert from_start > 4 and from_end < -4

@@ -7,7 +7,7 @@ import numpy as np
 
 from cismo.api.genes import find_genes
 from cismo.api.groups import Outcome, answer, failure
-from cismo.api.inputs import open_library, open_source
+from cismo.api.inputs import open_input_of, open_library, open_source
 from cismo.api.public import public
 from cismo.api.questions import Question, Step, choose_comparison
 from cismo.api.results import Batch, Enrichment
@@ -60,14 +60,10 @@ def affinities(options: AffinitiesOptions) -> "pd.DataFrame":
     import pandas as pd
 
     with start(options) as job:
-        source, matrices = (
-            open_source(job, options.input, options.names, options.species),
-            open_library(job, options.library),
-        )
-        rows, table = (
-            find_genes(job, source, options.genes).rows,
-            Tables(job.runner, options, matrices).of_source(source),
-        )
+        source = open_source(job, options.input, options.names, options.species, options.downstream)
+        matrices = open_library(job, options.library)
+        rows = find_genes(job, source, options.genes).rows
+        table = Tables(job.runner, options, matrices).of_source(source)
         values = affinities_of(table, rows, options.adjusted)
     regions, motifs = source.catalog.name[rows].tolist(), [matrix.id for matrix in matrices]
     frame = pd.DataFrame(values, pd.Index(regions, name="region"), pd.Index(motifs, name="motif"), copy=False)
@@ -93,7 +89,7 @@ def _answer(job: Job, questions: Sequence[Question[EnrichOptions]]) -> Iterator[
 class _EnrichStep(Step[EnrichOptions, Enrichment]):
     def prepare(self, job: Job, sets: Sequence[EnrichOptions]) -> None:
         options = sets[0]
-        source = open_source(job, options.input, options.names, options.species)
+        source = open_input_of(job, options)
         n_genes = sum(len(own.genes) if isinstance(own.genes, list) else len(source) for own in sets)
         if options.control is None and 2 * n_genes > len(source):
             Tables(job.runner, options, open_library(job, options.library)).of_source(source).build()

@@ -11,6 +11,7 @@ from cismo.report.methods import CENTRE_TEST, library_name
 from cismo.report.page import Logo, Section, matrix_link
 from cismo.results.base import SIGNIFICANT
 from cismo.results.enrich import EnrichmentTables, Row
+from cismo.results.wording import chance
 
 IN_OVERVIEW, FEWEST_LISTED, RELATIVES_NAMED, MAPPED = 8, 5, 3, 3
 
@@ -22,7 +23,7 @@ def overview(result: EnrichmentTables) -> Figure:
     entries = []
     for matrix, row in shown or _leaders(result, -1)[:IN_OVERVIEW]:
         shares = f"a site in {row['share']:.0%} of the regions, against {row['control_share']:.0%}"
-        entries.append((matrix, f"{matrix.label}, z = {row['z']:.1f}, q = {row['q_value']:.2g}\n{shares}"))
+        entries.append((matrix, f"{matrix.label}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
     return motif_figures.logo_list(entries)
 
 
@@ -40,7 +41,7 @@ def section(result: EnrichmentTables) -> Section:
             _add_table(section, result, leaders)
     section.text(
         "Related factors bind alike, so any member of a family may be the one at work. A family that echoes another "
-        "says little once that one is allowed for. Fold compares binding odds with those of other regions of the same "
+        "is not significant by itself once that one's sites are taken out. Fold compares binding odds with those of other regions of the same "
         f"length and composition. enrichment.tsv lists all {len(result.tables['enrichment']['motif']):,} matrices.",
         "note",
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cismo.engine.matrix import Matrix
+from cismo.engine.motifs.significance import SMALLEST
 from cismo.errors import examples
 from cismo.io.motifs import meme, read_written
 from cismo.io.tsv import Table, rows_of
@@ -14,6 +15,7 @@ from cismo.methods.enrich.details import Detailed
 from cismo.methods.enrich.tests import DISCOVERY, NOTHING
 from cismo.results.base import SIGNIFICANT, Finding
 from cismo.results.sites import regions_of, site_group
+from cismo.results.wording import LEAST_EXACT, chance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,8 +87,10 @@ class EnrichmentTables(Finding):
             regions = "regions at that end" if self.run["is_ranking"] else "regions"
             size = f"a site in {first['n_genes']} of {first['n_tested']} {regions}"
             size += f" against {first['control_share']:.0%} of others"
-        basis = ", from the search that found it" if first["tested_on"] == DISCOVERY else ""
-        strongest = f"The strongest is {label}, with {size} (q = {first['q_value']:.2g}{basis})."
+        basis, floor = "", LEAST_EXACT
+        if first["tested_on"] == DISCOVERY:
+            basis, floor = ", from the search that found it", SMALLEST
+        strongest = f"The strongest is {label}, with {size} ({chance('q', first['q_value'], floor)}{basis})."
         return f"{direction}: {count} ({examples(names)}). {strongest}"
 
     def _nothing(self) -> str:

@@ -21,7 +21,7 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.centring import Centring, find_centring
-from cismo.methods.enrich.echoes import find_causes
+from cismo.methods.enrich.echoes import find_echoes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import Scored
 from cismo.methods.enrich.table import Scoring
@@ -68,7 +68,7 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
 
     with job.timed("families"):
         family = _families(tested, relatives_in(scoring.matrices))
-        echo_of = _echoes(tested, family)
+        echo_of = find_echoes(tested, family)
     ends, cutoff = _Ends.of(scored), _scaled(scoring, shares.cutoff)
     listed = comparison.promoters
     if comparison.values is not None:
@@ -133,14 +133,6 @@ def _families(tested: Tested, are_relatives: Array) -> Array:
     """Enriched and depleted matrices form families of their own."""
     is_depleted = tested.z < 0
     return family_leaders(are_relatives & (is_depleted[:, None] == is_depleted), tested.order)
-
-
-def _echoes(tested: Tested, family: Array) -> Array:
-    echo_of = np.where(tested.is_significant & (family != np.arange(len(family))), family, -1)
-    leaders = tested.order[(tested.is_significant & (echo_of < 0))[tested.order]]
-    if len(leaders):
-        echo_of[leaders] = find_causes(tested, leaders)
-    return echo_of
 
 
 def _scaled(scoring: Scoring, codes: Array) -> Array:
