@@ -164,18 +164,22 @@ def test_results_leave_the_workers_as_they_complete(runner, tmp_path):
     wait_until(lambda: not any(runner.client.has_what().values()), 20)
 
 
-def test_a_job_with_a_gpu_uses_its_other_cores_too(monkeypatch):
+def test_a_job_with_a_gpu_uses_its_other_cores_too(monkeypatch, tmp_path):
     monkeypatch.setattr("cismo.cluster.connect.survey_gpus", lambda: Survey(["0"], None))
 
     def where(item, device):
-        time.sleep(0.1)
         return device, os.environ["CUDA_VISIBLE_DEVICES"]
+
+    def where_once_all_have_one(item, device):
+        (tmp_path / str(os.getpid())).touch()
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 3, 60)
+        return where(item, device)
 
     with connect("local:3", "auto") as runner:
         assert (runner.width, runner.choose_device(0.1), runner.choose_device(60)) == (3, "cpu", "gpu")
         runner.client.wait_for_workers(3, timeout=120)
         assert set(runner.compute("", where, range(6))) == {("gpu", "0")}
-        assert set(runner.compute("", where, range(6), Load.MIXED)) == {("gpu", "0"), ("cpu", "")}
+        assert set(runner.compute("", where_once_all_have_one, range(6), Load.MIXED)) == {("gpu", "0"), ("cpu", "")}
         with connect(runner.client, "gpu") as insisting:
             assert set(insisting.compute("", where, range(6), Load.MIXED)) == {("gpu", "0")}
 
@@ -203,12 +207,19 @@ def test_only_a_wholly_idle_job_is_given_back():
         assert (sorted(given_back), busy.result()) == (["Queue-1-0", "Queue-1-1"], True)
 
 
-def test_a_lost_scheduler_is_one_message():
+def test_a_lost_scheduler_is_one_message(tmp_path):
+    def close_once_it_runs(scheduler):
+        wait_until((tmp_path / "began").exists)
+        scheduler.loop.add_callback(scheduler.close)
+
+    def never_end(began):
+        began.touch()
+        threading.Event().wait(300)
+
     impatient = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
     with impatient, connect("local:1", "cpu") as runner, pytest.raises(cismo.CismoError, match="scheduler was lost"):
-        scheduler = runner.client.cluster.scheduler
-        threading.Timer(1, scheduler.loop.add_callback, [scheduler.close]).start()
-        runner.map("", time.sleep, [60])
+        threading.Thread(target=close_once_it_runs, args=[runner.client.cluster.scheduler]).start()
+        runner.map("", never_end, [tmp_path / "began"])
 
 
 def test_dasks_private_api_is_used_in_one_file():

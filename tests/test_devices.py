@@ -1,5 +1,4 @@
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +16,7 @@ from cismo.engine.words import count_words
 from cismo.io.resident import Shelf
 from tests.support.data import awkward_sequences, dna, matrix_for
 from tests.support.kernel_coverage import declared_kernels
+from tests.support.processes import wait_until
 
 COUNTS = count_words(Sequences.of([dna(random.Random(99), 5000)]))
 
@@ -78,8 +78,7 @@ def while_the_gpu_is_busy(gpu, sets, tables, method=None):
     with ThreadPoolExecutor(len(sets)) as pool, pooling._turn:
         asked = zip(sets, tables, strict=True)
         futures = [pool.submit(best_oligomers, gpu, [own], search, table, method) for own, table in asked]
-        while len(pooling._waiting.get((search, method), ())) < len(sets):
-            time.sleep(0.01)
+        wait_until(lambda: len(pooling._waiting.get((search, method), ())) == len(sets))
     return futures
 
 

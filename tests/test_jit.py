@@ -65,9 +65,24 @@ def test_an_edit_is_noticed_where_the_cache_folder_cannot_be_made(engine):
     assert run(engine) == (6, False)
 
 
+def test_damaged_machine_code_is_compiled_again(engine):
+    run(engine)
+    (file,) = engine.parents[1].rglob("*.nbc")
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    assert [run(engine), run(engine)] == [(2, False), (2, True)]
+
+
 def test_an_edit_under_a_running_program_leaves_no_stale_code(engine):
-    edit = "import cismo.engine.jit, cismo.engine.bottom as b, time; time.sleep(0.05)"
-    assert run(engine, f"{edit}; print('VALUE = 3', file=open(b.__file__, 'w'), flush=True)") == (2, False)
+    edit = """
+import pathlib, time, cismo.engine.jit, cismo.engine.bottom as bottom
+file, imported = pathlib.Path(bottom.__file__), time.time()
+while file.stat().st_ctime <= imported:  # files are stamped by a coarser clock
+    assert time.time() < imported + 60
+    file.write_text("VALUE = 3")
+pass"""
+    assert run(engine, edit) == (2, False)
     assert run(engine) == (6, False)
 
 

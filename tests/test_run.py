@@ -7,13 +7,14 @@ from click.testing import CliRunner
 
 import cismo
 from cismo.api.analysis import analyse
+from cismo.api.tasks import Worker
 from cismo.cli import main
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.methods.modules import runs as module_runs
 from cismo.options.modules import ModulesOptions
 from tests.support.data import read_tsv
-from tests.support.processes import results_in
+from tests.support.processes import has_checkpoint, results_in
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SWEEP = """
@@ -134,6 +135,20 @@ def test_a_search_goes_on_from_its_checkpoint(simulated, tmp_path, monkeypatch):
     assert search(checkpoints=tmp_path) == expected
     assert shares == pytest.approx([generation / 20 for generation in (*range(1, 13), *range(12, 21))])
     assert search(checkpoints=tmp_path, seed=1) == search(seed=1)
+
+
+def test_a_task_that_ends_leaves_the_checkpoints_of_an_equal_one(simulated, tmp_path, monkeypatch):
+    def save_only_the_second(self, task, key, result):
+        if task.name == "first":
+            raise cismo.CismoError("not yet")
+        return save(self, task, key, result)
+
+    save, genes = Worker._save, (simulated / "genes.txt").read_text().split()
+    monkeypatch.setattr(Worker, "_save", save_only_the_second)
+    quick = {"library": "jaspar:diatoms", "generations": 2, "restarts": 1, "folds": 0, "threads": 1, "report": False}
+    done = cismo.batch("modules", simulated / "store.zarr", {"first": genes, "second": genes}, tmp_path, **quick)
+    assert [row["status"] for row in done.rows] == ["failed", "done"]
+    assert has_checkpoint(tmp_path)
 
 
 @pytest.mark.parametrize(
