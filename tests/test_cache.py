@@ -135,7 +135,7 @@ def test_background_mends_a_damaged_table(store):
 
 def test_the_steps_of_a_config_do_without_a_background_that_was_not_kept(cli, store, write, monkeypatch):
     monkeypatch.setenv("CISMO_CACHE_GB", "0")
-    cli.refuses("could not all be kept", "run", write("alone.toml", 'input = "s"\n[background]'))
+    cli.refuses("could not all be kept", "run", write("alone.toml", 'input = "s"\noutput = "out"\n[background]'))
     assert "could not all be kept" in cli("run", write("steps.toml", f'input = "s"\n{SCAN}[background]')).stderr
     assert Path("out/summary.tsv").exists()
 
