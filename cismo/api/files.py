@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cismo.api.inputs import open_library
 from cismo.api.public import public
+from cismo.io.cache import with_room
 from cismo.io.motifs import WRITERS
 from cismo.io.output import staged_file, staged_folder
 from cismo.methods.job import start
@@ -21,10 +22,14 @@ def simulate(options: SimulateOptions) -> Path:
     ['genes.txt', 'run.json', 'truth.tsv', 'upstream.maf.gz']
     """
     with start(options) as job:
-        run = {"command": options.command}
-        with staged_folder(Path(options.output), options.force, run, simulated_files(options)) as folder:
-            write_simulation(folder, options)
-            run |= job.record(options, simulated=True)
+
+        def write() -> None:
+            run = {"command": options.command}
+            with staged_folder(Path(options.output), options.force, run, simulated_files(options)) as folder:
+                write_simulation(folder, options)
+                run |= job.record(options, simulated=True)
+
+        with_room(Path(options.output), write)
     return Path(options.output)
 
 
@@ -39,6 +44,10 @@ def convert(options: ConvertOptions) -> Path:
     """
     with start(options) as job:
         text = WRITERS[options.to](open_library(job, options.library))
-        with staged_file(Path(options.output), options.force, map(Path, job.inputs)) as path:
-            path.write_text(text, encoding="utf-8")
+
+        def write() -> None:
+            with staged_file(Path(options.output), options.force, map(Path, job.inputs)) as path:
+                path.write_text(text, encoding="utf-8")
+
+        with_room(Path(options.output), write)
     return Path(options.output)

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from cismo.io.cache import with_room
 from cismo.io.files import PathLike
 from cismo.io.output import staged_folder
 from cismo.options.shared import Saving
@@ -41,6 +42,10 @@ class Saveable(Result):
         An earlier run's files are replaced only with `force`, and other files never.
         """
         saving = Saving(output=folder, force=force, report=report)
+        with_room(Path(saving.output), lambda: self._save(saving))
+        return Path(folder)
+
+    def _save(self, saving: Saving) -> None:
         run: dict[str, Any] = self.run | {"text_columns": sorted(self.text_columns())}
         with staged_folder(Path(saving.output), saving.force, run) as scratch:
             began = time.perf_counter()
@@ -51,7 +56,6 @@ class Saveable(Result):
                 page.write(scratch)
                 seconds["report"] = time.perf_counter() - began - seconds["writing"]
             run["timings"] = _with_seconds(run["timings"], seconds)
-        return Path(folder)
 
     def _save_parts(self, folder: Path, report: bool) -> None:
         """Those that are whole results by themselves."""
