@@ -1,6 +1,6 @@
 """Whether central enrichment and spacing find what is known, and nothing in DNA that has nothing.
 
-python scripts/validate_peaks.py DATA PEAKS [--sets 20] [CHECK...]
+python scripts/validate_peaks.py DATA PEAKS [--sets 20] [--genome FASTA] [CHECK...]
 
 PEAKS is a folder of FASTA files called FACTOR_SOURCE.fa.gz, where SOURCE is `yeast` or a vertebrate's cell.
 """
@@ -8,6 +8,7 @@ PEAKS is a folder of FASTA files called FACTOR_SOURCE.fa.gz, where SOURCE is `ye
 import argparse
 import logging
 from functools import cache
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +23,14 @@ from cismo.engine.redundancy import without_redundancy
 from cismo.engine.shuffling import shuffled
 from cismo.io.motifs import library_files, read_matrices
 from cismo.io.promoters import Promoters
+from cismo.results.spacing import significant_leaders
 
 logging.disable(logging.WARNING)
 LEVELS = (0.001, 0.01, 0.05, 0.25, 0.5)
 SAMPLED_MATRICES = 200
 SHOWN = ["first_name", "second_name", "orientation", "distance", "n_regions", "expected", "q_value", "group"]
+NULL_SIZES = [(20_000, 600), (20_000, 100), (5000, 300), (1000, 500)]  # regions and their length
+AP1_AND_CEBP = ["TGACTCAT", "ATTGCGCAAT"]
 KNOWN_PAIRS = [("SOX2_mouseES", "SOX2", "POU5F1"), ("MCM1_yeast", "MCM1", "FKH2")]
 
 
@@ -63,6 +67,30 @@ def random_intervals(sequences, rng):
     count, length = round(10 ** rng.uniform(2, 3)), int(rng.choice([100, 200, 500]))
     starts, lengths = rng.integers(len(sequences.codes) - length, size=count), np.full(count, length)
     return Sequences(gather(sequences.codes, starts, lengths), offsets_of(lengths))
+
+
+def windows(sequences, count, length, rng, spared=0):
+    """Up to `count` that do not overlap, outside the last `spared` bases of each sequence."""
+    edges = pairwise(sequences.offsets)
+    starts = np.concatenate([np.arange(start, stop - spared - length + 1, length) for start, stop in edges])
+    starts = rng.permutation(starts)[:count]
+    return sequences.codes[starts[:, None] + np.arange(length)]
+
+
+def site_of(matrix, rng):
+    frequencies = Core.of(matrix).matrix.frequencies
+    return (rng.random((len(frequencies), 1)) > frequencies.cumsum(axis=1)[:, :3]).sum(axis=1)
+
+
+def plant(bases, first, gap, second, rng):
+    pair = np.concatenate([first, rng.integers(4, size=gap), second])
+    start = rng.integers(len(bases) - len(pair))
+    bases[start : start + len(pair)] = pair if rng.random() < 0.5 else 3 - pair[::-1]
+
+
+def findings(bases, matrices):
+    found = cismo.spacing(named(Sequences.of(bases)), library=matrices, threads=1)
+    return significant_leaders(found.tables["spacing"])
 
 
 def gc_rich_centres(rng):
@@ -137,13 +165,48 @@ def spacing(given):
             print(f"  {name}, {label}: {own[SHOWN].head(1).to_string(header=False, float_format='{:.3g}'.format)}")
 
 
+def repeats(given):
+    """Sets of ordinary DNA with a significant spacing, among all pairs of 200 matrices. Repeats are not marked."""
+    rng = np.random.default_rng(given.seed)
+    kinds = [("yeast", given.data / "yeast/sacCer3.fa.gz", 0), ("human", given.data / "human/upstream5000.fa.gz", 1400)]
+    for source, path, spared in kinds + [("other", path, 0) for path in given.genome]:
+        sizes = islice(cycle(NULL_SIZES), given.sets)
+        counts = [len(findings(windows(load(path), *size, rng, spared), some_matrices(source, rng))) for size in sizes]
+        print(f"  {path.name}: {np.count_nonzero(counts)} of {len(counts)}, with {sum(counts)} spacings", flush=True)
+
+
+def planted(given):
+    """Pairs of sites drawn from JASPAR's matrices, in 4,000 human windows: one in half, and 20 in 10 to 29 others."""
+    rng, human = np.random.default_rng(given.seed), load(given.data / "human/upstream5000.fa.gz")
+    n_found = n_further = 0
+    for _ in range(given.sets):
+        bases, matrices = windows(human, 4000, 200, rng, 1400), some_matrices("human", rng)
+        pair_in = np.repeat(np.arange(21), [2000, *range(10, 30)])
+        gaps = rng.integers(30, size=21)
+        for row, pair in zip(bases, pair_in, strict=False):
+            plant(row, site_of(matrices[2 * pair], rng), gaps[pair], site_of(matrices[2 * pair + 1], rng), rng)
+        sites = cismo.spacing(named(Sequences.of(bases)), library=matrices, threads=1).sites
+        pair_by_region = {f"peak{number}": pair for number, pair in enumerate(pair_in)}
+        pairs = [
+            own.map(pair_by_region).fillna(-1).mode()[0] for _, own in sites.region.astype(str).groupby(sites.group)
+        ]
+        n_found += len(set(pairs) - {-1})
+        n_further += len(pairs) - len(set(pairs) - {-1})
+    print(f"  {n_found} of {21 * given.sets} pairs are found, and {n_further} further spacings")
+    bases, (first, second) = rng.integers(4, size=(3000, 100), dtype=np.uint8), rows(Sequences.of(AP1_AND_CEBP))
+    for row in bases:
+        plant(row, first, 11, second, rng)
+    print(f"  one pair of words in 3,000 peaks gives {len(findings(bases, some_matrices('human', rng)))} spacings")
+
+
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (centre, new_motifs, spacing)}
+    checks = {check.__name__: check for check in (centre, new_motifs, spacing, repeats, planted)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("peaks", type=Path)
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(checks))
     parser.add_argument("--sets", type=int, default=20, help="of each kind")
+    parser.add_argument("--genome", type=Path, action="append", default=[], help="more DNA for `repeats`")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_intermixed_args()
     for name in given.checks or checks:

@@ -1,5 +1,4 @@
 import random
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,8 @@ from cismo.engine.placement.pairs import SiteMap, orientation_shares
 from cismo.engine.placement.ranking import q_values_by_group
 from cismo.engine.placement.sites import Core, find_sites
 from cismo.engine.placement.spacing import p_values
-from cismo.io.motifs import meme
+from cismo.io.motifs import library_files, meme, read_matrices
+from cismo.results.spacing import significant_leaders
 from tests.naive import placement as naive
 from tests.support.data import awkward_sequences, dna, fasta, matrix_for, read_tsv
 
@@ -66,12 +66,18 @@ class TestAgainstNaive:
     def test_pairs(self, crowded, max_gap):
         cores, sequences = crowded
         hits = find_sites(Cpu(1), cores, sequences)
-        sites, counted = SiteMap(hits, cores, sequences), Counter()
+        sites, counted, regions = SiteMap(hits, cores, sequences), {}, {}
         for first in range(len(cores)):
-            cells = np.unravel_index(sites.pairs_of(first, max_gap).cell, (len(cores), 4, max_gap + 1))
-            counted.update((first, first + row, *rest) for row, *rest in np.transpose(cells).tolist())
+            counts = sites.count_pairs(first, max_gap)
+            counted |= {(first, first + row, *rest): counts[row, *rest] for row, *rest in np.argwhere(counts).tolist()}
+            cells = np.flatnonzero(counts)[::-3]
+            for cell, pairs in zip(cells, sites.list_pairs(first, counts, cells), strict=False):
+                row, *rest = np.unravel_index(cell, counts.shape)
+                assert (sites.matrix[pairs] == [first, first + row]).all()
+                regions[first, first + row, *rest] = set(sites.hits.sites(sequences).sequence[pairs].ravel())
         expected = naive.regions_by_cell(listed(hits, cores, sequences), sites.is_palindrome.tolist(), max_gap)
-        assert counted == {cell: len(regions) for cell, regions in expected.items()}
+        assert counted == {cell: len(own) for cell, own in expected.items()}
+        assert regions and regions == {cell: expected[cell] for cell in regions}
         assert all(orientation_shares(sites.is_palindrome[a:])[b - a, o] > 0 for a, b, o, _ in counted)
         assert sites.is_palindrome.tolist() == [False, True, False, True, False]
 
@@ -147,8 +153,61 @@ class TestNothingIsFound:
         scrap = f"GTTCAGTCCA{A}TG{B}CGTAATGCTA"  # too short for the masks to notice
         assert not significant(cismo.spacing(peaks(lambda rng: scrap, 12), library=LIBRARY))
 
+    def test_in_copies_too_old_to_know_two_by_two(self):
+        ancestor = dna(random.Random(5), 64)
+
+        def copy(rng):  # two copies agree in 24 of these bases, and strangers in 16
+            worn = "".join(dna(rng, 1) if rng.random() < 0.6 else base for base in ancestor)
+            return worn[:30] + A + worn[30:34] + B + worn[34:]
+
+        assert not significant(cismo.spacing(peaks(copy, 100, 200, 150), library=LIBRARY))
+
+    def test_in_worn_simple_repeats(self):
+        worn = peaks(lambda rng: "TATATATAT" + rng.choice("CG") + "TATATATA", 60)
+        assert not significant(cismo.spacing(worn, library=[matrix_for("ta", "TATATATA", 97)]))
+
     def test_in_one_tandem_array(self):
         assert not significant(cismo.spacing(peaks(lambda rng: (A + "TT" + B) * 9, 1, length=200), library=LIBRARY))
+
+
+def test_three_sites_that_keep_their_distances_are_no_repeat():
+    three = peaks(lambda rng: A + dna(rng, 7) + B + dna(rng, 5) + PALINDROME, 200, 200)
+    result = cismo.spacing(three, library=LIBRARY)
+    assert {row[:2] for row in significant(result)} == {("a", "b"), ("a", "p"), ("b", "p")}
+    assert result.headline()["significant"] == 1
+
+
+def test_a_few_copies_of_a_repeat_do_not_hide_a_spacing():
+    repeat = spaced(dna(random.Random(5), 20) + A, 0, "GATTCGA" + B + "CCGTATGACGTCTAAG")
+    regions = peaks(spaced(A, 7, B), 40) | {f"copy{name}": text for name, text in peaks(repeat, 4, 4, seed=1).items()}
+    assert significant(cismo.spacing(regions, library=LIBRARY)) == [("a", "b", ">>", 15.5)]
+
+
+class TestEchoes:
+    """Many of JASPAR's matrices match a part of a planted site, with the random bases beside it."""
+
+    AP1, CEBP = "TGACTCAT", "ATTGCGCAAT"
+
+    @pytest.fixture
+    def library(self):
+        matrices = read_matrices(*library_files("jaspar:vertebrates"))
+        named = {"JUND", "CEBPB", "CEBPE", "DBP", "Nr2e1", "FOSL1::JUN", "BATF3"}
+        return [matrix for number, matrix in enumerate(matrices) if matrix.name in named or number % 12 == 0]
+
+    def found(self, regions, library):
+        return significant_leaders(cismo.spacing(regions, library=library).tables["spacing"])
+
+    @pytest.mark.parametrize("n_with", [80, 3000])
+    def test_one_pair_is_one_finding_named_for_its_factors(self, library, n_with):
+        (row,) = self.found(peaks(spaced(self.AP1, 11, self.CEBP), n_with, n_with, 70), library)
+        assert {row["first_name"], row["second_name"]} < {"JUND", "BATF3", "CEBPB", "CEBPE"}
+
+    def test_weak_pairs_survive_beside_a_strong_one(self, library):
+        strong, weak = peaks(spaced(self.AP1, 11, self.CEBP), 1000, 1000, 70), peaks(spaced(A, 7, B), 15, 15, 40, 1)
+        regions = {name: text + weak.get(name, "") for name, text in strong.items()}
+        further = peaks(spaced(self.AP1, 20, self.CEBP), 20, 20, 70, 2)
+        regions |= {f"further{name}": text for name, text in further.items()}
+        assert sorted(row["distance"] for row in self.found(regions, [*LIBRARY, *library])) == [15.5, 20.5, 29.5]
 
 
 def test_similar_matrices_form_a_group_and_primary_chooses_pairs():

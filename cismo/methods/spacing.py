@@ -11,7 +11,7 @@ from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import SiteMap
-from cismo.engine.placement.ranking import group_spacings, n_cells, q_values_by_group
+from cismo.engine.placement.ranking import best_fits_first, group_spacings, n_cells, q_values_by_group
 from cismo.engine.placement.sites import SITE_P, Core, find_sites
 from cismo.engine.placement.spacing import Histogram, Spacing, SpacingTest
 from cismo.engine.placement.spanning import spanning_matrix
@@ -35,9 +35,9 @@ class Spaced:
     promoters: Promoters
     cores: list[Core]  # spacings name their matrices by their places here
     n_tests: int
-    spacings: list[Spacing]  # best first
+    spacings: list[Spacing]  # best first, but each group begins with its best fit
     q_values: Array
-    groups: Array  # for each spacing, the place of the best that lies on the same DNA
+    groups: Array  # for each spacing, the place of its group's first
     histograms: dict[tuple[int, int], Histogram]  # of the pairs of matrices that lead the best groups
     spanning: dict[int, int | None]  # by significant group: the matrix of which its pairs are one site, if any
 
@@ -80,10 +80,11 @@ def find_spacings(
         task = partial(search.spacings, FALSE_SHARE * min(1, MOST_GROUPS / n_tests))
         shares = runner.compute("Testing spacings", task, [range(k, len(primary), n_tasks) for k in range(n_tasks)])
         spacings = sorted((spacing for share in shares for spacing in share), key=Spacing.order)
-        groups = group_spacings(spacings, cores, int(promoters.lengths.sum()))
+        groups = group_spacings(spacings, cores, promoters.load(), FALSE_SHARE / n_tests)
         q = q_values_by_group(np.array([spacing.p_value for spacing in spacings]), groups, n_tests)
-        n_listed = max(FEWEST_LISTED, int(np.count_nonzero(q <= FALSE_SHARE)))
-        spacings, q, groups = spacings[:n_listed], q[:n_listed], groups[:n_listed]
+        n_significant = int(np.count_nonzero(q <= FALSE_SHARE))
+        order, groups = best_fits_first(spacings, groups[: max(FEWEST_LISTED, n_significant)], n_significant)
+        spacings, q = [spacings[place] for place in order.tolist()], q[order]
         leaders = [spacings[place] for place in np.unique(groups).tolist()]
         pairs = list(dict.fromkeys((leader.first, leader.second) for leader in leaders))[:MOST_HISTOGRAMS]
         histograms = runner.compute("Counting distances", search.histograms, [pairs])[0] if pairs else []

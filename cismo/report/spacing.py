@@ -18,7 +18,7 @@ LISTED = 30
 WIDEST_DRAWN_GAP = 12
 TEST = (
     "As in SpaMo (Whitington et al. 2011), the regions with two sites at each distance and orientation were tested "
-    "against a binomial distribution, given all pairs of the two matrices. Overlapping sites and copies of one repeat "
+    "against a binomial distribution, given all pairs of the two matrices. Overlapping sites and pairs in repeats "
     "were left out, and q-values are Benjamini and Hochberg's over all pairs, orientations and distances."
 )
 
@@ -51,8 +51,8 @@ def add_spacings(section: Section, tables: Mapping[str, Table], cores: Sequence[
     section.table(columns_of([row | {"pair": pair_label(row)} for row in rows], headings), headings, LISTED)
     section.text(
         "Distances run between the matrices' centres. Read from the first site to the second, each runs along (>) or "
-        "against (<) its matrix, or is a palindrome (*). Of the spacings that lie on the same DNA only the best is "
-        "shown; spacing.tsv has all.",
+        "against (<) its matrix, or is a palindrome (*). Of the spacings that the same DNA explains, only the one "
+        "whose matrices fit best is shown; spacing.tsv has all.",
         "note",
     )
     if has_long_sites:

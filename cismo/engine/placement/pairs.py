@@ -5,24 +5,16 @@ orientation is 2 if the first site then runs backwards, plus 1 if the second doe
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import LETTER, Array, Sequences
 from cismo.engine.jit import kernel
 from cismo.engine.placement.sites import Core
 from cismo.engine.scan.scanner import Hits
 
 N_ORIENTATIONS = 4
-
-
-class Pairs(NamedTuple):
-    """As columns. A region has at most one in each cell."""
-
-    cell: Array  # flat, in [second matrix less the first, orientation, gap]
-    first_site: Array  # rows of the SiteMap
-    second_site: Array
+RAREST_LETTER = 0.01
 
 
 class SiteMap:
@@ -40,62 +32,87 @@ class SiteMap:
         self._rows[order] = np.arange(len(order))
         self._first_rows = np.searchsorted(hits.matrix, np.arange(len(cores) + 1))
 
-    def pairs_of(self, first: int, max_gap: int) -> Pairs:
-        """Of one matrix with itself and with each later one. Sites that overlap are no pair."""
+    def count_pairs(self, first: int, max_gap: int) -> Array:
+        """[second matrix less the first, orientation, gap]: the regions with such a pair. Sites may not overlap."""
+        counts = np.zeros((len(self.cores) - first, N_ORIENTATIONS, max_gap + 1), np.int32)
+        self._visit(first, np.arange(len(self.cores)) >= first, counts, np.empty((0, 2), np.int32))
+        return counts
+
+    def list_pairs(self, first: int, counts: Array, cells: Array) -> list[Array]:
+        """For some flat cells of `count_pairs`: [region that has it, first or second], as rows of these columns."""
+        sizes, is_second = counts.ravel()[cells], np.zeros(len(self.cores), bool)
+        is_second[first + cells // counts[0].size] = True
+        slots, found = np.full_like(counts, sizes.sum()), np.empty((sizes.sum(), 2), np.int32)
+        slots.ravel()[cells] = sizes.cumsum() - sizes
+        self._visit(first, is_second, slots, found)
+        return np.split(found, sizes.cumsum()[:-1])
+
+    def _visit(self, first: int, is_second: Array, slots: Array, found: Array) -> None:
         own = self._rows[self._first_rows[first] : self._first_rows[first + 1]]
-        starts, offsets = self.start[own], self.sequences.offsets
+        starts, offsets, max_gap = self.start[own], self.sequences.offsets, slots.shape[2] - 1
         regions = np.searchsorted(offsets, starts, "right") - 1
         earliest = np.maximum(starts - max_gap - self.widths.max(), offsets[regions])
         latest = np.minimum(starts + self.widths[first] + max_gap, offsets[regions + 1] - 1)
         low, high = (np.searchsorted(self.start, edge.astype(np.int32)) for edge in (earliest, latest + 1))
-        found = np.empty((3, int((high - low).sum())), np.int32)
-        counted_in = np.full((len(self.cores) - first) * N_ORIENTATIONS * (max_gap + 1), -1, np.int32)
         columns = self.start, self.matrix, self.reverse, self.widths, self.is_palindrome
-        return Pairs(*found[:, : _list_pairs(*columns, own, regions, low, high, max_gap, counted_in, found)])
+        scratch = np.full(slots.size, -1, np.int32), np.empty((high - low).max(initial=0), np.int32)
+        _visit_pairs(*columns, is_second, own, regions, low, high, max_gap, slots.ravel(), found, *scratch)
+
+    def bits(self, matrix: int, rows: Array) -> Array:
+        """[site, base]: the log odds of some sites of one matrix, along the regions."""
+        core = self.cores[matrix]
+        columns = np.arange(core.width)
+        letters = self.sequences.codes[self.start[rows, None] + columns] & LETTER
+        log_odds = np.log2(4 * np.maximum(core.matrix.frequencies, RAREST_LETTER))
+        return np.stack([log_odds, log_odds[::-1, ::-1]])[self.reverse[rows, None], columns, letters]
 
 
 @kernel
-def _list_pairs(
+def _visit_pairs(
     start: Array,
     matrix: Array,
     reverse: Array,
     widths: Array,
     is_palindrome: Array,
+    is_second: Array,
     own: Array,
     regions: Array,
     low: Array,
     high: Array,
     max_gap: int,
-    counted_in: Array,
+    slots: Array,
     found: Array,
-) -> int:
-    """Site `own[k]` has its neighbours in rows `low[k]` to `high[k]`. `counted_in` holds each cell's last region."""
-    n_found = 0
-    for k in range(len(own)):
-        site = own[k]
-        first = matrix[site]
-        for other in range(low[k], high[k]):
+    counted_in: Array,
+    partners: Array,
+) -> None:
+    """Site `own[k]` has its neighbours in rows `low[k]` to `high[k]`.
+
+    A region's first pair in a cell adds 1 to the cell's slot, and is put in that row of `found` if there is one.
+    `counted_in` holds each cell's last region.
+    """
+    for k, site in enumerate(own):
+        first, n_partners = matrix[site], 0
+        for other in range(low[k], high[k]):  # without a branch, which no processor could predict
+            partners[n_partners] = other
+            n_partners += is_second[matrix[other]]
+        for other in partners[:n_partners]:
             second, is_before = matrix[other], other < site
-            if second < first or (second == first and is_before):
-                continue
             gap = (
                 start[site] - start[other] - widths[second] if is_before else start[other] - start[site] - widths[first]
             )
-            if gap < 0 or gap > max_gap:
+            if gap < 0 or gap > max_gap or (second == first and is_before):
                 continue
-            first_is_backwards = (reverse[site] != is_before) and not is_palindrome[first]
-            second_is_backwards = (reverse[other] != is_before) and not is_palindrome[second]
+            first_is_backwards = (reverse[site] != is_before) & ~is_palindrome[first]
+            second_is_backwards = (reverse[other] != is_before) & ~is_palindrome[second]
             orientation = 2 * first_is_backwards + second_is_backwards
             if second == first and orientation == 3:
                 orientation = 0  # the same, read from the other site
             cell = ((second - first) * N_ORIENTATIONS + orientation) * (max_gap + 1) + gap
             if counted_in[cell] != regions[k]:
                 counted_in[cell] = regions[k]
-                found[0, n_found] = cell
-                found[1, n_found] = site
-                found[2, n_found] = other
-                n_found += 1
-    return n_found
+                if slots[cell] < len(found):
+                    found[slots[cell], 0], found[slots[cell], 1] = site, other
+                slots[cell] += 1
 
 
 def orientation_shares(is_palindrome: Array) -> Array:

@@ -4,15 +4,15 @@ A *cell* is one orientation and gap of a pair of matrices, and counts the region
 pair's cells, each is tested against a binomial distribution. Matrices that merely occur together thus give nothing.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import bdtrc, ndtri
 
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.placement.copies import are_copies, surroundings
-from cismo.engine.placement.pairs import N_ORIENTATIONS, Pairs, SiteMap, orientation_shares
+from cismo.engine.placement.pairs import SiteMap, orientation_shares
+from cismo.engine.placement.repeats import LineUp
 from cismo.engine.seeds import stream
 
 FEWEST_REGIONS = 3
@@ -29,8 +29,10 @@ class Spacing:
     second: int
     orientation: int
     gap: int  # bases between the cores
-    expected: float  # regions
-    p_value: float
+    total: int  # of all the cells of these matrices
+    share: float  # of that total, by chance
+    p_value: float  # without the pairs in repeats
+    fit: int  # bits: the log odds of the sites, summed over the pairs beyond those expected
     first_sites: Array  # keys of Hits, one for each region that has it
     second_sites: Array
 
@@ -38,9 +40,13 @@ class Spacing:
     def n_regions(self) -> int:
         return len(self.first_sites)
 
+    @property
+    def expected(self) -> float:
+        return self.total * self.share
+
     def order(self) -> tuple[float, ...]:
         """Best first."""
-        return self.p_value, -self.n_regions, self.first, self.second, self.orientation, self.gap
+        return self.p_value, -self.fit, self.first, self.second, self.orientation, self.gap
 
 
 class Histogram(NamedTuple):
@@ -58,53 +64,37 @@ class SpacingTest:
 
     def spacings_of(self, first: int, loosest_p: float) -> list[Spacing]:
         """Of one matrix with itself and each later one: the cells that reach `loosest_p`."""
-        pairs, table = self._count(first)
-        (cells,) = np.nonzero(table.counts.ravel() >= FEWEST_REGIONS)
-        counts, totals = table.counts.ravel()[cells], table.totals[cells // table.counts[0].size]
-        # A quick bound spares most cells the exact test.
-        evenly = totals * table.even_shares(cells)
-        is_high = counts >= evenly - ndtri(loosest_p) * np.sqrt(evenly * np.maximum(1 - evenly / totals, 0))
-        cells, counts, totals = cells[is_high], counts[is_high], totals[is_high]
-        shares = table.shares(cells)
-        (passed,) = np.nonzero(p_values(counts, totals, shares) <= loosest_p)
-        if not len(passed):
+        table = self._count(first)
+        strong = table.standing_out(loosest_p)
+        if not len(strong[0]):
             return []
-
-        is_wanted = np.zeros(table.counts.size, bool)
-        is_wanted[cells[passed]] = True
-        (wanted,) = np.nonzero(is_wanted[pairs.cell])
-        by_cell = np.split(wanted[np.argsort(pairs.cell[wanted], kind="stable")], counts[passed].cumsum()[:-1])
-        spacings = (
-            self._without_copies(first, Pairs(*(column[rows] for column in pairs)), int(totals[k]), float(shares[k]))
-            for k, rows in zip(passed.tolist(), by_cell, strict=True)
+        # A strong spacing would hide a weak one of the same matrices.
+        cells, totals, shares = map(
+            np.concatenate, zip(strong, table.without(strong[0]).standing_out(loosest_p), strict=True)
         )
-        return [spacing for spacing in spacings if spacing.n_regions >= FEWEST_REGIONS and spacing.p_value <= loosest_p]
+        spacings, listed = [], self.sites.list_pairs(first, table.counts, cells)
+        for pairs, cell, total, share in zip(listed, cells.tolist(), totals.tolist(), shares.tolist(), strict=True):
+            row, orientation, gap = map(int, np.unravel_index(cell, table.counts.shape))
+            second, (first_starts, second_starts) = first + row, self.sites.start[pairs.T]
+            widths = self.sites.widths[first], self.sites.widths[second]
+            n_repeats = LineUp.of(self.unmasked, first_starts, second_starts, widths, gap).n_in_repeats()
+            if (p_value := float(p_values(len(pairs) - n_repeats, total - n_repeats, share))) <= loosest_p:
+                bits = self.sites.bits(first, pairs[:, 0]).sum() + self.sites.bits(second, pairs[:, 1]).sum()
+                fit, keys = round(bits * (1 - total * share / len(pairs))), self.sites.hits.keys[pairs.T]
+                spacings.append(Spacing(first, second, orientation, gap, total, share, p_value, fit, *keys))
+        return spacings
 
     def histogram(self, first: int, second: int) -> Histogram:
-        _, table = self._count(first)
+        table = self._count(first)
         row, shape = second - first, table.counts.shape[1:]
         shares = table.shares(row * table.counts[0].size + np.arange(table.counts[0].size))
         return Histogram(table.counts[row], table.totals[row] * shares.reshape(shape))
 
-    def _count(self, first: int) -> tuple[Pairs, "_Table"]:
-        pairs, widths = self.sites.pairs_of(first, self.max_gap), self.sites.widths[first:]
-        shape = len(widths), N_ORIENTATIONS, self.max_gap + 1
-        counts = np.bincount(pairs.cell, minlength=np.prod(shape)).reshape(shape)
+    def _count(self, first: int) -> "_Table":
+        counts, widths = self.sites.count_pairs(first, self.max_gap), self.sites.widths[first:]
         room = self._room[widths[0] + widths[:, None] + np.arange(self.max_gap + 1)]
         by_orientation = orientation_shares(self.sites.is_palindrome[first:])
-        return pairs, _Table(counts, counts.sum(axis=(1, 2)), by_orientation, room / room.sum(axis=1, keepdims=True))
-
-    def _without_copies(self, first: int, pairs: Pairs, total: int, share: float) -> Spacing:
-        """`pairs` are those of one cell."""
-        sites, (row_and_orientation, gap) = self.sites, divmod(int(pairs.cell[0]), self.max_gap + 1)
-        row, orientation = divmod(row_and_orientation, N_ORIENTATIONS)
-        starts = sites.start[pairs.first_site], sites.start[pairs.second_site]
-        letters = surroundings(self.unmasked, *starts, (sites.widths[first], sites.widths[first + row]), gap)
-        is_copy = are_copies(letters, both_strands=row == 0)
-        total -= int(is_copy.sum())
-        p_value = float(p_values(int((~is_copy).sum()), total, share))
-        kept = (sites.hits.keys[rows[~is_copy]] for rows in (pairs.first_site, pairs.second_site))
-        return Spacing(first, first + row, orientation, gap, total * share, p_value, *kept)
+        return _Table(counts, counts.sum(axis=(1, 2)), by_orientation, room / room.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -115,6 +105,22 @@ class _Table:
     totals: Array  # [second]
     by_orientation: Array  # [second, orientation]: shares by chance
     by_gap: Array  # [second, gap]: likewise
+
+    def standing_out(self, loosest_p: float) -> tuple[Array, Array, Array]:
+        """The cells that reach a p-value, with their totals and shares."""
+        # A quick bound spares most cells the exact test.
+        least = self.by_gap * self.by_orientation.min(axis=1, initial=1, where=self.by_orientation > 0)[:, None]
+        evenly = self.totals[:, None] * least
+        fewest = np.ceil(evenly - ndtri(loosest_p) * np.sqrt(evenly * (1 - least))).astype(np.int32)
+        cells = np.flatnonzero(self.counts >= np.maximum(fewest, FEWEST_REGIONS)[:, None])
+        totals, shares = self.totals[cells // self.counts[0].size], self.shares(cells)
+        passes = p_values(self.counts.ravel()[cells], totals, shares) <= loosest_p
+        return cells[passes], totals[passes], shares[passes]
+
+    def without(self, cells: Array) -> Self:
+        counts = self.counts.copy()
+        counts.ravel()[cells] = 0
+        return replace(self, counts=counts, totals=counts.sum(axis=(1, 2)))
 
     def even_shares(self, cells: Array) -> Array:
         """Of their matrices' pairs, if sites lay anywhere that they fit."""

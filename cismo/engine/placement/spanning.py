@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from cismo.engine.dna import LETTER, Array
+from cismo.engine.dna import Array
 from cismo.engine.placement.pairs import SiteMap
 from cismo.engine.placement.spacing import Spacing
 from cismo.engine.scan.scanner import Hits
 
 LEAST_SHARE = 0.5  # of a spacing's pairs
 LEAST_BITS = 2.0  # from each part, since one good part is enough to make a site of a long matrix
-RAREST_LETTER = 0.01
 
 
 def spanning_matrix(sites: SiteMap, spacing: Spacing) -> int | None:
@@ -42,11 +41,6 @@ def _sites_across(sites: SiteMap, left: Array, right: Array) -> tuple[Array, Arr
 
 def _bits_in_parts(sites: SiteMap, matrix: int, rows: Array, starts: Array, stops: Array) -> Array:
     """[site, part]: the log odds that one matrix's sites gain from `starts` to `stops`, which have that shape too."""
-    core = sites.cores[matrix]
-    columns = np.arange(core.width)
-    places = sites.start[rows, None] + columns
-    letters = sites.sequences.codes[places] & LETTER
-    log_odds = np.log2(4 * np.maximum(core.matrix.frequencies, RAREST_LETTER))
-    bits = np.where(sites.reverse[rows, None], log_odds[::-1, ::-1][columns, letters], log_odds[columns, letters])
+    places = sites.start[rows, None] + np.arange(sites.widths[matrix])
     is_in_part = (starts[:, :, None] <= places[:, None]) & (places[:, None] < stops[:, :, None])
-    return (bits[:, None] * is_in_part).sum(axis=2)
+    return (sites.bits(matrix, rows)[:, None] * is_in_part).sum(axis=2)
