@@ -12,6 +12,7 @@ from cismo.report.drawing import COLOURS, SET, Figure, draw_logo, new_figure, sh
 from cismo.report.methods import library_name
 from cismo.report.page import Section
 from cismo.results.spacing import SpacingTables, leaders, pair_label, significant_leaders
+from cismo.results.wording import chance
 
 DETAILED = 4
 LISTED = 30
@@ -101,7 +102,8 @@ def _draw_pair(axes: Any, row: Mapping[str, Any], first: Matrix, second: Matrix)
     if gap:
         spacer = "N" * gap if gap <= 2 else f"{row['gap']} bp"
         axes.text(first.width + gap / 2, 0.2, spacer, ha="center", color="#555555")
-    title = f"{short(pair_label(row), 70)}, {row['orientation']} at {row['distance']:g} bp: q = {row['q_value']:.2g}"
+    where = f"{row['orientation']} at {row['distance']:g} bp"
+    title = f"{short(pair_label(row), 70)}, {where}: {chance('q', row['q_value'])}"
     axes.set(xlim=(0, max(45, first.width + gap + second.width)), ylim=(0, 2), title=title)
     axes.set_axis_off()
 

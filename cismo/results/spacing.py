@@ -18,6 +18,7 @@ from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.spacing import Spaced
 from cismo.results.base import SIGNIFICANT, Finding
 from cismo.results.sites import regions_of, site_group
+from cismo.results.wording import chance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,7 +84,7 @@ def spacing_tables(spaced: Spaced) -> dict[str, Table]:
 
 
 def leaders(table: Table) -> list[dict[str, Any]]:
-    """The best row of each group."""
+    """The first row of each group."""
     best: dict[int, dict[str, Any]] = {}
     for row in rows_of(table):
         best.setdefault(row["group"], row)
@@ -104,7 +105,7 @@ def spacing_verdict(table: Table) -> str:
     best = found[0]
     described = (
         f"{pair_label(best)}, with their centres {best['distance']:g} bp apart, in {best['n_regions']:,} regions "
-        f"against {best['expected']:.1f} expected (q = {best['q_value']:.2g})."
+        f"against {best['expected']:.1f} expected ({chance('q', best['q_value'])})."
     )
     if best["within"]:
         described += f" Most of these pairs are parts of one longer site, that of {best['within']}."
