@@ -73,7 +73,7 @@ def _evolve(name, data, n_runs):
     texts = ["".join(record.split("\n")[1:]) for record in (data / "promoters.fa").read_text().split(">")[1:]]
     device, library = get_device(name), read_matrices(data / "library.jaspar")
     space, target = (
-        affinity_space(device, library, 0.5, Sequences.of(texts), 50),
+        affinity_space(device, library, 0.5, Sequences.of(texts), np.array(list(map(len, texts))), 50),
         Target.of(np.arange(len(texts)) < 0.3 * len(texts)),
     )
     settings = Settings.of(ModulesOptions("", library="", generations=GENERATIONS, patience=GENERATIONS))

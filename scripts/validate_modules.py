@@ -121,8 +121,9 @@ def phases(data, names, options):
     lasso, rows = Lasso(data / YEAST), {}
     for name in names:
         show(name, result := phase(data, name, options))
-        rows[name] = result.heldout_auc, result.figures.best_single_heldout_auc, lasso.heldout_auc(result.scores)
-    table = pd.DataFrame(rows, ["cismo", "best single", "lasso"])
+        others = result.figures.best_single_heldout_auc, lasso.heldout_auc(result.scores)
+        rows[name] = result.heldout_auc, *others, result.baseline_auc, result.added_auc
+    table = pd.DataFrame(rows, ["cismo", "best single", "lasso", "length and composition", "added to those"])
     print(table.assign(mean=table.mean(axis=1)).round(3), flush=True)
 
 

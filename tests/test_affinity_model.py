@@ -26,11 +26,12 @@ MATRICES = [matrix_for("box", "CACGTG"), matrix_for("poly", "AAAAA"), matrix_for
 ]
 LIBRARY, GC = {matrix.id: matrix for matrix in MATRICES}, 0.4
 TEXTS = [*awkward_sequences(), *(dna(random.Random(n), n) for n in (90, 300, 301, 700, 1201, 2500)), "GATC" * 330]
+ORIGINS = np.array([random.Random(len(text)).randint(-30, len(text) + 30) for text in TEXTS])
 ANYWHERE = Placement("whole")
 
 
 def scorer_of(device, texts):
-    return AffinityScorer(device, odds_index(device, MATRICES, GC, Sequences.of(texts)), 80)
+    return AffinityScorer(device, odds_index(device, MATRICES, GC, Sequences.of(texts)), ORIGINS, 80)
 
 
 def random_model(seed):
@@ -50,27 +51,31 @@ def random_model(seed):
             Placement("centre"),
             Placement("end", rng.randint(0, 300)),
             Placement("best_site", 0, names[0]),
+            Placement("start", rng.randint(-300, 300)),
         )
-        return Module(rng.choice([25, 100, 400]), singles, (pair(), pair()), places[seed % 4], rng.randint(-9, 9) / 10)
+        return Module(rng.choice([25, 100, 400]), singles, (pair(), pair()), places[seed % 5], rng.randint(-9, 9) / 10)
 
     sizes = rng.choice([[1], [1], [2], [1, 2]])
     return Model(tuple(Group(tuple(module() for _ in range(size)), rng.random() < 0.3) for size in sizes))
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(20))
 def test_values_and_scores_equal_naive_and_the_cpu(device, seed):
     model, scorer = random_model(seed), scorer_of(device, TEXTS)
     array, module = model.to_array(MATRICES), model.modules[0]
     table, row_of = map(device.get, scorer.term_values(device.put(array[:1])))
     for term, row in zip(module.terms, row_of[0], strict=False):
-        expected = [naive.term_value(term, module, LIBRARY, text, GC) for text in TEXTS]
+        expected = [
+            naive.term_value(term, module, LIBRARY, text, GC, at) for text, at in zip(TEXTS, ORIGINS, strict=True)
+        ]
         assert table[row] / PER_BIT == pytest.approx(expected, abs=0.12)  # place weights are whole 64ths
     (scores,) = scorer.promoter_scores(array[None])
-    assert scores == pytest.approx([naive.promoter_score(model, LIBRARY, text, GC) for text in TEXTS], abs=0.02)
+    expected = [naive.promoter_score(model, LIBRARY, text, GC, at) for text, at in zip(TEXTS, ORIGINS, strict=True)]
+    assert scores == pytest.approx(expected, abs=0.02)
     assert np.array_equal(scores, scorer_of(Cpu(), TEXTS).promoter_scores(array[None])[0])
 
 
-@pytest.mark.parametrize("seed", [0, 4, 8])
+@pytest.mark.parametrize("seed", [0, 5, 10])
 def test_without_a_window_the_strand_does_not_matter(seed):
     model = random_model(seed).to_array(MATRICES)[None]
     forward, reverse = (scorer_of(Cpu(), texts) for texts in (TEXTS, map(reverse_complement, TEXTS)))
@@ -81,7 +86,9 @@ def test_a_huge_affinity_does_not_overflow(device):
     sharp = [replace(matrix_for("long", "GATTACAGGCTA"), counts=np.eye(4)[[2, 0, 3, 3, 0, 1, 0, 2, 2, 1, 3, 0]])]
     index = odds_index(device, sharp, 0.5, Sequences.of(["GATTACAGGCTA" * 200]))
     module = Module(100, (), (Pair(("long", "long"), (5, 5), "**", (1, 80), 1.0, None),), ANYWHERE)
-    values = AffinityScorer(device, index, 80).term_values(device.put(Model((Group((module,)),)).to_array(sharp)))
+    values = AffinityScorer(device, index, index.lengths, 80).term_values(
+        device.put(Model((Group((module,)),)).to_array(sharp))
+    )
     # Sums stop at 2^30, in units of a quarter; the cut-off is 4.
     expected = 28 - 4 + math.log2(math.sqrt(1100 / 2500))
     assert device.get(values.table)[0, 0] / PER_BIT == pytest.approx(expected, abs=0.03)
@@ -149,7 +156,7 @@ def test_learns_where_the_sites_lie():
         [with_words(n, ("ap1", at)) for n, at in enumerate(places)], np.arange(180) < 60, negative_weights="barred"
     )
     assert model.matrices == ["ap1"]
-    assert model.modules[0].placement.anchor == "end"
+    assert model.modules[0].placement.anchor == "start"
     assert abs(model.modules[0].placement.offset - 200) <= 75
 
 
@@ -195,6 +202,21 @@ def test_notation():
         "-1.500 + 0.250 (A@6) - 0.100 (B@5) + 0.300 (A@7<>C@8,8..8) "
         "mostly in 200 bp around the point 300 bp before the end"
     )
+
+
+@pytest.mark.parametrize(
+    ("anchor", "offset", "words"),
+    [
+        ("start", 300, "400 to 200 bp before the start"),
+        ("start", 100, "in the 200 bp before the start"),
+        ("start", -100, "in the 200 bp after the start"),
+        ("start", -250, "150 to 350 bp after the start"),
+        ("summit", 25, "from 125 bp before the summit to 75 bp after it"),
+        ("end", 0, "in 200 bp around the end"),
+    ],
+)
+def test_a_window_in_words(anchor, offset, words):
+    assert Module(200, placement=Placement(anchor, offset)).whereabouts == f"mostly {words}"
 
 
 def test_weights_multiply_the_strength_of_the_site_centred_on_their_base():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import cismo
 from cismo.io.motifs import WRITERS
@@ -101,6 +102,42 @@ def test_follows_both_ends_of_a_ranking():
     assert result.scores["set"].value_counts().to_dict() == {"middle": 600, "A": 50, "B": 50}
     assert result.heldout_auc > 0.85 and result.p_value < 1e-6
     assert "the highest values from the lowest" in result.verdict
+
+
+def varied_promoters(n):
+    """Random DNA, and its length, GC content and masked share as standard scores."""
+    rng, texts, traits = np.random.default_rng(0), {}, []
+    for k in range(n):
+        length, gc, masked = rng.integers(60, 600), rng.uniform(0.3, 0.7), rng.uniform(0, 0.7)
+        text = "".join(rng.choice(list("ACGT"), length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2))
+        texts[f"g{k}"] = text[: int(masked * length)].lower() + text[int(masked * length) :]
+        traits.append((length, gc, masked))
+    return texts, dict(zip(("length", "gc", "masked"), stats.zscore(traits).T, strict=True))
+
+
+@pytest.mark.parametrize("trait", ["length", "gc", "masked"])
+@pytest.mark.parametrize("kind", ["ranking", "paper", "set"])
+def test_length_and_composition_are_the_baselines_and_earn_no_trust(trait, kind):
+    texts, traits = varied_promoters(1000)
+    names, is_high = np.array(list(texts)), traits[trait] > 0.8
+    given = {"expression": dict(zip(texts, traits[trait], strict=True)), "paper": kind == "paper"}
+    if kind == "set":
+        given = {"genes": names[is_high].tolist(), "control_genes": names[~is_high].tolist()}
+    result = cismo.modules(texts, library=LIBRARY, **given, **QUICK | {"restarts": 1, "generations": 5})
+    assert result.baseline_auc > 0.95 and abs(result.added_auc) < 0.02 and not result.is_significant
+    assert f"alone reach a held-out AUC of {result.baseline_auc:.2f}, and the matrices add 0.00" in result.verdict
+
+
+def test_a_real_site_is_found_beside_a_trend_and_no_term_is_spent_on_that(tmp_path):
+    texts, traits = varied_promoters(1000)
+    has_site = np.arange(1000) % 5 == 0
+    texts = {name: text + WORDS["ap1"] * int(own) for (name, text), own in zip(texts.items(), has_site, strict=True)}
+    values = traits["length"] + 1.5 * has_site + np.random.default_rng(1).normal(size=1000)
+    result = cismo.modules(texts, expression=dict(zip(texts, values, strict=True)), split=1, library=LIBRARY, **QUICK)
+    assert result.model.matrices == ["ap1"]
+    assert result.baseline_auc > 0.7 and result.added_auc > 0.03 and result.p_value < 1e-6
+    saved = json.loads((result.save(tmp_path / "m", report=False) / "model.json").read_text())
+    assert (saved["baseline_auc"], saved["added_auc"]) == (result.baseline_auc, result.headline()["added_auc"])
 
 
 @pytest.mark.parametrize(

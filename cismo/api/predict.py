@@ -35,7 +35,7 @@ def predict(options: PredictOptions) -> Prediction:
     with start(options) as job:
         saved = _saved_model(job, options.model)
         species = options.species or (saved.species if options.mask is None and not saved.mean_conservation else ())
-        source = open_source(job, options.input, options.names, species)
+        source = open_source(job, options.input, options.names, species, options.downstream)
         if saved.mean_conservation and not set(saved.species) <= set(source.species):
             log.warning(
                 "The model weighs sites by their conservation in %s, which this input lacks; all count alike here, so "
@@ -49,7 +49,7 @@ def predict(options: PredictOptions) -> Prediction:
         if options.species and not mask.votes:
             raise no_effect("species", f"with the mask {mask}, which counts no species")
         promoters = Promoters(source, find_genes(job, source, options.genes).rows, mask)
-        targets = rank_targets(job.runner, saved, promoters, options.fdr)
+        targets = rank_targets(job.runner, saved, promoters, options)
         return Prediction.of(targets, job.record(options, species=source.species, **targets.facts))
 
 

@@ -16,7 +16,7 @@ from cismo.io.files import read_text
 from cismo.io.motifs.numbers import to_matrix
 from cismo.io.output import write_json
 
-FORMAT, VERSION = "cismo-model", 2
+FORMAT, VERSION = "cismo-model", 3
 
 
 class Training(msgspec.Struct, frozen=True):
@@ -26,6 +26,7 @@ class Training(msgspec.Struct, frozen=True):
     control: list[str]
     sketch: Annotated[str, msgspec.Meta(pattern="^[0-9a-f ]*$")]  # hashes of their DNA, as a name may be reused
     median_length: int  # of all regions of the input, as some sets have longer ones than others
+    downstream: int = 0  # how far they ran past their anchors
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from cismo.options.limits import LONGEST_WINDOW, MOST_COUNT, MOST_MODULES, MOST_
 from cismo.options.shared import (
     CORE_CUTOFF,
     CUTOFF,
+    Anchoring,
     Compute,
     GeneListOption,
     InputOption,
@@ -19,10 +20,12 @@ from cismo.options.shared import (
     MaskOrAutoOption,
     Opening,
     RankingOptions,
+    TreatAsOption,
 )
 from cismo.options.syntax import parse_mask, parse_range
 
 CONTROLS_PER_GENE, FEWEST_CONTROLS = 3, 500
+USUAL_FDR = 0.2
 USUAL_MATRICES, USUAL_WINDOWS = 6, "150..400"
 PAPER_ONLY = ("count", "cutoff", "core_cutoff", "weights")
 
@@ -73,6 +76,7 @@ class ModulesOptions(RankingOptions):
         Range | None,
         _range("window", f"A module's length in bp. Without it, {USUAL_WINDOWS} or no window.", 10, LONGEST_WINDOW),
     ] = depends(None, 200, if_="paper")
+    treat_as: TreatAsOption = "auto"
     distance: Annotated[Range, _range("distance", "Between the centres of a pair.", 0, LONGEST_WINDOW)] = "1..50"
     count: Annotated[Range | None, _range("count", "Best matches that a single or pair counts.", 1, MOST_COUNT)] = (
         depends(None, "1..3", if_="paper")
@@ -119,6 +123,8 @@ class ModulesOptions(RankingOptions):
             yield Unused("control_size", "with --expression, which makes both sets")
         if not self.paper:
             yield from (Unused(name, "without --paper") for name in PAPER_ONLY)
+        else:
+            yield Unused("treat_as", "with --paper, whose windows slide")
 
     def check_together(self) -> None:
         super().check_together()
@@ -146,11 +152,19 @@ class _PredictArguments:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(_PredictArguments, Opening, Compute):
+class PredictOptions(_PredictArguments, Anchoring, Opening, Compute):
     command = "predict"
 
     mask: Annotated[str | None, Option("A mask in place of the model's.", "MASK", parse=parse_mask)] = None
     fdr: Annotated[
         float | None,
-        Option("Call the promoters with a q-value up to this, in place of the model's threshold.", above=0, most=1),
+        Option(f"Call the promoters with a q-value up to this. Without it, {USUAL_FDR}.", above=0, most=1),
     ] = None
+    model_threshold: Annotated[
+        bool, Option("Call the promoters that reach the model's own threshold, as much of a genome does.")
+    ] = False
+
+    def without_effect(self) -> Iterator[Unused]:
+        yield from super().without_effect()
+        if self.model_threshold:
+            yield Unused("fdr", "with --model-threshold; give one of the two")

@@ -80,7 +80,7 @@ def separation(scores: Array, in_set: Array, threshold: float, held_out: tuple[A
         axes.plot([0, *x], [0, *np.mean(rates, axis=0)], color=SET)
         axes.plot([0, 1], [0, 1], color=CONTROL, linestyle=":")
         axes.set(
-            title=f"Held-out ROC, AUC {auc:.2f}", xlabel="Share of the control called", ylabel="Share of the set called"
+            title=f"Model alone, AUC {auc:.2f}", xlabel="Share of the control called", ylabel="Share of the set called"
         )
     return figure
 
@@ -91,6 +91,16 @@ def _true_rate(scores: Array, in_set: Array, false_rates: Array) -> Array:
         1 - np.searchsorted(np.sort(own), thresholds) / len(own) for own in (scores[~in_set], scores[in_set])
     )
     return np.interp(false_rates, false, true)
+
+
+@styled()
+def gain(baseline_auc: float, added_auc: float) -> Figure:
+    figure = new_figure(8, 1.3)
+    axes, aucs = figure.subplots(), np.array([baseline_auc + added_auc, baseline_auc])
+    bars = axes.barh(["With the matrices", "Length and composition alone"], aucs - 0.5, left=0.5, color=[SET, CONTROL])
+    axes.bar_label(bars, [f"{auc:.2f}" for auc in aucs], padding=3)
+    axes.set(xlim=(0.5, 1.04), xlabel="Held-out AUC")
+    return figure
 
 
 @styled()

@@ -11,6 +11,7 @@ from cismo.report.inputs import add_site_map
 from cismo.report.methods import library_name
 from cismo.report.page import Section
 from cismo.results.modules import ModuleTables
+from cismo.results.wording import chance
 
 TWINS_NAMED = 6
 
@@ -51,16 +52,20 @@ def _add_scores(section: Section, result: ModuleTables) -> None:
     caption, held_out = "The histograms show the promoters that the model was fitted to, which flatters it.", None
     if result.heldout_auc is not None:
         held_out = scores["heldout_score"], scores["fold"] - 1, result.heldout_auc
-        caption += " The curve shows promoters that the search had not seen."
+        caption += " The curve shows the model by itself, on promoters that the search had not seen."
     figure = module_figures.separation(scores["score"], scores["set"] == "A", result.saved.threshold, held_out)
     section.figure("module-scores", figure, caption)
+    if result.baseline_auc is not None and result.added_auc is not None:
+        caption = "On promoters that the search had not seen. The verdict goes by the difference between the bars."
+        section.figure("module-gain", module_figures.gain(result.baseline_auc, result.added_auc), caption)
 
 
 def _add_search(section: Section, result: ModuleTables) -> None:
     generations, permuted = result.tables["generations"], result.tables.get("permutations", {}).get("fitness", [])
     caption = f"The final model has fitness {result.fitness:.3f}."
     if permuted:
-        caption += f" Against searches with shuffled labels, p = {result.figures.permutation_p_value:.2g}."
+        p_value = chance("p", result.figures.permutation_p_value or 1, floor=1 / (1 + len(permuted)))
+        caption += f" Against searches with shuffled labels, {p_value}."
     history = np.column_stack([generations["best_fitness"], generations["mean_fitness"]])
     section.figure("module-search", module_figures.search(history, result.fitness, permuted), caption)
 
@@ -88,7 +93,8 @@ def methods(run: dict[str, Any]) -> str:
     if run.get("conservation_weighted"):
         text += " Sites were also weighted by their conservation."
     if run["folds"]:
-        text += f" Accuracy was estimated by {run['folds']}-fold cross-validation of the whole search."
+        text += f" Accuracy was estimated by {run['folds']}-fold cross-validation of the whole search"
+        text += ", against a baseline of length and composition alone."
     if run["motifs_found_in_folds"]:
         text += " The new motifs were found afresh in each fold, without its held-out promoters."
     if run["permutations"]:

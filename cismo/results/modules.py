@@ -17,6 +17,7 @@ from cismo.methods.modules.search import ModuleSearch
 from cismo.results.base import SIGNIFICANT, Finding
 from cismo.results.predict import MODEL_SITE_COLUMNS, sites_behind
 from cismo.results.sites import regions_of
+from cismo.results.wording import chance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,8 @@ class Figures(msgspec.Struct):
     best_single_matrix: str
     best_single_heldout_auc: float | None
     permutation_p_value: float | None
+    baseline_auc: float | None = None  # a model of format 2 has neither
+    added_auc: float | None = None
 
 
 @dataclass(repr=False)
@@ -71,12 +74,22 @@ class ModuleTables(Finding):
 
     @property
     def heldout_auc(self) -> float | None:
-        """On promoters that the search had not seen; None without validation."""
+        """Of the model by itself, on promoters that the search had not seen; None without validation."""
         return self.figures.heldout_auc
 
     @property
+    def baseline_auc(self) -> float | None:
+        """The held-out AUC of length and composition alone; None without validation."""
+        return self.figures.baseline_auc
+
+    @property
+    def added_auc(self) -> float | None:
+        """What the model's matrices add to `baseline_auc`; None without validation."""
+        return self.figures.added_auc
+
+    @property
     def p_value(self) -> float | None:
-        """Of the held-out scores; None without validation."""
+        """Of what the matrices add on unseen promoters; None without validation."""
         return self.figures.p_value
 
     @property
@@ -89,17 +102,24 @@ class ModuleTables(Finding):
             return f"The model may fit nothing but chance, and cannot be validated: {obstacle}."
         if self.p_value is None:
             return "The model was not validated, so it may fit nothing but chance."
-        figures = f"held-out AUC {self.heldout_auc:.2f}, p = {self.p_value:.2g}"
+        gain = f"held-out AUC {self.heldout_auc:.2f}"
+        if self.added_auc is not None:
+            gain = (
+                f"length and composition alone reach a held-out AUC of {self.baseline_auc:.2f}, "
+                f"and the matrices add {self.added_auc:z.2f}"
+            )
+        figures = f"{gain} ({chance('p', self.p_value)})"
         sides = "the highest values from the lowest" if self.run.get("compares_ends") else "the set from its control"
         if not self.is_significant:
-            return f"No model tells {sides} on unseen promoters ({figures}). Do not trust the best one."
+            return f"No model tells {sides} on unseen promoters by its sites: {figures}. Do not trust the best one."
         return (
-            f"The model tells {sides} on unseen promoters ({figures}). The best single matrix, "
-            f"{self.run['best_single_matrix']}, reaches {self.figures.best_single_heldout_auc:.2f}."
+            f"The model tells {sides} on unseen promoters: {figures}. By itself it reaches {self.heldout_auc:.2f}, and "
+            f"the best single matrix, {self.run['best_single_matrix']}, {self.figures.best_single_heldout_auc:.2f}."
         )
 
     def headline(self) -> dict[str, Any]:
-        figures = {"fitness": self.fitness, "heldout_auc": self.heldout_auc, "p_value": self.p_value}
+        names = "fitness", "heldout_auc", "baseline_auc", "added_auc", "p_value"
+        figures = {name: getattr(self.figures, name) for name in names}
         return {"regions": len(self.regions), **figures, "matrices": "; ".join(m.label for m in self.saved.library)}
 
     def write(self, folder: Path) -> None:
@@ -128,6 +148,8 @@ def _figures(search: ModuleSearch) -> Figures:
         best_single_matrix=search.best_single.id,
         best_single_heldout_auc=validation.single_auc if validation else None,
         permutation_p_value=(1 + n_as_good) / (1 + len(permuted)) if permuted else None,
+        baseline_auc=validation.baseline_auc if validation else None,
+        added_auc=validation.added_auc if validation else None,
     )
 
 

@@ -9,7 +9,8 @@ from cismo.engine.matrix import Sites
 from cismo.engine.scan.similarity import LEVELS
 from cismo.io.sites import Regions, SiteGroup
 from cismo.methods.modules.predict import Scored
-from cismo.methods.modules.targets import USABLE_FDR, Targets
+from cismo.methods.modules.targets import Targets
+from cismo.options.modules import USUAL_FDR
 from cismo.results.base import SIGNIFICANT, ResultWithSites
 from cismo.results.sites import regions_of, site_group
 
@@ -56,16 +57,20 @@ class PredictionTables(ResultWithSites):
         return self._calls()
 
     def _calls(self) -> str:
-        run = self.run
-        text = f"{run['n_called']:,} of {len(self.regions):,} promoters are called"
+        run, rate = self.run, self.false_discovery_rate
+        fdr, least = run.get("called_at_fdr"), run.get("least_q_value")
+        rule = "the model's threshold" if fdr is None else f"a false discovery rate of {100 * fdr:g}%"
+        text = f"{run['n_called']:,} of {len(self.regions):,} promoters are called at {rule}"
         if n_fitted := run["n_called"] - run["n_new_called"]:
             text += f"; the model was fitted to {n_fitted:,} of them as its set"
-        if self.false_discovery_rate is None:
-            return f"{text}."
+        if rate is None and least is None:
+            return f"{text}. A false discovery rate needs other promoters than that set."
+        if rate is None:
+            return f"{text}. The best new promoter has a q-value of {least:.2g}."
         which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
-        text += f". Chance would give about {self.false_discovery_rate:.0%} of {which}."
-        if run["parameters"]["fdr"] is None and self.false_discovery_rate > USABLE_FDR:
-            text += f" A false discovery rate of {USABLE_FDR:.0%} leaves {run['n_new_usable']:,}."
+        text += f". Chance would give about {rate:.0%} of {which}."
+        if fdr is None and rate > USUAL_FDR:
+            text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
         return text
 
     @property

@@ -37,35 +37,39 @@ def sites(matrix, sequence, gc):
     return found
 
 
-def place_weight(module, library, sequence, gc, position):
+def place_weight(module, library, sequence, gc, origin, position):
     where = module.placement
     if where.anchor == "whole":
         return 1
-    middle = len(sequence) - where.offset if where.anchor == "end" else len(sequence) / 2
+    middle = {"start": origin, "summit": origin, "end": len(sequence)}.get(
+        where.anchor, len(sequence) / 2
+    ) - where.offset
     if where.anchor == "best_site" and (own := sites(library[where.matrix], sequence, gc)):
         middle = max(own, key=lambda site: site[2])[0]
     beyond = abs(position - middle) - module.window / 2
     return np.interp(beyond, [0, min(module.window, 150)], [1, 0.2])
 
 
-def term_value(term, module, library, sequence, gc):
+def term_value(term, module, library, sequence, gc, origin):
     if isinstance(term, Single):
         events, cutoff = [(x, strength) for x, _, strength in sites(library[term.matrix], sequence, gc)], term.cutoff
     else:
         members = [library[name] for name in term.matrices]
         found = pairs(term, *members, *(sites(matrix, sequence, gc) for matrix in members))
         events, cutoff = [((a + b) / 2, q * r) for a, b, q, r in found if q * r >= 256], max(sum(term.cutoffs) - 6, 4)
-    affinity = sum(strength * place_weight(module, library, sequence, gc, x) for x, strength in events)
+    affinity = sum(strength * place_weight(module, library, sequence, gc, origin, x) for x, strength in events)
     return math.log2(1 + affinity * math.sqrt(1100 / (len(sequence) + 100)) / 2**cutoff)
 
 
-def module_score(module, library, sequence, gc):
-    total = module.intercept + sum(t.impact * term_value(t, module, library, sequence, gc) for t in module.terms)
+def module_score(module, library, sequence, gc, origin):
+    total = module.intercept + sum(
+        t.impact * term_value(t, module, library, sequence, gc, origin) for t in module.terms
+    )
     return 0.5 + 0.5 * total / (1 + abs(total))
 
 
-def promoter_score(model, library, sequence, gc):
-    values = [(max(module_score(m, library, sequence, gc) for m in g.modules), g.negated) for g in model.groups]
+def promoter_score(model, library, sequence, gc, origin=None):
+    values = [(max(module_score(m, library, sequence, gc, origin) for m in g.modules), g.negated) for g in model.groups]
     return min(1 - value if negated else value for value, negated in values)
 
 

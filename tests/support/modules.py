@@ -32,7 +32,7 @@ def settings_with(**changes):
 def space_of(device, kind, texts, library=LIBRARY):
     sequences = Sequences.of(texts)
     if kind == "affinity":
-        return affinity_space(device, library, 0.5, sequences, 100)
+        return affinity_space(device, library, 0.5, sequences, sequences.lengths, 100)
     levels, widths = np.full(len(library), 6400), np.array([matrix.width for matrix in library])
     index = SiteIndex.of(Scanner(device, library, levels).scan(sequences), widths, sequences)
     return paper_space(device, library, index, levels, 100)

@@ -21,12 +21,14 @@ FIELDS = 10
 ABSENT = -1  # as FIRST, no term; as SECOND, a single
 
 # As ANCHOR, where the window lies: wherever it scores best (the paper's model), over the whole region, OFFSET bases
-# before the region's end, at its centre, or on the best site of matrix ANCHOR - BEST_SITE.
+# before the region's origin (its gene's start or its summit), or on the best site of matrix ANCHOR - BEST_SITE.
+# Models of format 2 count from the region's end or centre.
 SLIDING: int = 0
 WHOLE: int = 1
-END: int = 2
-CENTRE: int = 3
-BEST_SITE: int = 4
+ORIGIN: int = 2
+END: int = 3
+CENTRE: int = 4
+BEST_SITE: int = 5
 ALONG: int = 1
 AGAINST: int = 2
 EITHER: int = 3

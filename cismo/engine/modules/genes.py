@@ -47,7 +47,7 @@ class GenePool:
         self.is_sliding = screens[0].best_single[0, 0, enc.ANCHOR] == enc.SLIDING
         self.bounds = Bounds(*(put(np.array(column, np.int64).T) for column in zip(*limits, strict=True)))
         self.lowest, self.highest, self.rivals = put(space.lowest), put(space.highest), put(space.rivals)
-        self.widths, self.usual_length = space.scorer.widths, space.scorer.index.usual_length
+        self.widths, self.offsets = space.scorer.widths, space.offsets
         self.draws = put(np.array([screen.draws for screen in screens]))  # (searches, draws)
         self.singles = put(np.array([screen.singles for screen in screens]))  # (searches, matrices, FIELDS)
         self.lone_headers = put(np.array([screen.best_single[0, 0] for screen in screens]))
@@ -240,9 +240,9 @@ class Genes:
             return
         resize, shift, move = self.draws.one_of(2, 2, 1)
         anchor, offset = headers[:, enc.ANCHOR], headers[:, enc.OFFSET]
-        shifted = self._nudge(offset, 0, self.pool.usual_length, length // 2, step)
+        shifted = self._nudge(offset, self.pool.offsets[0], self.pool.offsets[1], length // 2, step)
         resize &= anchor != enc.WHOLE
-        shift &= anchor == enc.END
+        shift &= anchor == enc.ORIGIN
         headers[:, enc.WINDOW] = xp.where(wanted & ~shift, resized, length)
         headers[:, enc.OFFSET] = xp.where(wanted & shift, shifted, offset)
         self._move_anchor(headers, lead, wanted & (move | ~(resize | shift)))
@@ -250,12 +250,11 @@ class Genes:
     def _move_anchor(self, headers: DeviceArray, lead: DeviceArray, wanted: DeviceArray) -> None:
         """Put the window anywhere, which may be on the best site of the matrix `lead`."""
         xp, step = self.xp, self.pool.mutations.window_step
-        on_site, at_centre, whole, _ = self.draws.one_of(2, 1, 2, 3)
+        on_site, at_origin, whole, _ = self.draws.one_of(2, 1, 2, 3)
         whole &= self.bounds.may_be_whole != 0
-        anchor = xp.where(
-            on_site, enc.BEST_SITE + lead, xp.where(at_centre, enc.CENTRE, xp.where(whole, enc.WHOLE, enc.END))
-        )
-        offset = self.draws.below(self.pool.usual_length // step + 1) * step * (anchor == enc.END)
+        anchor = xp.where(on_site, enc.BEST_SITE + lead, xp.where(whole, enc.WHOLE, enc.ORIGIN))
+        least, most = (int(offset / step) for offset in self.pool.offsets)
+        offset = self.draws.between(least, most) * step * ((anchor == enc.ORIGIN) & ~at_origin)
         headers[:, enc.ANCHOR] = xp.where(wanted, anchor, headers[:, enc.ANCHOR])
         headers[:, enc.OFFSET] = xp.where(wanted, offset, headers[:, enc.OFFSET])
         # So that equal modules have equal genes.

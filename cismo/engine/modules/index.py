@@ -1,7 +1,6 @@
 """The sites of every matrix in every promoter."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,11 +39,6 @@ class SiteIndex:
     @property
     def n_promoters(self) -> int:
         return len(self.lengths)
-
-    @cached_property
-    def usual_length(self) -> int:
-        """Nine in ten promoters are no longer."""
-        return int(np.quantile(self.lengths, 0.9))
 
     def span(self, matrix: int, promoter: int) -> range:
         at = matrix * self.n_promoters + promoter

@@ -9,8 +9,16 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.modules import encoding as enc
 from cismo.errors import CismoError
 
-Anchor = Literal["whole", "end", "centre", "best_site"]
-_ANCHORS: dict[Anchor, int] = {"whole": enc.WHOLE, "end": enc.END, "centre": enc.CENTRE, "best_site": enc.BEST_SITE}
+Origin = Literal["start", "summit"]
+Anchor = Literal["whole", "start", "summit", "best_site", "end", "centre"]  # the last two in format 2 alone
+_ANCHORS: dict[Anchor, int] = {
+    "whole": enc.WHOLE,
+    "start": enc.ORIGIN,
+    "summit": enc.ORIGIN,
+    "end": enc.END,
+    "centre": enc.CENTRE,
+    "best_site": enc.BEST_SITE,
+}
 _SIGNS = {enc.ALONG: ">", enc.AGAINST: "<", enc.EITHER: "*"}
 _FACINGS = {sign: code for code, sign in _SIGNS.items()}
 
@@ -50,7 +58,7 @@ class Placement:
     """What the middle of a window lies on, in the affinity model."""
 
     anchor: Anchor
-    offset: int = 0  # bases before the anchor
+    offset: int = 0  # bases before the anchor; negative after it
     matrix: str | None = None  # whose best site is the anchor
 
 
@@ -76,14 +84,13 @@ class Module:
     def whereabouts(self) -> str:
         if self.placement is None:
             return f"in {self.window} bp"
-        middles = {
-            "end": f"the point {self.placement.offset} bp before the end",
-            "centre": "the centre",
-            "best_site": f"the best site of {self.placement.matrix}",
-        }
-        if self.placement.anchor == "whole":
+        anchor, offset = self.placement.anchor, self.placement.offset
+        if anchor == "whole":
             return "anywhere"
-        return f"mostly in {self.window} bp around {middles[self.placement.anchor]}"
+        if anchor in ("start", "summit"):
+            return f"mostly {_stretch(-offset - self.window // 2, self.window, anchor)}"
+        middle = f"best site of {self.placement.matrix}" if anchor == "best_site" else anchor
+        return f"mostly in {self.window} bp around the {f'point {offset} bp before the ' * bool(offset)}{middle}"
 
     def __str__(self) -> str:
         if self.placement is None:
@@ -128,11 +135,15 @@ class Model:
     def is_paper(self) -> bool:
         return self.modules[0].placement is None
 
+    @property
+    def anchors(self) -> set[Anchor]:
+        return {module.placement.anchor for module in self.modules if module.placement}
+
     @classmethod
-    def from_array(cls, model: Array, library: Sequence[Matrix]) -> Self:
+    def from_array(cls, model: Array, library: Sequence[Matrix], origin: Origin = "start") -> Self:
         groups: list[Group] = []
         for rows in model[enc.is_present(model)].tolist():
-            module = _module(rows, library)
+            module = _module(rows, library, origin)
             if groups and rows[0][enc.JOINED]:
                 groups[-1] = Group((*groups[-1].modules, module), groups[-1].negated)
             else:
@@ -186,9 +197,11 @@ class Model:
                 "one of its matrices for a window on a best site, and for no other": all(
                     p.matrix in known if p.anchor == "best_site" else p.matrix is None for p in placements
                 ),
-                "offsets from 0 to 100000000, and only from the end": all(
-                    0 <= p.offset <= (100_000_000 if p.anchor == "end" else 0) for p in placements
+                "offsets of at most 100000000, and only from a start, summit or end": all(
+                    abs(p.offset) <= (100_000_000 if p.anchor in ("start", "summit", "end") else 0) for p in placements
                 ),
+                "windows that count from the start or from the summit, not both": not {"start", "summit"}
+                <= self.anchors,
                 "whole cut-offs from 1 to 20": all(cutoff in range(1, 21) for cutoff in cutoffs),
                 f"impacts from -{most} to {most}": all(abs(term.impact) <= most for term in terms),
                 "intercepts from -20000 to 20000": all(abs(module.intercept) <= 20_000 for module in self.modules),
@@ -205,12 +218,22 @@ class Model:
                 raise CismoError(f"A model needs {rule}; correct it, or make it again with `cismo modules`.")
 
 
+def _stretch(first: int, length: int, origin: str) -> str:
+    """In words. `first` is negative before the origin."""
+    last = first + length
+    if first >= 0:
+        return f"{first} to {last} bp after the {origin}" if first else f"in the {last} bp after the {origin}"
+    if last <= 0:
+        return f"{-first} to {-last} bp before the {origin}" if last else f"in the {-first} bp before the {origin}"
+    return f"from {-first} bp before the {origin} to {last} bp after it"
+
+
 def _units(is_paper: bool) -> tuple[int, int]:
     """Of cut-offs and of impacts."""
     return (enc.CUTOFF_UNITS, enc.IMPACT_UNITS) if is_paper else (1, enc.WEIGHT_UNITS)
 
 
-def _module(rows: list[list[int]], library: Sequence[Matrix]) -> Module:
+def _module(rows: list[list[int]], library: Sequence[Matrix], origin: Origin) -> Module:
     header, anchor = rows[0], rows[0][enc.ANCHOR]
     terms = [_term(row, library, anchor == enc.SLIDING) for row in rows[1:] if row[enc.FIRST] != enc.ABSENT]
     terms.sort(key=lambda term: -term.impact)
@@ -220,7 +243,7 @@ def _module(rows: list[list[int]], library: Sequence[Matrix]) -> Module:
     if anchor >= enc.BEST_SITE:
         placement = Placement("best_site", matrix=library[anchor - enc.BEST_SITE].id)
     else:
-        placement = Placement(next(name for name, code in _ANCHORS.items() if code == anchor), header[enc.OFFSET])
+        placement = Placement("whole") if anchor == enc.WHOLE else Placement(origin, header[enc.OFFSET])
     return Module(header[enc.WINDOW], singles, pairs, placement, header[enc.INTERCEPT] / enc.WEIGHT_UNITS)
 
 

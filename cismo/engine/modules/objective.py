@@ -29,6 +29,7 @@ class SearchSpace:
     highest: Array  # (matrices)
     twins: Array  # (matrices, matrices)
     rivals: Array  # (matrices, matrices): those that are never two singles of one module
+    offsets: tuple[int, int] = (0, 0)  # the least and the greatest of a window, in the affinity model
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,10 @@ import numpy as np
 
 from cismo.engine.dna import Array
 
+# No smooth function fits exactly. Where scores and values both follow composition, this share of what it explains of
+# them is taken to be left in both. Without that, values that are nearly free of noise would pass on the leftovers.
+MISFIT = 0.01
+
 
 def assign_folds(in_a: Array, families: Array, n_folds: int, rng: np.random.Generator) -> Array:
     """Relatives share a fold, and both sets are spread as evenly as that allows."""
@@ -45,13 +49,13 @@ def held_out_p_value(
     folds: Array,
     in_a: Array,
     families: Array,
-    composition: Array,
+    design: Array,
     usual_auc: float = 0.5,
     values: Array | None = None,
 ) -> float:
     """A one-sided rank test of an AUC above `usual_auc`, over the folds, with one promoter for each family and set.
 
-    What `composition`, of shape (promoters, features), explains of the sets is left out: a model gets no credit for
+    What `design`, of shape (promoters, terms), explains of the sets is left out: a model gets no credit for
     telling longer or GC-richer promoters from others. Given `values`, it tests whether the scores rise with those.
     """
     counted = np.zeros(len(folds), bool)
@@ -63,17 +67,44 @@ def held_out_p_value(
         own = folds == fold
         ranks[own] = mid_ranks(scores[counted][own]) / (own.sum() + 1)
         n_pairs += int(in_a[own].sum() * (~in_a[own]).sum()) / (own.sum() + 1)
-    design = np.column_stack([folds[:, None] == np.unique(folds), composition[counted]]).astype(float)
-    both = np.column_stack([ranks, in_a if values is None else values[counted]])
-    fitted, _, n_terms, _ = np.linalg.lstsq(design, both, rcond=1e-9)
-    ranks, labels = (both - design @ fitted).T
-    variance = (ranks @ ranks) * (labels @ labels) / max(len(folds) - n_terms, 1)
+    design = np.column_stack([folds[:, None] == np.unique(folds), design[counted]]).astype(float)
+    weights, label_trend, labels = _logistic(design, in_a) if values is None else _linear(design, values[counted])
+    roots = np.sqrt(weights)
+    fitted, _, n_terms, _ = np.linalg.lstsq(design * roots[:, None], ranks * roots, rcond=1e-9)
+    rank_trend = design @ fitted
+    ranks -= rank_trend
+    spreads = [weights @ (own - np.average(own, weights=weights)) ** 2 for own in (rank_trend, label_trend)]
+    allowance = (usual_auc - 0.5) * n_pairs + MISFIT * math.sqrt(math.prod(spreads))
+    variance = weights @ ranks**2 * len(folds) / max(len(folds) - n_terms, 1)
     if variance < 1e-9:
         return 1.0
     # Folds train on each other's test promoters, which widens the null distribution (Nadeau & Bengio 2003).
     variance *= 1 + len(fold_scores) / (len(fold_scores) - 1)
-    z = round((ranks @ labels - (usual_auc - 0.5) * n_pairs) / math.sqrt(variance), 9)
+    z = round((ranks @ labels - allowance) / math.sqrt(variance), 9)
     return max(0.5 * math.erfc(z / math.sqrt(2)), 1e-300)
+
+
+def _linear(design: Array, values: Array) -> tuple[Array, Array, Array]:
+    """As `_logistic`, for values in units of their noise."""
+    trend = design @ np.linalg.lstsq(design, values, rcond=1e-9)[0]
+    noise = max(float((values - trend).std()), 1e-6)
+    return np.ones(len(values)), trend / noise, (values - trend) / noise
+
+
+def _logistic(design: Array, labels: Array) -> tuple[Array, Array, Array]:
+    """Each label's variance, log odds and residual. Unlike a straight line, this fits a set that was cut at a certain
+    length, and leaves only the promoters near the cut to compare. A ridge of 1 keeps the log odds finite."""
+    design = design / np.maximum(np.sqrt((design**2).mean(axis=0)), 1e-9)
+    factors, ridge = np.zeros(design.shape[1]), np.eye(design.shape[1])
+    for _ in range(100):
+        log_odds = design @ factors
+        chances = 0.5 + 0.5 * np.tanh(log_odds / 2)
+        variances = np.maximum(chances * (1 - chances), 1e-12)
+        step = np.linalg.solve(design.T * variances @ design + ridge, design.T @ (labels - chances) - factors)
+        if np.abs(step).max() < 1e-9:
+            break
+        factors += step / max(1.0, np.abs(step).max())  # Newton's long steps may overshoot
+    return variances, log_odds, labels - chances
 
 
 def chance_shares(scores: Array, chance_scores: Array, thresholds: Array) -> Array:

@@ -20,6 +20,7 @@ from cismo.engine.scan.similarity import LEVELS, similarity
 from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters
 from cismo.methods.modules.conserved import base_weights
+from cismo.methods.modules.origins import origins_for
 from cismo.methods.scan import BATCH_BASES, Profile
 
 SITE_FIELDS = [(name, np.int64) for name in ("matrix", "module", "term", "promoter", "start", "reverse", "level")]
@@ -55,7 +56,8 @@ def _scorer(saved: SavedModel, model: Array, promoters: Promoters, sequences: Se
     if saved.gc is not None:
         weights = base_weights(promoters) / saved.mean_conservation if saved.mean_conservation else None
         index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights)
-        return AffinityScorer(get_device(device), index, int(model[:, 1:, enc.FARTHEST].max()))
+        origins = origins_for(saved.model, promoters)
+        return AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
     terms, lowest = model[:, 1:].reshape(-1, enc.FIELDS), np.full(len(saved.library), enc.CUTOFF_UNITS)
     for member in range(2):
         used = terms[terms[:, enc.FIRST + member] != enc.ABSENT]

@@ -13,7 +13,7 @@ import numpy as np
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.engine.device import get_device
-from cismo.engine.dna import Sequences
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.fitness import affinity_space
 from cismo.engine.modules.index import SiteIndex
@@ -24,7 +24,7 @@ from cismo.io.checkpoints import Checkpoints
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
-from cismo.methods.job import Job, installed_version
+from cismo.methods.job import Job
 from cismo.methods.modules.conserved import base_weights
 from cismo.methods.scan import Profile
 
@@ -42,10 +42,12 @@ class Odds:
     matrices: list[Matrix]
     gc: float
     mean_conservation: float | None  # what divides the weights of conservation; None without them
+    origins: Array  # of the promoters
 
     @property
     def key(self) -> str:
-        return identity_of([[digest(matrix.counts) for matrix in self.matrices], self.gc, self.mean_conservation])
+        counts = [digest(matrix.counts) for matrix in self.matrices]
+        return identity_of([counts, self.gc, self.mean_conservation, digest(self.origins)])
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ class IndexRecipe:
                 weights = None
                 if sites.mean_conservation:
                     weights = np.concatenate(list(map(base_weights, self.sets))) / sites.mean_conservation
-                return affinity_space(get_device(device), sites.matrices, sites.gc, sequences, reach, weights)
+                return affinity_space(
+                    get_device(device), sites.matrices, sites.gc, sequences, sites.origins, reach, weights
+                )
             index = SiteIndex.of(sites.scan(device, sequences), sites.widths, sequences)
             return paper_space(get_device(device), sites.matrices, index, sites.levels, reach)
 
@@ -88,7 +92,7 @@ class Order(NamedTuple):
         """Of its checkpoint."""
         search = self.run.search
         searched = [repr(search.settings), digest(search.target.labels), digest(search.target.values)]
-        return identity_of([installed_version(), self.recipe.key, *searched, self.run.seed, self.run.name])
+        return identity_of([self.recipe.key, *searched, self.run.seed, self.run.name])
 
 
 def evolve_all(job: Job, orders: Sequence[Order]) -> list[Outcome]:

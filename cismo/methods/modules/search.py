@@ -11,6 +11,7 @@ from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.odds import gc_content
+from cismo.engine.modules.baseline import trend
 from cismo.engine.modules.encoding import PER_UNIT
 from cismo.engine.modules.model import Model
 from cismo.engine.modules.objective import Search
@@ -24,17 +25,19 @@ from cismo.engine.scan.similarity import LEVELS
 from cismo.engine.seeds import stream
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel
+from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
 from cismo.methods.controls import Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.modules.conserved import are_aligned_alike, mean_weights
 from cismo.methods.modules.held_out import find_exposure, motifs_of_fold
+from cismo.methods.modules.origins import origins_in_search
 from cismo.methods.modules.predict import Scored, apply_model
 from cismo.methods.modules.ranking import is_at_end
 from cismo.methods.modules.runs import IndexRecipe, Odds, Order, evolve_all
 from cismo.methods.modules.training import describe_training
-from cismo.methods.modules.validation import Validation, split_into_folds, validate
+from cismo.methods.modules.validation import Validation, composition_design, split_into_folds, validate
 from cismo.methods.scan import Profile
 from cismo.options.modules import CONTROLS_PER_GENE, FEWEST_CONTROLS, ModulesOptions
 
@@ -86,8 +89,9 @@ class _Plan:
     def __init__(self, job: Job, options: ModulesOptions, comparison: Comparison, matrices: list[Matrix]) -> None:
         self.job, self.options, self.comparison, self.matrices = job, options, comparison, matrices
         self.promoters, (self.control, self.description) = comparison.promoters, _choose_control(options, comparison)
-        self.sequences, self.control_sequences = self.promoters.load_searchable(), self.control.load_searchable()
-        in_set = np.arange(len(self.promoters) + len(self.control)) < len(self.promoters)
+        own_sequences, self.control_sequences = self.promoters.load_searchable(), self.control.load_searchable()
+        self.sequences = Sequences.join([own_sequences, self.control_sequences])
+        self.in_set = in_set = np.arange(len(self.promoters) + len(self.control)) < len(self.promoters)
 
         self.normal_scores, self.is_compared, low_end = None, np.ones(len(in_set), bool), None
         if comparison.values is not None and not options.paper:
@@ -95,7 +99,6 @@ class _Plan:
             if options.split is None:
                 self.is_compared = in_set | is_at_end(-comparison.values)
             low_end = self.is_compared[~in_set]
-        self.target = Target.of(in_set, comparison.values if options.paper else self.normal_scores)
         self.settings = Settings.of(options, self._negative_weights())
 
         may_negate = self.settings.limits.modules[1] > 1
@@ -109,7 +112,15 @@ class _Plan:
         self.conservation = None  # of each promoter, if sites are weighed by it
         if options.mask == "auto" and are_aligned_alike(self.promoters, self.control):
             self.conservation = np.concatenate([mean_weights(self.promoters), mean_weights(self.control)])
-        self.recipe = self._recipe(matrices)
+        self.design = composition_design(self.sequences, self.conservation)
+        self.recipe, self.target = self._recipe(matrices), self._target(np.zeros(len(in_set), bool))
+
+    def _target(self, hidden: Array) -> Target:
+        """Of a ranking, the default model fits what length and composition leave, and so spends no terms on them."""
+        values = self.comparison.values
+        if self.normal_scores is not None:
+            values = np.where(hidden, 0, self.normal_scores - trend(self.design, self.normal_scores, ~hidden))
+        return Target.of(self.in_set, values).without(hidden)
 
     def _negative_weights(self) -> NegativeWeights:
         """What DNA has less of than its shuffles says nothing of regulation, and a new motif may owe its sites in the
@@ -123,7 +134,7 @@ class _Plan:
         orders = self._restarts("all", self.recipe, self.target)
         for name, hidden in self.folds.held_out().items():
             if recipe := self._recipe_of_fold(hidden):
-                orders += self._restarts(name, recipe, self.target.without(hidden))
+                orders += self._restarts(name, recipe, self._target(hidden))
         for number in range(self.n_permutations):
             shuffle = stream(self.options.seed, "permutation", number).permutation(len(self.folds.fold))
             orders += self._restarts(f"permutation {number}", self.recipe, self.target.reordered(shuffle))
@@ -145,9 +156,9 @@ class _Plan:
     def _recipe(self, library: list[Matrix]) -> IndexRecipe:
         sets, options = (self.promoters, self.control), self.options
         if options.cutoff is None:
-            gc = gc_content(Sequences.join([self.sequences, self.control_sequences]))
+            gc = gc_content(self.sequences)
             mean = None if self.conservation is None else round(float(self.conservation.mean()), 4)
-            return IndexRecipe(sets, Odds(library, gc, mean))
+            return IndexRecipe(sets, Odds(library, gc, mean, origins_in_search(*sets, options.treat_as)))
         levels = Cutoff.parse(options.cutoff).levels(self.job.cpu, library, lambda: self.control_sequences)
         levels = np.clip(levels // PER_UNIT * PER_UNIT, PER_UNIT, LEVELS)
         return IndexRecipe(sets, Profile(library, levels, options.core_cutoff or 0.0))
@@ -166,11 +177,14 @@ class _Plan:
                 self.is_compared,
                 self.normal_scores,
                 bool(self.options.paper),
-                self.conservation,
+                self.design,
             )
         best, by_id = outcomes["all"][0], {matrix.id: matrix for matrix in self.matrices}
         with_this_library = ["all"] if exposure.repeated else ["all", *held_out]
-        models = [Model.from_array(run.model, self.matrices) for name in with_this_library for run in outcomes[name]]
+        origin = anchors_of(self.promoters.source.catalog, self.promoters.rows, self.options.treat_as).kind
+        models = [
+            Model.from_array(run.model, self.matrices, origin) for name in with_this_library for run in outcomes[name]
+        ]
         facts = describe_input(self.promoters, self.control, self.description) | {
             "folds": len(held_out),
             "motifs_found_in_folds": bool(held_out and exposure.repeated),

@@ -20,6 +20,7 @@ def describe_training(promoters: Promoters, control: Promoters) -> Training:
         control=_genes_with_copies(control) if control.shuffle_seed is None else [],
         sketch=" ".join(f"{value:x}" for value in sketch.tolist()),
         median_length=int(np.median(promoters.source.catalog.length)),
+        downstream=promoters.source.catalog.downstream,
     )
 
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from cismo.engine import relatives
+from cismo.engine.affinity import traits
+from cismo.engine.affinity.adjustment import N_MAIN, Adjustment
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.modules import trust
+from cismo.engine.modules import baseline, trust
 from cismo.engine.modules.search import Outcome
 from cismo.engine.ordinary import USUAL_AUC, USUAL_PAPER_AUC
 from cismo.engine.seeds import stream
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
-from cismo.methods.controls import composition
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class Folds:
 class Validation:
     folds: Array  # -1 for a promoter that a motif of the library was found in
     scores: Array  # each promoter's, under the model of the search that did not see it
-    auc: float
+    auc: float  # of the model by itself
     single_auc: float
+    baseline_auc: float  # of length and composition alone
+    added_auc: float  # what the model adds to that
     p_value: float
 
 
@@ -51,6 +54,16 @@ def split_into_folds(promoters: Promoters, control: Promoters, n_folds: int, see
     return Folds(np.unique(folds, return_inverse=True)[1], families)
 
 
+def composition_design(sequences: Sequences, conservation: Array | None) -> Array:
+    """Smooth functions of all that any matrix would tell of a promoter: the length, GC and CpG content of its unmasked
+    DNA, the share of it that is unmasked, and its mean conservation where sites are weighted by that."""
+    counts, _ = traits.measure(sequences, np.zeros(len(sequences.codes), np.int16))
+    unmasked = np.maximum(counts[:, traits.N_BASES], 1) / np.maximum(sequences.lengths, 1)
+    others = np.log([unmasked, np.ones(len(counts)) if conservation is None else conservation]).round(6)
+    covariates = np.column_stack([traits.covariates(counts)[:, :N_MAIN], *others])
+    return Adjustment(covariates).design(covariates)
+
+
 def validate(
     winners: list[Outcome | None],
     folds: Folds,
@@ -59,9 +72,9 @@ def validate(
     is_compared: Array,
     values: Array | None,
     is_paper: bool,
-    conservation: Array | None,
+    design: Array,
 ) -> Validation:
-    """The AUC counts the promoters that `is_compared` marks, and the p-value goes by `values` if there are any.
+    """The AUCs count the promoters that `is_compared` marks. The baseline and the p-value go by any `values`.
 
     A fold without a winner, which found no motif, scores all alike.
     """
@@ -70,16 +83,23 @@ def validate(
     in_set, flat = np.arange(len(fold)) < len(promoters), np.zeros(len(fold))
     scores = [winner.scores if winner else flat for winner in winners]
     single_scores = [winner.single_scores if winner else flat for winner in winners]
-    features = np.concatenate([composition(side.source, side.rows) for side in sets])
-    if conservation is not None:  # any matrix would tell better conserved promoters from others
-        features = np.column_stack([features, np.log(conservation)])
+    followed = in_set.astype(float) if values is None else values
+    baselines = baseline.baselines(design, followed, fold, len(winners))
+    combined = baseline.with_model(design, followed, fold, baselines, scores)
+    auc, single_auc, baseline_auc, combined_auc = (
+        trust.held_out_auc(own, np.where(is_compared, fold, -1), in_set)
+        for own in (scores, single_scores, baselines, combined)
+    )
+    baseline_auc = max(baseline_auc, 0.5)  # a model gets no credit for a baseline that does worse than chance
     usual_auc = 0.5
     if control.shuffle_seed is not None:
         usual_auc = USUAL_PAPER_AUC if is_paper else USUAL_AUC
     return Validation(
-        fold,
-        np.where(fold >= 0, np.array(scores)[fold, np.arange(len(fold))], np.nan),
-        trust.held_out_auc(scores, np.where(is_compared, fold, -1), in_set),
-        trust.held_out_auc(single_scores, np.where(is_compared, fold, -1), in_set),
-        trust.held_out_p_value(scores, fold, in_set, folds.family, features, usual_auc, values),
+        folds=fold,
+        scores=np.where(fold >= 0, np.array(scores)[fold, np.arange(len(fold))], np.nan),
+        auc=auc,
+        single_auc=single_auc,
+        baseline_auc=baseline_auc,
+        added_auc=max(combined_auc, 0.5) - baseline_auc,
+        p_value=trust.held_out_p_value(scores, fold, in_set, folds.family, design, usual_auc, values),
     )

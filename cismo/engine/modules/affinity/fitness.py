@@ -46,13 +46,17 @@ def affinity_space(
     matrices: Sequence[Matrix],
     gc: float,
     sequences: Sequences,
+    origins: Array,
     distance: int,
     weights: Array | None = None,
 ) -> SearchSpace:
     """For pairs up to `distance` apart. Twins may share a module, as the regression counts nothing twice."""
     index = odds_index(device, matrices, gc, sequences, weights)
-    scorer = AffinityScorer(device, index, distance)
-    return SearchSpace(scorer, *_cutoff_ranges(index), twins(matrices), np.eye(len(matrices), dtype=bool))
+    scorer = AffinityScorer(device, index, origins, distance)
+    # A window may lie as far to each side of the origin as a tenth of the promoters reach.
+    after, before = (int(np.quantile(reach, 0.9)) for reach in (index.lengths - origins, origins))
+    rivals = np.eye(len(matrices), dtype=bool)
+    return SearchSpace(scorer, *_cutoff_ranges(index), twins(matrices), rivals, (-after, before))
 
 
 def _cutoff_ranges(index: SiteIndex) -> tuple[Array, Array]:

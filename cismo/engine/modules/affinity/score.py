@@ -48,14 +48,17 @@ def length_factors(lengths: Array) -> Array:
 
 
 class AffinityScorer(Scorer):
-    """For pairs up to `distance` apart. The index's levels are strengths, as `odds_index` makes them."""
+    """For pairs up to `distance` apart. The index's levels are strengths, as `odds_index` makes them.
 
-    def __init__(self, device: Device, index: SiteIndex, distance: int) -> None:
+    `origins` has each promoter's base at position 0, counted from its first.
+    """
+
+    def __init__(self, device: Device, index: SiteIndex, origins: Array, distance: int) -> None:
         super().__init__(device, index, overlap=max(distance + 1, _LEAST_OVERLAP))
         lengths = index.lengths.astype(np.int32)
         self._factors = device.put(np.rint(length_factors(lengths) * (1 << LENGTH_BITS)).astype(np.int32))
         anchors = np.zeros((enc.BEST_SITE + len(index.widths), len(lengths)), np.int32)  # doubled
-        anchors[enc.END], anchors[enc.CENTRE] = 2 * lengths, lengths
+        anchors[enc.ORIGIN], anchors[enc.END], anchors[enc.CENTRE] = 2 * origins, 2 * lengths, lengths
         anchors[enc.BEST_SITE :] = best_centres(index.offsets, index.centres, index.marks, lengths)
         if not isinstance(device, Gpu):
             anchors = anchors[:, self.tiles.promoters] - self.tiles.starts

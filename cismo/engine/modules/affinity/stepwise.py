@@ -55,8 +55,8 @@ def _add_singles(space: SearchSpace, limits: Limits, module: Array, singles: Arr
 
 def _best_window(space: SearchSpace, limits: Limits, module: Array, step: int) -> Inquiry[Array]:
     lengths = np.unique((np.geomspace(*limits.window, _LENGTHS) / step).round() * step).clip(*limits.window)
-    offsets = np.unique((np.linspace(0, space.scorer.index.usual_length, _OFFSETS) / step).round() * step)
-    places = [(enc.CENTRE, 0), (enc.BEST_SITE + module[1, enc.FIRST], 0), *((enc.END, offset) for offset in offsets)]
+    offsets = np.unique((np.linspace(*space.offsets, _OFFSETS) / step).round() * step)
+    places = [(enc.ORIGIN, 0), (enc.BEST_SITE + module[1, enc.FIRST], 0), *((enc.ORIGIN, offset) for offset in offsets)]
     windows = [(length, *place) for place in places for length in lengths]
     candidates = np.repeat(module[None], len(windows), axis=0)
     candidates[:, 0, [enc.WINDOW, enc.ANCHOR, enc.OFFSET]] = windows

@@ -1,0 +1,57 @@
+"""The base of each region that a model's windows count from: its gene's start, or its summit."""
+
+import logging
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.engine.modules.model import Model
+from cismo.io.model_file import SavedModel
+from cismo.io.peaks import anchors_of
+from cismo.io.promoters import Promoters
+
+log = logging.getLogger(__name__)
+
+
+def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -> Array:
+    """Of the set, then of its control.
+
+    A control from elsewhere is taken to run as far past its starts as the set does. Otherwise a window where only
+    the set has DNA would tell them apart.
+    """
+    kind, own = anchors_of(promoters.source.catalog, promoters.rows, treat_as)
+    others = anchors_of(control.source.catalog, control.rows, "peaks" if kind == "summit" else "promoters").bases
+    if kind == "start" and control.source is not promoters.source:
+        others = others + int(np.median(control.lengths - others) - np.median(promoters.lengths - own))
+    return np.concatenate([own, others])
+
+
+def origins_for(model: Model, promoters: Promoters) -> Array:
+    treat_as = "peaks" if "summit" in model.anchors else "promoters"
+    return anchors_of(promoters.source.catalog, promoters.rows, treat_as).bases
+
+
+def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
+    catalog = promoters.source.catalog
+    anchor = max(saved.model.anchors - {"whole", "best_site"}, default=None)
+    if anchor is None or saved.training is None:
+        return
+    fitted, given = saved.training.median_length, int(np.median(catalog.length))
+    is_other_length = abs(given - fitted) > 0.05 * fitted
+    if anchor in ("end", "centre") and is_other_length:
+        log.warning(
+            "The model was fitted to regions of about %d bp, and these have %d. It counts positions from a region's "
+            "%s, so check that both were cut alike there.",
+            fitted,
+            given,
+            anchor,
+        )
+    elif anchor in ("start", "summit") and anchor != catalog.anchor_kind:
+        log.warning(
+            "The model counts positions from a %s, but these regions seem to have a %s.", anchor, catalog.anchor_kind
+        )
+    elif anchor == "start" and not catalog.downstream and (saved.training.downstream or is_other_length):
+        log.warning(
+            "The model counts positions from a gene's start, and these regions are taken to end there. If they run "
+            "into their genes, say how far with --downstream."
+        )
