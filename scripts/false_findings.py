@@ -96,19 +96,28 @@ TRAITS = {
 }
 
 
+@cache
+def tiles_of_genome(data):
+    """Windows of 500 bp, with their repeats in lower case, as a store in memory and as texts."""
+    chromosomes = records_with_case(data / GENOME).values()
+    texts = [text[start : start + 500] for text in chromosomes for start in range(0, len(text) - 500, 2000)]
+    named = {f"t{number}": text for number, text in enumerate(texts)}
+    return cismo.load(named), named
+
+
 def following(file, trait, form, size, data, rng, folder):
     """Values that are a trait plus as much noise: a `ranking` of so many genes, or the highest as a `set`."""
-    promoters = records_with_case(data / file)
-    names = np.array(list(promoters))
-    values = zscore(TRAITS[trait](promoters.values(), rng)) + rng.normal(size=len(names))
+    input, texts = tiles_of_genome(data) if file == GENOME else (data / file, records_with_case(data / file))
+    names = np.array(list(texts))
+    values = zscore(TRAITS[trait](texts.values(), rng)) + rng.normal(size=len(names))
     if form == "set":
-        return {"input": data / file, "genes": names[np.argsort(-values)[:size]].tolist()}
+        return {"input": input, "genes": names[np.argsort(-values)[:size]].tolist()}
     first = int(rng.integers(2)) * (len(names) - size)  # few different tables, so that they share null sets
     ranked = slice(first, first + size)
-    return {"input": data / file, "expression": dict(zip(names[ranked], values[ranked], strict=True))}
+    return {"input": input, "expression": dict(zip(names[ranked], values[ranked], strict=True))}
 
 
-FOLLOWED = [("yeast", YEAST, trait) for trait in TRAITS] + [("human", HUMAN, "gc")]
+FOLLOWED = [("yeast", GENOME if trait == "repeats" else YEAST, trait) for trait in TRAITS] + [("human", HUMAN, "gc")]
 SIZES = [("set", 40), ("set", 1000), ("ranking", 400), ("ranking", 5000)]
 KINDS = {
     "yeast-intervals": intervals_alone,

@@ -33,5 +33,5 @@ def usual_evidence(frequencies: Array, n_regions: int, n_bases: int) -> float:
 
 
 def usual_shift(frequencies: Array, n_regions: int) -> float:
-    """How far, in standard deviations, a matrix's mean affinity in real regions typically is from their shuffles'."""
-    return 0.035 + 0.2 * repetitiveness(frequencies) + 0.1 * min(1.0, MOST_REGIONS / n_regions)
+    """How far, in standard deviations, a matrix's mean affinity in real regions may lie from that in their shuffles."""
+    return 0.1 + 0.6 * repetitiveness(frequencies) + 0.3 * min(1.0, MOST_REGIONS / n_regions)

@@ -41,8 +41,9 @@ def section(result: EnrichmentTables) -> Section:
             _add_table(section, result, leaders)
     section.text(
         "Related factors bind alike, so any member of a family may be the one at work. A family that echoes another "
-        "is not significant by itself once that one's sites are taken out. Fold compares binding odds with those of other regions of the same "
-        f"length and composition. enrichment.tsv lists all {len(result.tables['enrichment']['motif']):,} matrices.",
+        "is not significant by itself once that one's sites are taken out. Fold compares binding odds with those of "
+        "other regions of the same length and composition. "
+        f"enrichment.tsv lists all {len(result.tables['enrichment']['motif']):,} matrices.",
         "note",
     )
     strongest = {row["motif"] for sign in (1, -1) for row in result.findings(sign)[:MAPPED]}

@@ -17,7 +17,7 @@ from cismo.engine.jit import kernel
 
 FLOOR_QUANTILE = 0.75  # differences among the regions with less than this say little of binding
 WEIGHT_UNIT = 840  # a weight of 1; it divides by up to 8 copies
-NEVER_SIGNIFICANT = 1.9  # standard deviations
+NEVER_SIGNIFICANT = 1.9  # standard deviations; what is discounted stays below this, and keeps its order
 MATRICES_AT_ONCE = 64
 _BELOW_FLOOR = 10 * CODES_PER_BIT
 _LIFT = np.rint(CODES_PER_BIT * np.logaddexp2(0, np.arange(-_BELOW_FLOOR, 1 << 14) / CODES_PER_BIT)).astype(np.int16)
@@ -76,22 +76,25 @@ class NullModel:
         )
         return (affinities - design @ self._means[:, columns]) / self.spread[columns]
 
-    def departures(self, contrasts: Sequence[Contrast], sums: Array, strays: Array) -> Departures:
+    def departures(self, contrasts: Sequence[Contrast], sums: Array, allowance: Array) -> Departures:
         """`sums` are those of the weights times `affinities`, of shape (contrasts, matrices).
 
-        `strays` says how far each matrix's slope typically is from 0 without any regulator, in standard deviations.
+        A slope within a matrix's `allowance`, in standard deviations, is never significant.
         """
         shapes = [Shape.of(contrast, len(self.design)) for contrast in contrasts]
         fitted, typical, size, leverage, n_high, n_low = (np.array(field) for field in zip(*shapes, strict=True))
         excess = sums / WEIGHT_UNIT - fitted @ self._means
         variance = size[:, None] * np.maximum(typical @ self._variances, self.spread**2)
-        deviation = np.sqrt(variance + np.outer(leverage, strays * self.spread) ** 2)
+        deviation = np.sqrt(variance)
+        beyond, allowed = np.abs(excess) / deviation, np.outer(leverage, allowance * self.spread) / deviation
+        beyond = np.maximum(beyond - allowed, beyond * NEVER_SIGNIFICANT / (NEVER_SIGNIFICANT + allowed))
         # Many sites of one factor change a set's composition, after which others seem rare. So that is no depletion.
         totals = np.array([contrast.weights.sum(dtype=np.int64) for contrast in contrasts])
         plain_lack = (np.outer(totals, self._averages) - sums) / WEIGHT_UNIT / deviation
-        is_set = np.array([contrast.weights.min() > 0 for contrast in contrasts])
-        most = np.where(is_set[:, None] & (excess < 0), np.maximum(plain_lack, NEVER_SIGNIFICANT), np.inf)
-        beyond = np.minimum(np.abs(excess) / deviation, most)
+        is_lack_in_set = np.array([contrast.weights.min() > 0 for contrast in contrasts])[:, None] & (excess < 0)
+        beyond = np.where(
+            is_lack_in_set, np.minimum(beyond, np.maximum(plain_lack - allowed, NEVER_SIGNIFICANT)), beyond
+        )
         z = np.sign(excess) * self._tails.normal_scores(beyond, excess > 0, n_high, n_low)
         per_bit = leverage[:, None] * CODES_PER_BIT
         # Rounded, since the last bits of a matrix product depend on its shape and on the library that does it.

@@ -183,8 +183,8 @@ def _score_together(
     departures: Iterator[tuple[Array, ...]] = iter(())
     if contrasts:
         sums = _weighted_sums(table, reference, rows, list(places.values()), list(contrasts.values()))
-        strays = _strays(comparisons[0], table.scoring.matrices)
-        departures = zip(*reference.model.departures(list(contrasts.values()), sums, strays), strict=True)
+        allowance = _allowance(comparisons[0], table.scoring.matrices)
+        departures = zip(*reference.model.departures(list(contrasts.values()), sums, allowance), strict=True)
     for number, comparison in enumerate(comparisons):
         if number in failures:
             yield failures[number]
@@ -221,7 +221,7 @@ def _weights(comparison: Comparison, is_usable: Array) -> Array:
     return scores - scores.mean()
 
 
-def _strays(comparison: Comparison, matrices: Sequence[Matrix]) -> Array:
+def _allowance(comparison: Comparison, matrices: Sequence[Matrix]) -> Array:
     """Against shuffles, each set has a reference of its own."""
     if not _has_only_shuffles(comparison):
         return np.zeros(len(matrices))

@@ -103,7 +103,7 @@ class RegionTable:
         self.runner, self.source, self.mask, self.scoring = runner, source, mask, scoring
         species = source.species if mask.votes or scoring.by_conservation else []
         self.key = identity_of(["affinity", source.identity, scoring.key, str(mask), species])
-        self._kept = Cache(source)
+        self._kept = Cache(source, __name__)
         self._loose_rows, self._loose = np.empty(0, np.int64), np.empty(0, scoring.row_type)
 
     def build(self) -> None:
