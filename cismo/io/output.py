@@ -160,9 +160,10 @@ def staged_folder(folder: Path, force: bool, run: dict[str, Any], expected: Iter
         inputs = [Path(entry["path"]) for entry in run.get("inputs", [])]
         check_still_claimed(workspace)
         remove_files(check_folder(folder, run["command"], force, names, inputs), folder)
+        for parent in {(folder / name).parent for name in names}:  # all that needs room comes before the first move
+            parent.mkdir(parents=True, exist_ok=True)
         # run.json goes first, so that whatever follows is known to be ours.
         for name in (RUN, *names):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).replace(folder / name)
 
 
