@@ -161,7 +161,7 @@ def _wait_for_rivals(folder: Path, claim: Claim, output: Path, kind: str) -> Non
 
 def _rivals(folder: Path, claim: Claim, kind: str) -> dict[Path, tuple[Owner, State, float]]:
     """The claims that exclude this one and may have a job, with their last beats. Leftovers go on the way."""
-    rivals = {}
+    rivals: dict[Path, tuple[Owner, State, float]] = {}
     for workspace in list(folder.glob(WORKSPACES + kind)):
         with suppress(FileNotFoundError, PermissionError):  # its job is just ending, or it is another user's
             path = workspace / _CLAIM
