@@ -8,9 +8,12 @@ import pytest
 from scipy import stats
 
 import cismo
+from cismo.engine.dna import Sequences
+from cismo.engine.modules import trust
 from cismo.io.motifs import WRITERS
 from cismo.methods.modules import runs
 from cismo.methods.modules.ranking import is_at_end
+from cismo.methods.modules.validation import Composition
 from cismo.options.modules import ModulesOptions
 from tests.support.data import dna, fasta, read_tsv
 from tests.support.modules import LIBRARY, WORDS, promoters_with_a_pair
@@ -126,6 +129,19 @@ def test_length_and_composition_are_the_baselines_and_earn_no_trust(trait, kind)
     result = cismo.modules(texts, library=LIBRARY, **given, **QUICK | {"restarts": 1, "generations": 5})
     assert result.baseline_auc > 0.95 and abs(result.added_auc) < 0.02 and not result.is_significant
     assert f"alone reach a held-out AUC of {result.baseline_auc:.2f}, and the matrices add 0.00" in result.verdict
+
+
+def test_a_bend_that_no_smooth_term_follows_earns_no_trust():
+    """Scores and values both follow one ripple in length."""
+    rng = np.random.default_rng(0)
+    sequences = Sequences.of(["ACGT" * int(n) for n in rng.integers(20, 200, 3000)])
+    composition, ripple = Composition.of(sequences, None), np.sin(sequences.lengths / 25)
+    scores, folds = [ripple + rng.normal(0, 3, 3000)] * 3, np.arange(3000) % 3
+
+    def p_value(design):
+        return trust.held_out_p_value(scores, folds, ripple > 0, np.arange(3000), design, values=ripple)
+
+    assert p_value(composition.smooth) < 1e-6 and p_value(composition.with_strata()) > 0.05
 
 
 def test_a_real_site_is_found_beside_a_trend_and_no_term_is_spent_on_that(tmp_path):

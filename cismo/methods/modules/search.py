@@ -37,7 +37,7 @@ from cismo.methods.modules.predict import Scored, apply_model
 from cismo.methods.modules.ranking import is_at_end
 from cismo.methods.modules.runs import IndexRecipe, Odds, Order, evolve_all
 from cismo.methods.modules.training import describe_training
-from cismo.methods.modules.validation import Validation, composition_design, split_into_folds, validate
+from cismo.methods.modules.validation import Composition, Validation, split_into_folds, validate
 from cismo.methods.scan import Profile
 from cismo.options.modules import CONTROLS_PER_GENE, FEWEST_CONTROLS, ModulesOptions
 
@@ -112,14 +112,16 @@ class _Plan:
         self.conservation = None  # of each promoter, if sites are weighed by it
         if options.mask == "auto" and are_aligned_alike(self.promoters, self.control):
             self.conservation = np.concatenate([mean_weights(self.promoters), mean_weights(self.control)])
-        self.design = composition_design(self.sequences, self.conservation)
+        self.composition = Composition.of(self.sequences, self.conservation)
         self.recipe, self.target = self._recipe(matrices), self._target(np.zeros(len(in_set), bool))
 
     def _target(self, hidden: Array) -> Target:
         """Of a ranking, the default model fits what length and composition leave, and so spends no terms on them."""
         values = self.comparison.values
         if self.normal_scores is not None:
-            values = np.where(hidden, 0, self.normal_scores - trend(self.design, self.normal_scores, ~hidden))
+            values = np.where(
+                hidden, 0, self.normal_scores - trend(self.composition.smooth, self.normal_scores, ~hidden)
+            )
         return Target.of(self.in_set, values).without(hidden)
 
     def _negative_weights(self) -> NegativeWeights:
@@ -177,7 +179,7 @@ class _Plan:
                 self.is_compared,
                 self.normal_scores,
                 bool(self.options.paper),
-                self.design,
+                self.composition,
             )
         best, by_id = outcomes["all"][0], {matrix.id: matrix for matrix in self.matrices}
         with_this_library = ["all"] if exposure.repeated else ["all", *held_out]

@@ -1,6 +1,7 @@
 """Cross-validation of the whole module search."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from cismo.engine.ordinary import USUAL_AUC, USUAL_PAPER_AUC
 from cismo.engine.seeds import stream
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
+
+STRATUM, MOST_STRATA = 100, 32  # promoters; so the strata of all covariates cost a few percent of the evidence
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,32 @@ def split_into_folds(promoters: Promoters, control: Promoters, n_folds: int, see
     return Folds(np.unique(folds, return_inverse=True)[1], families)
 
 
-def composition_design(sequences: Sequences, conservation: Array | None) -> Array:
-    """Smooth functions of all that any matrix would tell of a promoter: the length, GC and CpG content of its unmasked
-    DNA, the share of it that is unmasked, and its mean conservation where sites are weighted by that."""
-    counts, _ = traits.measure(sequences, np.zeros(len(sequences.codes), np.int16))
-    unmasked = np.maximum(counts[:, traits.N_BASES], 1) / np.maximum(sequences.lengths, 1)
-    others = np.log([unmasked, np.ones(len(counts)) if conservation is None else conservation]).round(6)
-    covariates = np.column_stack([traits.covariates(counts)[:, :N_MAIN], *others])
-    return Adjustment(covariates).design(covariates)
+@dataclass(frozen=True)
+class Composition:
+    """All that any matrix would tell of a promoter: the length, GC and CpG content of its unmasked DNA, the share of it
+    that is unmasked, and its mean conservation where sites are weighted by that."""
+
+    smooth: Array  # (promoters, terms): functions of those
+    covariates: Array  # (promoters, 6): they themselves, and the whole length
+
+    @classmethod
+    def of(cls, sequences: Sequences, conservation: Array | None) -> Self:
+        counts, _ = traits.measure(sequences, np.zeros(len(sequences.codes), np.int16))
+        unmasked = np.maximum(counts[:, traits.N_BASES], 1) / np.maximum(sequences.lengths, 1)
+        others = np.log([unmasked, np.ones(len(counts)) if conservation is None else conservation]).round(6)
+        covariates = np.column_stack([traits.covariates(counts)[:, :N_MAIN], *others])
+        return cls(Adjustment(covariates).design(covariates), np.column_stack([covariates, sequences.lengths]))
+
+    def with_strata(self) -> Array:
+        """The smooth terms, and one for each narrow range of each covariate. A window can make a score bend at any
+        length, and a search finds whatever a smooth function has missed."""
+        n_strata = min(len(self.smooth) // STRATUM, MOST_STRATA)
+        terms = [self.smooth]
+        for covariate in self.covariates.T:
+            edges = np.quantile(covariate, np.linspace(0, 1, n_strata + 1)[1:-1], method="lower")
+            stratum = np.searchsorted(edges, covariate)
+            terms.append(stratum[:, None] == np.unique(stratum)[1:])
+        return np.hstack(terms)
 
 
 def validate(
@@ -72,7 +93,7 @@ def validate(
     is_compared: Array,
     values: Array | None,
     is_paper: bool,
-    design: Array,
+    composition: Composition,
 ) -> Validation:
     """The AUCs count the promoters that `is_compared` marks. The baseline and the p-value go by any `values`.
 
@@ -84,8 +105,8 @@ def validate(
     scores = [winner.scores if winner else flat for winner in winners]
     single_scores = [winner.single_scores if winner else flat for winner in winners]
     followed = in_set.astype(float) if values is None else values
-    baselines = baseline.baselines(design, followed, fold, len(winners))
-    combined = baseline.with_model(design, followed, fold, baselines, scores)
+    baselines = baseline.baselines(composition.smooth, followed, fold, len(winners))
+    combined = baseline.with_model(composition.smooth, followed, fold, baselines, scores)
     auc, single_auc, baseline_auc, combined_auc = (
         trust.held_out_auc(own, np.where(is_compared, fold, -1), in_set)
         for own in (scores, single_scores, baselines, combined)
@@ -101,5 +122,7 @@ def validate(
         single_auc=single_auc,
         baseline_auc=baseline_auc,
         added_auc=max(combined_auc, 0.5) - baseline_auc,
-        p_value=trust.held_out_p_value(scores, fold, in_set, folds.family, design, usual_auc, values),
+        p_value=trust.held_out_p_value(
+            scores, fold, in_set, folds.family, composition.with_strata(), usual_auc, values
+        ),
     )
