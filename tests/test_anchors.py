@@ -11,7 +11,7 @@ import cismo
 from cismo.api.inputs import open_control
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.matrix import Sites
-from cismo.engine.motifs.placement import position_preference
+from cismo.engine.motifs.locating import position_preference
 from cismo.errors import CismoError
 from cismo.io.peaks import anchors_of, summits_of
 from cismo.io.source import Pieces

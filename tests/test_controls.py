@@ -7,11 +7,11 @@ from scipy import stats
 
 import cismo
 from cismo.engine import relatives
+from cismo.engine.composition.controls import matched_sample
+from cismo.engine.composition.shuffles import shuffled
 from cismo.engine.dna import Sequences
-from cismo.engine.matching import matched_sample
 from cismo.engine.modules import trust
-from cismo.engine.redundancy import without_redundancy
-from cismo.engine.shuffling import shuffled
+from cismo.engine.relatives import without_redundancy
 from tests.naive.oligomers import reverse_complement, windows
 from tests.support.data import awkward_sequences, dna, fasta
 

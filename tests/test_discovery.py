@@ -19,8 +19,9 @@ from cismo.engine.motifs.locating import locate
 from cismo.engine.motifs.markov import GENOME_WEIGHT, NEARBY, markov_chain
 from cismo.engine.motifs.refine import seed_frequencies
 from cismo.engine.motifs.seeding import expected_by_chain
-from cismo.engine.motifs.significance import q_values, tail_probability
-from cismo.engine.redundancy import without_redundancy
+from cismo.engine.motifs.significance import tail_probability
+from cismo.engine.relatives import without_redundancy
+from cismo.engine.statistics import q_values
 from cismo.engine.words import count_words, counts_at
 from cismo.methods.motifs import nulls
 from tests.naive.oligomers import number, reverse_complement, windows

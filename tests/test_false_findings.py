@@ -11,9 +11,9 @@ import pytest
 from Bio import motifs as biopython
 
 import cismo
+from cismo.engine.composition.shuffles import repetitiveness
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.modules import trust
-from cismo.engine.ordinary import repetitiveness
 from cismo.engine.provenance import Discovery, Origin, SearchOptions, sketch_of
 from cismo.io.motifs import origins
 from tests.support.data import dna, fasta, matrix_for

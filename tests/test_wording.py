@@ -6,7 +6,7 @@ import pytest
 
 import cismo
 from cismo.cli.tables import format_table
-from cismo.engine.motifs.naming import gives_name
+from cismo.engine.naming import gives_name
 from cismo.report.page import Section
 from cismo.results.wording import chance, place
 from tests.support.data import planted

@@ -32,8 +32,8 @@ def modules(options: ModulesOptions) -> ModuleResult:
 
 def _ask(job: Job, source: Source, options: ModulesOptions) -> Question[ModulesOptions]:
     matched, comparison = choose_comparison(job, source, options, disjoint=True)
-    if comparison.values is not None:
-        comparison = split_ranking(comparison.promoters, comparison.values, options)
+    if comparison.ranking is not None:
+        comparison = split_ranking(comparison.promoters, comparison.ranking, options)
     return Question(options, matched, comparison)
 
 

@@ -13,6 +13,7 @@ from cismo.api.inputs import open_control, open_input_of
 from cismo.api.rankings import read_ranking
 from cismo.api.results import Batch, Saveable
 from cismo.engine.masking import Mask
+from cismo.engine.ranking import Ranking
 from cismo.io.genes import Matched
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source
@@ -94,6 +95,6 @@ def choose_comparison(
     if isinstance(options, RankingOptions) and options.expression is not None:
         matched, rows, values = read_ranking(job, source, options)
         ranked = Promoters(source, rows, Mask.parse(options.mask, len(source.species)))
-        return matched, Comparison(ranked, None, values=values)
+        return matched, Comparison(ranked, None, ranking=Ranking(values))
     matched, promoters = choose_set(job, source, options)
     return matched, find_comparison(promoters, given_control(job, source, options), fewest_given, disjoint)

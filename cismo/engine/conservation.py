@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cismo.engine.alignment import is_base
 from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.masking import is_base
 
 MAX_IDENTITY = 255  # of a base that every species has
 WINDOW = 7
+STEEPNESS, UNCONSERVED = 5, 0.1  # of the weight of a site
 # A site is taken to lie anywhere, in the better conserved half, and so on, with these chances.
 CONSERVED_SHARES = ((1.0, 0.12), (0.5, 0.23), (0.25, 0.3), (0.12, 0.2), (0.05, 0.15))
 SEED_PRIOR = 1.0  # seeds are also sought among the bases of windows with more than this prior
@@ -41,6 +42,12 @@ def window_sums(identity: Array, offsets: Array) -> Array:
     starts, stops = np.repeat(offsets[:-1], lengths), np.repeat(offsets[1:], lengths)
     left = np.maximum(np.minimum(np.arange(len(identity)) - WINDOW // 2, stops - WINDOW), starts)
     return running[np.minimum(left + WINDOW, stops)] - running[left]
+
+
+def weight_by_sum(unconserved: float = UNCONSERVED) -> Array:
+    """How much a site counts, for each of the `window_sums` at its centre. About 1 where all species agree."""
+    mean_identity = np.linspace(0, 1, WINDOW * MAX_IDENTITY + 1)
+    return (np.exp(STEEPNESS * (mean_identity - 1)) + unconserved).round(5).astype(np.float32)
 
 
 def prior_by_sum(usual_sums: Array) -> Array:

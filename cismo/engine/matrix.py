@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cismo.engine.dna import LETTER, Array, Sequences
 from cismo.engine.provenance import Origin
 
+PSEUDO_SHARE = 0.02  # of background in each column, so that no letter is impossible
 _PAIRS = {(0, 1): "M", (0, 2): "R", (0, 3): "W", (1, 2): "S", (1, 3): "Y", (2, 3): "K"}
 
 
@@ -80,6 +81,17 @@ class Sites:
         backwards = rows[self.reverse, ::-1]
         rows[self.reverse] = backwards ^ np.uint8(3) * (backwards < 4)
         return rows
+
+
+def background_of(gc: float) -> Array:
+    """The frequencies of A, C, G and T at that GC content, or at the nearest that leaves no letter rare."""
+    gc = min(max(gc, 0.2), 0.8)
+    return np.array([1 - gc, gc, gc, 1 - gc]) / 2
+
+
+def log_odds(frequencies: Array, background: Array, pseudo_share: float = PSEUDO_SHARE) -> Array:
+    """In bits, shape (width, 4): how much likelier each letter is in a site than in the background."""
+    return np.log2((1 - pseudo_share) * frequencies / background + pseudo_share)
 
 
 def count_letters(rows: Array, weights: Array | None = None) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.draw import mix
 from cismo.engine.jit import kernel
+from cismo.engine.randomness import mix
 
 WORD = 24  # bases; too long to be shared by chance
 STEP = 64  # bases between the words of a sketch

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from cismo.engine.alignment import is_base
 from cismo.engine.dna import Array
+from cismo.engine.masking import is_base
 from cismo.errors import CismoError
 from cismo.io.fasta import IUPAC
 

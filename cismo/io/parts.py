@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from cismo.engine.alignment import UNALIGNED, is_base, summarise
 from cismo.engine.dna import LETTER, REPEAT, Array, N, encode, offsets_of
+from cismo.engine.masking import UNALIGNED, is_base, summarise
 from cismo.errors import CismoError
 from cismo.io.region import Region
 from cismo.options.limits import MOST_REGION_BASES, MOST_SPECIES, PART_BASES

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cismo.engine.composition.shuffles import shuffled
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.provenance import Discovery, sketch_of
-from cismo.engine.redundancy import without_redundancy
-from cismo.engine.seeds import stream
-from cismo.engine.shuffling import shuffled
+from cismo.engine.randomness import stream
+from cismo.engine.relatives import without_redundancy
 from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
 from cismo.io.source import Source, digest

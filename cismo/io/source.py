@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 import xxhash
 
-from cismo.engine.alignment import Tracks, summarise
 from cismo.engine.dna import LETTER, Array, offsets_of
+from cismo.engine.masking import Tracks, summarise
 from cismo.errors import CismoError, examples
 from cismo.io.catalog import TEXT, Catalog
 from cismo.io.lookup import Lookup

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cismo.engine.alignment import is_base
 from cismo.engine.dna import Array
+from cismo.engine.masking import is_base
 from cismo.errors import CismoError
 from cismo.io import maf
 from cismo.io.files import open_input, require_file, split_blocks

@@ -15,8 +15,8 @@ from cismo.engine.footprints.marks import CONSERVED, UNCOUNTED, conservation_bar
 from cismo.engine.footprints.search import Footprint, find_footprints, q_values_of
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.naming import Match, Names, best_matches, gives_name
-from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.naming import Match, Names, best_matches, gives_name
+from cismo.engine.relatives import without_simple_repeats
 from cismo.errors import CismoError
 from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters

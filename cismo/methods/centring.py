@@ -49,7 +49,7 @@ def _may_be_peaks(comparison: Comparison) -> bool:
     """Peaks may have any names, but they come as bare sequences and are analysed all together."""
     source = comparison.promoters.source
     is_bare = not (source.species or source.catalog.downstream or (source.catalog.position >= 0).any())
-    if comparison.values is not None or not is_bare:
+    if comparison.ranking is not None or not is_bare:
         return False
     n_chosen = len(comparison.promoters)
     return 2 * n_chosen > len(source) and n_chosen == len(source.catalog.once_each(np.arange(len(source))))

@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from cismo.engine.conservation import species_weight, weighted_identity
-from cismo.engine.dna import Array
+from cismo.engine.conservation import species_weight, weighted_identity, window_sums
+from cismo.engine.dna import Array, offsets_of
 from cismo.io.cache import Cache
+from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Source
 
@@ -24,6 +25,10 @@ def conservation(source: Source, rows: Array) -> Array:
             for to, of in moves:
                 result[to] = identity[of]
     return result
+
+
+def conservation_sums(promoters: Promoters) -> Array:
+    return window_sums(conservation(promoters.source, promoters.rows), offsets_of(promoters.lengths))
 
 
 def _compute(source: Source, part: int) -> Array:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cismo.engine.composition.controls import matched_sample
+from cismo.engine.composition.features import features
 from cismo.engine.dna import REPEAT, Array, N, Sequences
 from cismo.engine.masking import Mask
-from cismo.engine.matching import features, matched_sample
+from cismo.engine.randomness import stream
+from cismo.engine.ranking import Ranking
 from cismo.engine.relatives import RELATED_SHARE, copied_stretches
-from cismo.engine.seeds import stream
 from cismo.errors import CismoError, examples
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
@@ -31,7 +33,7 @@ class Comparison:
     universe: Promoters | None
     given: bool = False  # the user named the universe
     kind: str = "regions"  # what the universe holds, for a description
-    values: Array | None = None  # of a ranking: for each of the promoters, then for each region of any universe
+    ranking: Ranking | None = None  # its values are for each of the promoters, then for each region of any universe
     pool: Promoters | None = None  # the universe before the set was taken out, if both are of one source
 
     def control(self, size: int, seed: int, always_match: bool = True) -> tuple[Promoters, str]:
@@ -195,7 +197,7 @@ def _repeat_marks(source: Source) -> str:
 
 def composition(source: Source, rows: Array) -> Array:
     catalog = source.catalog
-    return features(catalog.n_acgt[rows], catalog.n_gc[rows], catalog.n_cpg[rows])
+    return features(np.column_stack([catalog.n_acgt[rows], catalog.n_gc[rows], catalog.n_cpg[rows]]))
 
 
 def matched_control(promoters: Promoters, universe: Promoters, per_region: int, seed: int) -> Promoters:

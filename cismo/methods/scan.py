@@ -13,10 +13,10 @@ from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
+from cismo.engine.randomness import stream
 from cismo.engine.scan.cutoffs import Cutoff
 from cismo.engine.scan.scanner import POSITION_SHIFT, Hits, Scanner, check_count
 from cismo.engine.scan.similarity import LEVELS
-from cismo.engine.seeds import stream
 from cismo.errors import examples
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident

@@ -7,7 +7,7 @@ from xopen import xopen
 
 from cismo.cluster import progress
 from cismo.engine.dna import decode
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 from cismo.engine.simulate.alignment import PlantedSite, simulate_region
 from cismo.engine.simulate.modules import plant_pair, plant_singles
 from cismo.io.fasta import write_fasta

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.naming import gives_name
-from cismo.engine.motifs.placement import position_preference
+from cismo.engine.motifs.locating import position_preference
+from cismo.engine.naming import gives_name
 from cismo.io.motifs import meme, read_written
 from cismo.io.sites import Regions, SiteGroup
 from cismo.io.tsv import Table, columns_of, rows_of

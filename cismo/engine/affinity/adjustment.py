@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cismo.engine.composition.features import CPG_UNIT, GC_UNIT, LENGTH_UNIT
 from cismo.engine.dna import Array
-from cismo.engine.matching import CPG_UNIT, GC_UNIT, LENGTH_UNIT
 
 REGIONS_PER_TERM = 10  # so that a few regions are not fitted away
 KNOTS = (0.5, 0.2, 0.8, 0.05, 0.95)  # quantiles at which a covariate's slope may change, the most useful first

@@ -13,9 +13,8 @@ from cismo.engine import simd
 from cismo.engine.device import Device, Gpu, blocks
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.jit import kernel
-from cismo.engine.matrix import Matrix
+from cismo.engine.matrix import Matrix, log_odds
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
-from cismo.engine.scan.similarity import log_odds
 
 MATRICES_PER_GROUP = 32
 ROW = 2 * MATRICES_PER_GROUP  # of a table: the forward strands, then the reverse ones
@@ -96,7 +95,7 @@ class OddsSummer:
 
 def _column_scores(matrix: Matrix, letters: Array) -> Array:
     most = MOST_BITS / matrix.width  # which only matrices of over 44 columns reach
-    return fixed_bits(np.clip(log_odds(matrix, letters), -most, most))
+    return fixed_bits(np.clip(log_odds(matrix.frequencies, letters), -most, most))
 
 
 def _word_scores(scores: Sequence[Array], both_strands: bool) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from cismo.engine.affinity.odds import to_odds
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.draw import mix
 from cismo.engine.jit import kernel
+from cismo.engine.randomness import mix
 
 # Of a region's unmasked bases: their number, G and C, CpG, and the first two again with each base's weight.
 N_BASES, N_GC, N_CPG, WEIGHT, WEIGHT_OF_GC = range(5)

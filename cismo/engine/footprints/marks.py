@@ -4,8 +4,8 @@ import numpy as np
 
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, N
-from cismo.engine.draw import mix
 from cismo.engine.jit import helper, kernel
+from cismo.engine.randomness import mix
 
 # Beside a letter's code. `Sequences` whose codes hold these bits are called *marked*.
 CONSERVED = 32

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.engine import draw
+from cismo.engine import randomness
 from cismo.engine.device import Device, DeviceArray
 from cismo.engine.modules import encoding as enc
 
-mix: Callable[[DeviceArray], DeviceArray] = draw.mix.py_func  # type: ignore[attr-defined]
+mix: Callable[[DeviceArray], DeviceArray] = randomness.mix.py_func  # type: ignore[attr-defined]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _DRAW_BITS, _DRAWN_AT_ONCE = 31, 32
 _MATRIX_BITS = 13

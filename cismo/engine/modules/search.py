@@ -20,7 +20,7 @@ from cismo.engine.modules.paper.fitness import PaperObjective
 from cismo.engine.modules.population import Deme, Population, places_in
 from cismo.engine.modules.pruning import prune, tidy_pairs
 from cismo.engine.modules.screening import Screen, screen
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 
 SEEDED_SHARE = 1 / 6  # of the first models, at most
 TUNING_POPULATION = 100

@@ -6,16 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from cismo.engine.composition.shuffles import shuffled, usual_evidence
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.motifs.contrast import Contrast, Settings, WordRankings, erased
 from cismo.engine.motifs.dataset import Dataset, unmasked_lengths
 from cismo.engine.motifs.markov import markov_chain
 from cismo.engine.motifs.refine import Fit
 from cismo.engine.motifs.seeding import best_words
-from cismo.engine.ordinary import usual_evidence
-from cismo.engine.redundancy import without_redundancy
-from cismo.engine.seeds import stream
-from cismo.engine.shuffling import shuffled
+from cismo.engine.randomness import stream
+from cismo.engine.relatives import without_redundancy
 from cismo.engine.words import count_words
 
 ORDER_ALONE = 2  # of the Markov chain of a set that is its own background

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from cismo.engine.dna import Array
 from cismo.engine.motifs.dataset import Dataset
@@ -21,12 +21,6 @@ def affinities(dataset: Dataset, matrices: Sequence[Array], both_strands: bool, 
         for matrix in matrices
     ]
     return np.log1p(AFFINITY_SCALE * exposure * np.array(sums))
-
-
-def normal_scores(values: Array) -> Array:
-    """Each value's rank as a quantile of the normal distribution. Ties share their mean rank."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ndtri((counts.cumsum() - (counts - 1) / 2)[which] / (len(values) + 1))
 
 
 def composition_basis(composition: Array) -> Array:

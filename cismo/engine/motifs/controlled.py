@@ -14,7 +14,7 @@ from cismo.engine.motifs.dataset import Dataset, exposure_of, unmasked_lengths
 from cismo.engine.motifs.pool import Pool, Regions, is_ample
 from cismo.engine.motifs.refine import Fit
 from cismo.engine.motifs.seeding import best_words
-from cismo.engine.redundancy import without_redundancy
+from cismo.engine.relatives import without_redundancy
 
 LARGE_SET = 100  # regions
 # Real factors have sites in the control too, so the first nats that the control explains are only partly taken off.

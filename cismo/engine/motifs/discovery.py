@@ -20,7 +20,7 @@ from cismo.engine.motifs.seeding import choose_seeds, unlike
 from cismo.engine.motifs.word_table import SHAPES, regions_with
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import Oligomer, best_oligomers
-from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.words import count_words
 
 ROUGH_STEPS, STEPS = 2, 5  # of refinement, for every seed and for a finalist

@@ -10,7 +10,7 @@ from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.motifs.dataset import Dataset, unmasked_lengths
 from cismo.engine.motifs.markov import markov_chain
 from cismo.engine.motifs.word_table import word_sums
-from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.words import count_words
 
 ORDER, HIGH_ORDER = 4, 6  # of the Markov chains

@@ -6,10 +6,9 @@ from functools import cache
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 from cismo.options.limits import NULL_ROUNDS
 
-SIGNIFICANT = 0.05
 SMALLEST = 1e-10  # a few dozen null sets can say nothing of less
 # The number of null sets after each round, and the p-values that are then still in doubt.
 ROUNDS = dict(zip(NULL_ROUNDS, [(0.001, 0.3), (0.002, 0.25), (0.015, 0.12), (1.0, 0.0)], strict=True))
@@ -42,12 +41,3 @@ def null_sets_needed(scores: Sequence[float], null: Array) -> int:
         if count > len(null) or not any(low < tail_probability(score, null[:count]) < high for score in scores):
             break
     return count
-
-
-def q_values(p_values: Array) -> Array:
-    """Benjamini and Hochberg's. A p-value of NaN is no test, and its q-value is NaN."""
-    adjusted, is_tested = np.full(len(p_values), np.nan), ~np.isnan(p_values)
-    # Not SciPy's, since importing its statistics would double the time of a small run.
-    falling = np.flatnonzero(is_tested)[np.argsort(-p_values[is_tested], kind="stable")]
-    adjusted[falling] = np.minimum.accumulate(p_values[falling] * len(falling) / np.arange(len(falling), 0, -1))
-    return adjusted

@@ -12,8 +12,8 @@ from scipy.special import bdtrc, ndtri, owens_t
 
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Sites
+from cismo.engine.randomness import stream
 from cismo.engine.scan.scanner import Hits, words_and_reach
-from cismo.engine.seeds import stream
 
 WINDOWS = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4])  # the shares of the sites that central windows hold
 RING_EDGES = (0.15, 0.3, 0.5, 0.75)  # from the summit, as shares of half a region's length

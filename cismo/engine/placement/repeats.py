@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cismo.engine.dna import LETTER, Array, N, Sequences
-from cismo.engine.redundancy import LONGEST_PERIOD
+from cismo.engine.relatives import LONGEST_PERIOD
 
 FLANK = 32  # bases on each side of a pair
 BOUND_BASES = 12  # so many may agree because a protein reads them: the rest of a site, or a third one

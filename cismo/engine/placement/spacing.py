@@ -13,7 +13,7 @@ from scipy.special import bdtrc, ndtri
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.placement.pairs import SiteMap, orientation_shares
 from cismo.engine.placement.repeats import LineUp
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 
 FEWEST_REGIONS = 3
 USUAL_EXCESS = 1.5  # real DNA has this many times the expected odds of some spacings, without any regulator

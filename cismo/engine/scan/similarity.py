@@ -3,10 +3,9 @@
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.matrix import Matrix
+from cismo.engine.matrix import Matrix, log_odds
 
 CORE = 5
-PSEUDO_SHARE = 0.02  # of background in each column of log odds, so that no letter is impossible
 LEVELS = 8000  # sites hold their similarity rounded down to a whole number of these; thousandths are exact
 
 
@@ -30,13 +29,8 @@ def similarity(matrix: Matrix, letters: Array, core: bool = False) -> Array:
     return 1 - losses(matrix, core)[np.arange(matrix.width), letters].sum(axis=1)
 
 
-def log_odds(matrix: Matrix, letters: Array) -> Array:
-    """In bits, shape (width, 4), against the background frequencies `letters`."""
-    return np.log2((1 - PSEUDO_SHARE) * matrix.frequencies / letters + PSEUDO_SHARE)
-
-
 def log_odds_losses(matrix: Matrix, letters: Array) -> Array:
     """Like Match's `losses`, for log odds."""
-    odds = log_odds(matrix, letters)
+    odds = log_odds(matrix.frequencies, letters)
     lost = odds.max(axis=1, keepdims=True) - odds
     return lost / (lost.max(axis=1).sum() or 1)

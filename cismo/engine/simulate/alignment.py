@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cismo.engine.alignment import GAP, UNALIGNED
 from cismo.engine.dna import Array, decode, encode, reverse_complement, to_ascii
-from cismo.engine.seeds import stream
+from cismo.engine.masking import GAP, UNALIGNED
+from cismo.engine.randomness import stream
 
 # The tree, rooted at the reference: node, parent, neutral substitutions per site, and the share of the parent's
 # aligned neutral sequence that still aligns. The model is reversible, so the root may lie anywhere.

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from cismo.engine.alignment import UNALIGNED, is_base
 from cismo.engine.dna import Array, N, encode
+from cismo.engine.masking import UNALIGNED, is_base
 from cismo.errors import CismoError
 from cismo.io.genome.chromosomes import Chromosomes
 from cismo.io.genome.features import Feature

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from cismo.engine.look_alikes import look_alikes
-from cismo.engine.seeds import stream
+from cismo.engine.composition.controls import look_alikes
+from cismo.engine.randomness import stream
 from cismo.io.genome.chromosomes import Chromosomes
 from cismo.io.genome.features import Feature
 from cismo.io.genome.sequence import Genome

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from cismo.engine.alignment import is_base
+from cismo.engine.masking import is_base
 from cismo.io.genome.chromosomes import Chromosomes
 from cismo.io.genome.features import are_whole, has_bin, is_gff, lines_of, span
 from cismo.io.region import Region

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from cismo.engine.alignment import is_base
 from cismo.engine.dna import Array
+from cismo.engine.masking import is_base
 from cismo.errors import CismoError, examples
 from cismo.io import maf
 from cismo.io.genome.chromosomes import Chromosomes

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cismo.engine.alignment import is_base
+from cismo.engine.masking import is_base
 from cismo.errors import examples
 from cismo.io.genome.chromosomes import Chromosomes
 from cismo.io.genome.features import Feature

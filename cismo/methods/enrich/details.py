@@ -13,10 +13,10 @@ from cismo.engine.affinity.shares import Shares, SiteShares
 from cismo.engine.compare import family_leaders, relatives
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.matrix import Matrix, Sites
-from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.matrix import Matrix, Sites, log_odds
+from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.scan.scanner import Scanner
-from cismo.engine.scan.similarity import LEVELS, log_odds, log_odds_losses
+from cismo.engine.scan.similarity import LEVELS, log_odds_losses
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
@@ -29,8 +29,6 @@ from cismo.methods.enrich.tests import Tested
 from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
 from cismo.options.enrich import EnrichOptions
-
-END_SHARE, MOST_IN_END = 0.1, 1000  # of a ranking, whose sites are counted and listed
 
 
 @dataclass(frozen=True)
@@ -71,15 +69,15 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
         echo_of = find_echoes(tested, family)
     ends, cutoff = _Ends.of(scored), _scaled(scoring, shares.cutoff)
     listed = comparison.promoters
-    if comparison.values is not None:
+    if comparison.ranking is not None:
         listed = replace(listed, rows=scored.rows[ends.high | ends.low])
     sequences = listed.load()
-    has_sites = tested.is_significant & ((tested.z > 0) | (comparison.values is not None))
+    has_sites = tested.is_significant & ((tested.z > 0) | (comparison.ranking is not None))
     with job.timed("sites"):
         numbers = order[has_sites[order]].tolist()
         found = job.runner.compute("Listing sites", partial(_find_sites, scoring, numbers, cutoff), [sequences])[0]
     sites = dict(zip(numbers, found, strict=True))
-    if comparison.values is not None:
+    if comparison.ranking is not None:
         is_high = np.isin(listed.rows, scored.rows[ends.high])
         sites = {k: own.take(is_high[own.sequence] == (tested.z[k] > 0)) for k, own in sites.items()}
     centring = find_centring(
@@ -99,19 +97,13 @@ class _Ends(NamedTuple):
 
     @classmethod
     def of(cls, scored: Scored) -> "_Ends":
-        if scored.comparison.values is None:
+        if scored.comparison.ranking is None:
             return cls(np.ones(len(scored.rows), bool), np.ones(len(scored.rows), bool), 1.0)
         is_usable = np.isin(scored.comparison.promoters.rows, scored.rows)
-        values, count = scored.comparison.values[is_usable], min(MOST_IN_END, max(2, int(END_SHARE * len(scored.rows))))
-        high, low = _top(values, count), _top(-values, count)
+        ranking = scored.comparison.ranking.take(is_usable)
+        high, low = ranking.high, ranking.low
         weights = scored.contrast.weights * scored.contrast.copies / WEIGHT_UNIT
         return cls(high, low, float(weights[high].mean() - weights[low].mean()))
-
-
-def _top(values: Array, count: int) -> Array:
-    """About so many. A tie at the edge is left out whole, unless it is the top itself."""
-    is_above = values > np.sort(values)[-count - 1]
-    return is_above if is_above.any() else values == values.max()
 
 
 def _shares(scored: Scored) -> Shares:
@@ -123,7 +115,7 @@ def _shares(scored: Scored) -> Shares:
         return counter.of(best, 1 / contrast.copies[end], contrast.design[end], contrast.in_reference[end], is_rich)
 
     is_high = scored.departures.slope >= 0
-    if scored.comparison.values is None:
+    if scored.comparison.ranking is None:
         return of_end(ends.high, is_high)
     high, low = (of_end(end, np.ones_like(is_high)) for end in (ends.high, ends.low))
     return Shares(*(np.where(is_high, ours, theirs) for ours, theirs in zip(high, low, strict=True)))
@@ -136,7 +128,7 @@ def _families(tested: Tested, are_relatives: Array) -> Array:
 
 
 def _scaled(scoring: Scoring, codes: Array) -> Array:
-    odds = [log_odds(matrix, scoring.letters) for matrix in scoring.matrices]
+    odds = [log_odds(matrix.frequencies, scoring.letters) for matrix in scoring.matrices]
     worst, best = np.array([(own.min(axis=1).sum(), own.max(axis=1).sum()) for own in odds]).T
     slack = 0.05  # bits; the kernel's odds are rounded
     return np.floor(np.clip((to_bits(codes) - slack - worst) / np.maximum(best - worst, 1e-9), 0, 1) * LEVELS) / LEVELS
@@ -156,11 +148,11 @@ def _facts(scored: Scored, listed: Promoters) -> dict[str, Any]:
     comparison, scoring = scored.comparison, scored.table.scoring
     facts = describe_input(listed) | {"set": summarise(comparison.promoters)._asdict()}
     others = comparison.promoters if comparison.universe is None else comparison.universe
-    n_in_set = 0 if comparison.values is not None else int(np.count_nonzero(scored.contrast.in_reference))
+    n_in_set = 0 if comparison.ranking is not None else int(np.count_nonzero(scored.contrast.in_reference))
     control = summarise(others)._replace(regions=len(scored.reference.summed) - n_in_set)._asdict()
     return facts | {
         "control": control | {"description": describe_control(comparison, scored.reference)},
-        "is_ranking": comparison.values is not None,
+        "is_ranking": comparison.ranking is not None,
         "conservation_weighted": scoring.by_conservation,
         "position_weighted": scoring.by_position,
     }

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.motifs.significance import SIGNIFICANT
 from cismo.engine.placement.sites import SITE_P, Core
+from cismo.engine.statistics import SIGNIFICANT, two_sided
 from cismo.methods.enrich.scores import score_again
-from cismo.methods.enrich.tests import Tested, two_sided
+from cismo.methods.enrich.tests import Tested
 
 ERASED_CHANCES = SITE_P * np.array([0, 1, 4])  # a matrix that leads again loses its weaker sites too
 
@@ -16,6 +16,7 @@ ERASED_CHANCES = SITE_P * np.array([0, 1, 4])  # a matrix that leads again loses
 def find_echoes(tested: Tested, family: Array) -> Array:
     """For each significant matrix, its family's best, or the finding that its family echoes; else -1."""
     scoring, numbers = tested.scored.table.scoring, np.arange(len(family))
+    matrices = scoring.matrices
     is_leader = tested.is_significant & (family == numbers)
     echo_of = np.where(tested.is_significant, family, -1)
     strength, greatest_loss = np.where(tested.is_significant, np.abs(tested.z), 0), np.full(len(family), -np.inf)
@@ -36,8 +37,8 @@ def find_echoes(tested: Tested, family: Array) -> Array:
         # A finding's relatives may match sites that its best matrix misses.
         may_lead = is_waiting | (is_finding[family] & (n_erasures < len(ERASED_CHANCES) - 1))
         (again,) = np.nonzero(is_waiting | (may_lead & stands_alone(strength)))
-        erased = [(Core.of(scoring.matrices[k]).matrix, ERASED_CHANCES[n]) for k, n in enumerate(n_erasures) if n]
-        z = score_again(tested.scored, replace(scoring, matrices=[scoring.matrices[k] for k in again], erased=erased))
+        erased = [(Core.of(matrices[k]).matrix, ERASED_CHANCES[n]) for k, n in enumerate(n_erasures) if n]
+        z = score_again(tested.scored, replace(scoring, matrices=[matrices[k] for k in again.tolist()], erased=erased))
         loss = np.zeros(len(family))
         loss[again] = strength[again] - z * np.sign(tested.z[again])
         echo_of[is_waiting & (loss > greatest_loss)] = family[best]

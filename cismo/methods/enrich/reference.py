@@ -9,7 +9,7 @@ import numpy as np
 from cismo.engine.affinity import traits
 from cismo.engine.affinity.null import NullModel
 from cismo.engine.dna import LETTER, Array, Sequences, offsets_of
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
@@ -86,7 +86,7 @@ class ReferencePlan:
 def plan_reference(comparison: Comparison, seed: int) -> ReferencePlan:
     promoters, universe = comparison.promoters, comparison.universe
     sample: Callable[[Array, int], Array] = partial(_sample, seed)
-    if comparison.values is not None:
+    if comparison.ranking is not None:
         return plan_whole(promoters, seed)
     if is_shared(comparison):
         assert comparison.pool is not None
@@ -135,7 +135,7 @@ def needs_recutting(comparison: Comparison) -> bool:
 
 
 def describe_control(comparison: Comparison, reference: Reference) -> str:
-    if comparison.values is not None:
+    if comparison.ranking is not None:
         compared = "the other regions of the ranking"
     elif comparison.universe is None:
         return SHUFFLES

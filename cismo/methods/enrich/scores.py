@@ -13,11 +13,12 @@ from cismo.cluster.runner import Runner
 from cismo.engine.affinity import traits
 from cismo.engine.affinity.null import WEIGHT_UNIT, Contrast, Departures
 from cismo.engine.affinity.product import SparseWeights, weighted_sums
+from cismo.engine.composition.shuffles import usual_shift
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, offsets_of, to_ascii
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
-from cismo.engine.ordinary import usual_shift
+from cismo.engine.statistics import normal_scores
 from cismo.errors import CismoError
 from cismo.io.peaks import summits_of
 from cismo.io.promoters import Promoters, load_once_each
@@ -63,7 +64,7 @@ class Tables:
     def of(self, comparison: Comparison) -> RegionTable:
         promoters, universe = comparison.promoters, comparison.universe
         source = promoters.source
-        if comparison.values is not None:
+        if comparison.ranking is not None:
             is_same_source = is_aligned = True
         elif universe is None or needs_recutting(comparison):
             is_same_source = is_aligned = False
@@ -143,7 +144,7 @@ def _without_copies(comparison: Comparison) -> Comparison:
 
 
 def _has_only_shuffles(comparison: Comparison) -> bool:
-    return comparison.universe is None and comparison.values is None
+    return comparison.universe is None and comparison.ranking is None
 
 
 def _in_chunks(comparisons: Sequence[Comparison]) -> Iterator[list[Comparison]]:
@@ -176,7 +177,7 @@ def _score_together(
         places[number] = own = own[is_usable[own]]
         copies = traits.count_copies(sketches[own])
         shared_out = np.rint(WEIGHT_UNIT * weights * np.minimum(copies, MOST_GENES_COUNTED) / copies)
-        if comparison.values is None:
+        if comparison.ranking is None:
             shared_out = np.maximum(shared_out, 1)
         contrasts[number] = Contrast(shared_out.astype(np.int16), copies, design[own], in_reference[own])
 
@@ -207,17 +208,15 @@ def _weights(comparison: Comparison, is_usable: Array) -> Array:
             f"No region has {traits.FEWEST_BASES} bases outside repeats and the mask; check that it is the right "
             "input, or try a milder mask, such as --mask none."
         )
-    if comparison.values is None:
+    if comparison.ranking is None:
         return np.ones(np.count_nonzero(is_usable))
-    from scipy.stats import norm, rankdata
-
-    values = comparison.values[is_usable]
+    values = comparison.ranking.values[is_usable]
     if len(values) < FEWEST_RANKED or np.ptp(values) == 0:
         raise CismoError(
             f"A ranking needs {FEWEST_RANKED} genes or more that have DNA and differ in value, and this has "
             f"{len(values)} with {len(np.unique(values))} different values; give a few genes as --genes."
         )
-    scores = norm.ppf((rankdata(values) - 0.5) / len(values))
+    scores = normal_scores(values)
     return scores - scores.mean()
 
 

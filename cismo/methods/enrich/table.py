@@ -9,20 +9,21 @@ import numpy as np
 
 from cismo.cluster.runner import Runner
 from cismo.engine.affinity import traits
-from cismo.engine.affinity.odds import OddsSummer
-from cismo.engine.affinity.weights import conservation_weights, position_weights
+from cismo.engine.affinity.odds import OddsSummer, fixed_bits
+from cismo.engine.affinity.weights import position_weights
+from cismo.engine.conservation import weight_by_sum
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
-from cismo.engine.matrix import Matrix
-from cismo.engine.redundancy import without_simple_repeats
+from cismo.engine.matrix import Matrix, background_of
+from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
 from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Pieces, Source, digest, identity_of
-from cismo.methods.conservation import conservation
+from cismo.methods.conservation import conservation_sums
 
 BATCH_BASES = 1 << 19
 PARTS_AT_ONCE = 32  # whose tables are in memory while they are built
@@ -61,7 +62,7 @@ class Scoring:
             starts = anchors_of(source.catalog, promoters.rows, "promoters").bases
             log_weights += position_weights(promoters.lengths, starts)
         if self.by_conservation:
-            log_weights += conservation_weights(conservation(source, promoters.rows), sequences.offsets)
+            log_weights += fixed_bits(np.log2(weight_by_sum()))[conservation_sums(promoters)]
         return self._rows(sequences, log_weights, device)
 
     def rows_of_sequences(self, sequences: Sequences, device: str) -> Array:
@@ -89,9 +90,7 @@ class Scoring:
 
 
 def background_letters(source: Source) -> Array:
-    gc = round((int(source.catalog.n_gc.sum()) + 2) / (int(source.catalog.n_acgt.sum()) + 4), 3)
-    gc = min(max(gc, 0.1), 0.9)
-    return np.array([1 - gc, gc, gc, 1 - gc]) / 2
+    return background_of(round((int(source.catalog.n_gc.sum()) + 2) / (int(source.catalog.n_acgt.sum()) + 4), 3))
 
 
 class RegionTable:

@@ -8,8 +8,8 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.significance import SIGNIFICANT, q_values
 from cismo.engine.provenance import Discovery
+from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
 from cismo.errors import CismoError
 from cismo.methods.controls import Comparison
 from cismo.methods.enrich.scores import Scored, Tables, score_sets
@@ -19,7 +19,6 @@ from cismo.options.enrich import EnrichOptions
 THE_SET, OTHER_GENES, DISCOVERY, NOTHING = "set", "other genes", "discovery", "nothing"  # what a p-value rests on
 SAME_SET = 0.8  # the share of their regions that two sets must have in common
 DILUTION = 10  # a universe so many times a search's set is not swayed by it, and is not read to find it
-SMALLEST_P = 1e-300
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,6 @@ def test_sets(
         yield scored if isinstance(scored, CismoError) else _test(tables, scored, new_motifs, options.seed)
 
 
-def two_sided(z: Array) -> Array:
-    from scipy.special import ndtr
-
-    return np.maximum(2 * ndtr(-np.abs(z)), SMALLEST_P)
-
-
 def _test(tables: Tables, scored: Scored, new_motifs: dict[int, Matrix], seed: int) -> Tested:
     from scipy.special import ndtri
 
@@ -92,7 +85,7 @@ def _test(tables: Tables, scored: Scored, new_motifs: dict[int, Matrix], seed: i
             continue
         z[numbers], tested_on[numbers] = np.nan, NOTHING
         is_same_set = discovery and seen.sum() >= SAME_SET * max(len(seen), discovery.n_regions)
-        if is_same_set and comparison.values is None:
+        if is_same_set and comparison.ranking is None:
             of_discovery |= {k: origins[k].p_value for k in numbers if not np.isnan(origins[k].p_value)}
         elif (unseen := _without(comparison, seen, seen_controls)) and isinstance(
             again := next(score_sets(tables, [unseen], seed)), Scored
@@ -124,5 +117,5 @@ def _without(comparison: Comparison, seen: Array, seen_controls: Array) -> Compa
     if universe is not None:
         universe = replace(universe, rows=universe.rows[~seen_controls])
     unseen = replace(comparison.promoters, rows=comparison.promoters.rows[~seen])
-    values = None if comparison.values is None else comparison.values[~seen]
-    return replace(comparison, promoters=unseen, universe=universe, values=values, pool=None)
+    ranking = None if comparison.ranking is None else comparison.ranking.take(~seen)
+    return replace(comparison, promoters=unseen, universe=universe, ranking=ranking, pool=None)

@@ -19,10 +19,9 @@ from cismo.engine.modules.screening import unrelated_matrices
 from cismo.engine.modules.search import Outcome, Run
 from cismo.engine.modules.settings import NegativeWeights, Settings
 from cismo.engine.modules.target import Target
-from cismo.engine.motifs.association import normal_scores
+from cismo.engine.randomness import stream
 from cismo.engine.scan.cutoffs import Cutoff
 from cismo.engine.scan.similarity import LEVELS
-from cismo.engine.seeds import stream
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel
 from cismo.io.peaks import anchors_of
@@ -34,7 +33,6 @@ from cismo.methods.modules.conserved import are_aligned_alike, mean_weights
 from cismo.methods.modules.held_out import find_exposure, motifs_of_fold
 from cismo.methods.modules.origins import origins_in_search
 from cismo.methods.modules.predict import Scored, apply_model
-from cismo.methods.modules.ranking import is_at_end
 from cismo.methods.modules.runs import IndexRecipe, Odds, Order, evolve_all
 from cismo.methods.modules.training import describe_training
 from cismo.methods.modules.validation import Composition, Validation, split_into_folds, validate
@@ -94,10 +92,10 @@ class _Plan:
         self.in_set = in_set = np.arange(len(self.promoters) + len(self.control)) < len(self.promoters)
 
         self.normal_scores, self.is_compared, low_end = None, np.ones(len(in_set), bool), None
-        if comparison.values is not None and not options.paper:
-            self.normal_scores = normal_scores(comparison.values)
+        if comparison.ranking is not None and not options.paper:
+            self.normal_scores = comparison.ranking.scores
             if options.split is None:
-                self.is_compared = in_set | is_at_end(-comparison.values)
+                self.is_compared = in_set | comparison.ranking.low
             low_end = self.is_compared[~in_set]
         self.settings = Settings.of(options, self._negative_weights())
 
@@ -117,7 +115,7 @@ class _Plan:
 
     def _target(self, hidden: Array) -> Target:
         """Of a ranking, the default model fits what length and composition leave, and so spends no terms on them."""
-        values = self.comparison.values
+        values = None if self.comparison.ranking is None else self.comparison.ranking.values
         if self.normal_scores is not None:
             values = np.where(
                 hidden, 0, self.normal_scores - trend(self.composition.smooth, self.normal_scores, ~hidden)
@@ -227,7 +225,7 @@ class _Plan:
 def _choose_control(options: ModulesOptions, comparison: Comparison) -> tuple[Promoters, str]:
     """The control, and a description of it."""
     promoters = comparison.promoters
-    if comparison.values is not None and comparison.universe is not None:
+    if comparison.ranking is not None and comparison.universe is not None:
         control, description = comparison.universe, comparison.kind
     else:
         size = options.control_size or max(FEWEST_CONTROLS, CONTROLS_PER_GENE * len(promoters))

@@ -8,7 +8,7 @@ import numpy as np
 from cismo.cluster.runner import Runner
 from cismo.engine.dna import Array
 from cismo.engine.modules.trust import chance_shares
-from cismo.engine.motifs.significance import SIGNIFICANT
+from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters

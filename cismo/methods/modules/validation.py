@@ -8,11 +8,11 @@ import numpy as np
 from cismo.engine import relatives
 from cismo.engine.affinity import traits
 from cismo.engine.affinity.adjustment import N_MAIN, Adjustment
+from cismo.engine.composition.shuffles import USUAL_AUC, USUAL_PAPER_AUC
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.modules import baseline, trust
 from cismo.engine.modules.search import Outcome
-from cismo.engine.ordinary import USUAL_AUC, USUAL_PAPER_AUC
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
 

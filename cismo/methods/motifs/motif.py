@@ -6,7 +6,7 @@ from typing import Any
 
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
-from cismo.engine.motifs.naming import Match
+from cismo.engine.naming import Match
 from cismo.engine.oligomers.search import Oligomer
 from cismo.io.promoters import Promoters
 

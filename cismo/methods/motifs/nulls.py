@@ -10,7 +10,7 @@ from cismo.cluster import progress
 from cismo.cluster.runner import Load, Runner
 from cismo.engine.dna import Array
 from cismo.engine.motifs.significance import null_sets_needed
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
 from cismo.io.cache import Cache
 from cismo.methods.motifs.plans import Plan
 

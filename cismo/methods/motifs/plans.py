@@ -22,9 +22,10 @@ from cismo.engine.motifs.ranking import RankingEnd
 from cismo.engine.oligomers.search import Search
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source, digest
+from cismo.methods.conservation import conservation_sums
 from cismo.methods.controls import composition
 from cismo.methods.motifs.motif import Motif, Rankings
-from cismo.methods.motifs.pools import PoolPlan, conservation_sums
+from cismo.methods.motifs.pools import PoolPlan
 
 
 class Found(NamedTuple):

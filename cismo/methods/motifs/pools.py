@@ -6,18 +6,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from cismo.cluster.runner import Runner
-from cismo.engine.conservation import prior_by_sum, window_sums
+from cismo.engine.conservation import prior_by_sum
 from cismo.engine.device import get_device
-from cismo.engine.dna import Array, N, Sequences, offsets_of
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.motifs.pool import Pool
-from cismo.engine.redundancy import without_redundancy
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
+from cismo.engine.relatives import without_redundancy
 from cismo.engine.words import count_words
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import identity_of
 from cismo.methods.backgrounds import word_counts
-from cismo.methods.conservation import conservation
+from cismo.methods.conservation import conservation_sums
 from cismo.methods.controls import composition
 
 # A pool has these bases, doubled until they are POOL_PER_BASE times the set's. One that serves a single set is smaller.
@@ -70,10 +70,6 @@ class PoolPlan:
         if self.once_each:
             sequences = Sequences.join([without_redundancy(part)[0] for part in sequences.split(BASES_COMPARED)])
         return Pool.of(get_device(device), sequences, self.composition, prior, counts, self.both_strands), by_sum
-
-
-def conservation_sums(promoters: Promoters) -> Array:
-    return window_sums(conservation(promoters.source, promoters.rows), offsets_of(promoters.lengths))
 
 
 def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:

@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 
 from cismo.cluster.runner import Load
+from cismo.engine.composition.shuffles import MOST_REGIONS
 from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.association import normal_scores
 from cismo.engine.motifs.discovery import WORDS_LISTED
-from cismo.engine.motifs.naming import Names, best_matches
 from cismo.engine.motifs.null_sets import AloneClass, PoolClass
 from cismo.engine.motifs.seeding import RANKED
-from cismo.engine.motifs.significance import ROUNDS, SIGNIFICANT, SMALLEST, tail_probability
+from cismo.engine.motifs.significance import ROUNDS, SMALLEST, tail_probability
+from cismo.engine.naming import Names, best_matches
 from cismo.engine.oligomers.search import Search
-from cismo.engine.ordinary import MOST_REGIONS
 from cismo.engine.provenance import Discovery, Origin, SearchOptions
+from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
 from cismo.io.peaks import summits_of
 from cismo.io.resident import resident
@@ -81,7 +81,7 @@ def find_again(job: Job, comparison: Comparison, discovery: Discovery, n_motifs:
 
 
 def check_size(comparison: Comparison, paper: bool) -> None:
-    promoters, is_ranking = comparison.promoters, comparison.values is not None
+    promoters, is_ranking = comparison.promoters, comparison.ranking is not None
     lengths, most_bases = promoters.lengths, MOST_BASES_FOR_PAPER if paper else MOST_BASES
     if lengths.max() > LONGEST_REGION:
         raise CismoError(
@@ -169,10 +169,10 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions, summits: Arr
             universe = replace(universe, source=universe.source.with_species(source.species))
     both_strands = options.strand == "both"
     common = promoters, conserved, both_strands, tuple(_searches(options))
-    if universe is None and comparison.values is not None:
+    if universe is None and comparison.ranking is not None:
         pool = PoolPlan((promoters,), conserved, both_strands, once_each=True)
         job.runner.choose_device(WORD_SECONDS * pool.n_bases * min(ROUNDS))
-        return RankingPlan(*common, summits=None, pool=pool, weights=normal_scores(comparison.values))
+        return RankingPlan(*common, summits=None, pool=pool, weights=comparison.ranking.scores)
     if universe is None:
         job.runner.choose_device(WORD_SECONDS * promoters.lengths.sum())
         return AlonePlan(*common, summits=summits, kind=AloneClass.of(source.catalog.n_acgt[promoters.rows], conserved))

@@ -7,8 +7,8 @@ import numpy as np
 
 from cismo.engine.compare import Targets
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.significance import q_values
-from cismo.engine.seeds import stream
+from cismo.engine.randomness import stream
+from cismo.engine.statistics import q_values
 
 KEPT, N_DECOYS = 3, 2000
 NAMEABLE = 0.7  # a less similar match does not name a motif

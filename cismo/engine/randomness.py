@@ -1,4 +1,6 @@
-"""Random numbers inside kernels: SplitMix64, whose whole state is one array element."""
+"""Random numbers, from streams that depend on the seed and on what they are for, never on who draws them or when."""
+
+import zlib
 
 import numpy as np
 
@@ -6,7 +8,13 @@ from cismo.engine.dna import Array
 from cismo.engine.jit import helper
 
 
+def stream(seed: int, *purpose: str | int) -> np.random.Generator:
+    key = [zlib.crc32(part.encode()) if isinstance(part, str) else int(part) for part in purpose]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
 def new_state(rng: np.random.Generator) -> Array:
+    """For kernels, which draw by SplitMix64."""
     return rng.integers(0, 1 << 64, 1, np.uint64)
 
 

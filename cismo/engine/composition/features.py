@@ -1,0 +1,76 @@
+"""What any motif's sites owe to a region's length, GC and CpG content, as features and as smooth functions of them."""
+
+import numpy as np
+
+from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.jit import kernel
+
+# One unit is a difference that matters: a quarter in length, 2% of GC, about 1.5% of CpG. It moves an affinity by about
+# a quarter of a standard deviation.
+LENGTH_UNIT, GC_UNIT, CPG_UNIT = 0.25, 0.02, 0.035
+REGIONS_PER_TERM = 10  # so that a few regions are not fitted away
+KNOTS = (0.5, 0.2, 0.8, 0.05, 0.95)  # quantiles at which a feature's slope may change, the most useful first
+LEAST_SIZE = 4  # the sum of squares of a term, in units, below which it cannot move a z by more than a half
+BEND_SCALE = 0.4  # bends are smaller than slopes
+
+
+def count_bases(sequences: Sequences) -> Array:
+    """Shape (regions, 3): the unmasked bases, those that are G or C, and CpGs."""
+    counts = np.empty((len(sequences), 3), np.int64)
+    _count_bases(sequences.codes, sequences.offsets, counts)
+    return counts
+
+
+@kernel
+def _count_bases(codes: Array, offsets: Array, counts: Array) -> None:
+    for region in range(len(counts)):
+        n_bases = n_gc = n_cpg = previous = 0
+        for code in codes[offsets[region] : offsets[region + 1]]:
+            letter = code & (N | 3)
+            n_bases, n_gc = n_bases + (letter < N), n_gc + ((letter == 1) | (letter == 2))
+            n_cpg, previous = n_cpg + ((previous == 1) & (letter == 2)), letter
+        counts[region, 0], counts[region, 1], counts[region, 2] = n_bases, n_gc, n_cpg
+
+
+def features(counts: Array) -> Array:
+    """Shape (regions, 3): length, GC and CpG content, each in its unit; from counts as `count_bases` gives them."""
+    n, n_gc, n_cpg = np.maximum(counts[:, 0], 1), counts[:, 1], counts[:, 2]
+    return np.stack([np.log(n) / LENGTH_UNIT, n_gc / n / GC_UNIT, np.sqrt(n_cpg / n) / CPG_UNIT], axis=1).round(6)
+
+
+class Basis:
+    """Smooth functions of the `features`, and of any further columns in like units.
+
+    They are orthonormal over the regions that they were made for, and a constant is among them.
+    """
+
+    def __init__(self, features: Array) -> None:
+        self._least, self._most, self._mean = features.min(axis=0), features.max(axis=0), features.mean(axis=0)
+        self._knots = np.quantile(features - self._mean, KNOTS, axis=0)
+        self._n_terms = 1 + len(features) // REGIONS_PER_TERM
+        terms = self._terms(features)
+        self._centres = np.append(0, terms[:, 1:].mean(axis=0))  # so that no term that is dropped holds the constant
+        terms -= self._centres
+        sizes, directions = np.linalg.eigh(terms.T @ terms)
+        is_kept = sizes > min(LEAST_SIZE, len(features) / 2)
+        self._to_orthonormal = directions[:, is_kept] / np.sqrt(sizes[is_kept])
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether there were enough regions for length, GC and CpG content."""
+        return self._n_terms > 3
+
+    def design(self, features: Array) -> Array:
+        """Shape (regions, terms). A region beyond the range of the first ones is treated as one at its edge."""
+        return (self._terms(features) - self._centres) @ self._to_orthonormal
+
+    def _terms(self, features: Array) -> Array:
+        centred = np.clip(features, self._least, self._most) - self._mean
+        length, gc, cpg = centred[:, :3].T
+        first_bends, *bends = (np.maximum(centred - knot, 0) for knot in self._knots)
+        curved = np.column_stack([first_bends, gc * cpg, gc * length, cpg * length, *(own[:, :3] for own in bends)])
+        return np.column_stack([np.ones(len(centred)), centred, BEND_SCALE * curved])[:, : self._n_terms]
+
+
+def design_of(features: Array) -> Array:
+    return Basis(features).design(features)
