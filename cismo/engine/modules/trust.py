@@ -80,7 +80,7 @@ def held_out_p_value(
         return 1.0
     # Folds train on each other's test promoters, which widens the null distribution (Nadeau & Bengio 2003).
     variance *= 1 + len(fold_scores) / (len(fold_scores) - 1)
-    z = round((ranks @ labels - allowance) / math.sqrt(variance), 9)
+    z = round(float(ranks @ labels - allowance) / math.sqrt(variance), 9)
     return max(0.5 * math.erfc(z / math.sqrt(2)), 1e-300)
 
 
