@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import cismo
 from cismo.api import inputs
 from cismo.api.public import public
-from cismo.cli.command import command
+from cismo.cli.invocation import make_command
 from cismo.errors import with_keywords
 from cismo.io import source, store
 from cismo.io.resident import resident
@@ -49,10 +49,7 @@ def test_one_declaration_makes_a_flag_a_keyword_and_a_range_check():
     class Extended(ScanOptions):
         most_sites: Annotated[int, Option("Stop after so many.", least=1)] = 7
 
-    @command
-    def on_the_command_line(options: Extended):
-        print(options.settings()["most_sites"])
-
+    on_the_command_line = make_command(lambda options: print(options.settings()["most_sites"]), Extended)
     in_python, given = public(Extended)(lambda options: options.most_sites), ["a.fa", "--library", "x"]
     assert "Stop after so many.  [default: 7]" in CliRunner().invoke(on_the_command_line, ["--help"]).stdout
     assert CliRunner().invoke(on_the_command_line, [*given, "--most-sites", "3"]).stdout == "3\n"

@@ -71,8 +71,8 @@ def test_the_cache_leaves_as_much_free_as_it_takes(store, monkeypatch):
     [
         ("cismo.results.base.write_table", ("scan", "p.fa", "--library", LIBRARY)),
         ("cismo.results.base.write_table", ("run", "sweep.toml")),
-        ("cismo.io.liveness.showing_life", ("scan", "p.fa", "--library", LIBRARY)),
-        ("cismo.io.store_writer._write_group", ("build", "--fasta", "p.fa")),
+        ("cismo.io.claims.showing_life", ("scan", "p.fa", "--library", LIBRARY)),
+        ("cismo.io.store._write_group", ("build", "--fasta", "p.fa")),
         ("cismo.api.stores.write_fasta", ("export", "p.fa")),
         ("cismo.api.files.write_simulation", ("simulate", "--regions", 5)),
         ("pathlib.Path.replace", ("convert", LIBRARY, "--to", "meme")),

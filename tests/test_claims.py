@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 import cismo
-from cismo.io import claims, liveness
+from cismo.io import claims
 from cismo.io.output import staged_file, staged_folder
-from cismo.io.store_writer import staged_store
+from cismo.io.store import staged_store
 from tests.support.processes import wait_until
 
 CONFIG = (
@@ -129,8 +129,8 @@ def test_a_job_that_is_requeued_on_another_node_waits_out_the_silence(monkeypatc
     with stopped_shard("node7"):
         pass
     pauses = []
-    monkeypatch.setattr(liveness, "SILENT_SECONDS", 3000)
-    monkeypatch.setattr(liveness, "BEAT_SECONDS", 1e-3)
+    monkeypatch.setattr(claims, "SILENT_SECONDS", 3000)
+    monkeypatch.setattr(claims, "BEAT_SECONDS", 1e-3)
 
     def pause(_=0):
         pauses.append(hidden())
@@ -161,11 +161,11 @@ def test_a_beat_from_another_node_keeps_an_output_until_it_stops(cli, monkeypatc
 
 
 def test_a_claim_beats(monkeypatch):
-    monkeypatch.setattr(liveness, "BEAT_SECONDS", 1e-3)
+    monkeypatch.setattr(claims, "BEAT_SECONDS", 1e-3)
     with claims.claimed_folder(Path("out")) as scratch:
         claim = scratch.with_name("claim.json")
         os.utime(claim, (0, 0))
-        wait_until(lambda: not liveness.is_silent(claim))
+        wait_until(lambda: not claims.is_silent(claim))
 
 
 def test_a_turn_or_a_damaged_claim_of_a_killed_job_blocks_nothing_for_ever():

@@ -20,8 +20,8 @@ import pytest
 
 import cismo
 from cismo.cli import terminal
-from cismo.cluster import queues, remote, servers, worker
-from cismo.cluster.connect import connect
+from cismo.cluster import remote, servers, worker
+from cismo.cluster.connect import Queue, connect, job_options, read_queue
 from cismo.cluster.gpus import Survey
 from cismo.cluster.runner import Load
 from tests.support.processes import CISMO, has_checkpoint, results_in, start, wait_until
@@ -186,7 +186,7 @@ def test_a_job_with_a_gpu_uses_its_other_cores_too(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("gpus", "memory", "n_workers"), [(0, "4GB", 8), (2, "32GB", 8), (2, "6G", 4), (4, "2GB", 4)])
 def test_a_queue_job_has_a_worker_for_each_core_that_its_memory_allows(gpus, memory, n_workers):
-    assert queues.Queue(cores=8, gpus=gpus, memory=memory).n_workers == n_workers
+    assert Queue(cores=8, gpus=gpus, memory=memory).n_workers == n_workers
 
 
 def test_only_a_wholly_idle_job_is_given_back():
@@ -328,13 +328,13 @@ def test_two_jobs_may_build_one_background(tmp_path, simulated):
 def test_users_text_is_quoted_in_job_scripts(write):
     from dask_jobqueue.slurm import SLURMJob
 
-    queue = queues.read_queue(ROOT / "configs/slurm-gpu.toml")
+    queue = read_queue(ROOT / "configs/slurm-gpu.toml")
     queue.account = "a; rm x"
-    script = SLURMJob("tls://h:1", name="n", **queues.job_options(queue, Path("/my $(dir)/keys"))).job_script()
+    script = SLURMJob("tls://h:1", name="n", **job_options(queue, Path("/my $(dir)/keys"))).job_script()
     for expected in ("-A 'a; rm x'", "--keys '/my $(dir)/keys'", "--gres=gpu:4", "--lifetime 6120"):
         assert expected in script
     with pytest.raises(cismo.CismoError, match="queue"):
-        queues.read_queue(write("q.toml", 'queue = "a\\nrm x"'))
+        read_queue(write("q.toml", 'queue = "a\\nrm x"'))
 
 
 def on_slurm(*arguments):

@@ -15,7 +15,7 @@ from cismo.engine.composition.shuffles import repetitiveness
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.modules import trust
 from cismo.engine.provenance import Discovery, Origin, SearchOptions, sketch_of
-from cismo.io.motifs import origins
+from cismo.io.motifs import meme
 from tests.support.data import dna, fasta, matrix_for
 
 AP1 = "ATGACTCATC"
@@ -200,5 +200,5 @@ class TestControls:
 
 def test_a_p_value_that_numpy_computed_is_recorded():
     discovery = Discovery("input", 12, SearchOptions(False, "auto", (6,), (1,), 0, "both", 0), np.arange(3))
-    lines = origins.write([replace(matrix_for("m", AP1), origin=Origin(discovery, 1, np.float64(0.25)))])
-    assert origins.read(lines, 2, Path("motifs.meme"))["m"].p_value == 0.25
+    lines = meme.write_origins([replace(matrix_for("m", AP1), origin=Origin(discovery, 1, np.float64(0.25)))])
+    assert meme.read_origins(lines, 2, Path("motifs.meme"))["m"].p_value == 0.25

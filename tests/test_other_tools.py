@@ -14,10 +14,10 @@ import pytest
 import cismo
 from cismo.io.files import read_text
 from cismo.io.genome.annotation import read_annotation
-from cismo.io.genome.chromosomes import Chromosomes
-from cismo.io.genome.repeats import read_repeats
-from cismo.io.lookup import Lookup
+from cismo.io.genome.features import Chromosomes
+from cismo.io.genome.sequence import read_repeats
 from cismo.io.motifs import read_matrices
+from cismo.io.names import Lookup
 from tests.naive.oligomers import reverse_complement
 from tests.support.data import dna, fasta, read_fasta, upstream_maf
 

@@ -11,12 +11,11 @@ from cismo.io.fasta import read_records
 from cismo.io.files import open_input
 from cismo.io.genes import read_gmt
 from cismo.io.genome.annotation import read_annotation
-from cismo.io.genome.chromosomes import Chromosomes
-from cismo.io.genome.repeats import read_repeats
-from cismo.io.genome.sequence import Genome
+from cismo.io.genome.features import Chromosomes
+from cismo.io.genome.sequence import Genome, read_repeats
+from cismo.io.maf import MafPiece
 from cismo.io.motifs import read_matrices
 from cismo.io.tables import read_rows
-from cismo.io.upstream import Piece
 from tests.support.data import read_tsv
 
 
@@ -86,7 +85,7 @@ def test_motifs(files):
 
 def test_alignments(files):
     for path, facts in files("maf"):
-        blocks = list(Piece(path).blocks(float, same_rows=False))
+        blocks = list(MafPiece(path).blocks(float, same_rows=False))
         rows = [row for block in blocks for row in block.rows]
         assert f"{len(blocks)} blocks, {len(rows)} s rows" in facts, path
         assert "NM_" in facts or f"; {len({maf.split_source(row.source)[0] for row in rows})} species" in facts, path
@@ -123,6 +122,6 @@ def test_real_alignments_build(real_data, tmp_path, inputs, n_species):
 
 def test_the_100_way_alignment(real_data, tmp_path, write):
     path = real_data / "alignments/hg19_100way_chr22.516alignments.maf.gz"
-    start = int(next(Piece(path).blocks(float)).rows[0].fields[2])
+    start = int(next(MafPiece(path).blocks(float)).rows[0].fields[2])
     store = cismo.build(tmp_path / "s", maf=path, regions=write("r.bed", f"22\t{start}\t{start + 2_000_000}\n"))
     assert len(store.species) > 40

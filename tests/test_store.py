@@ -12,7 +12,7 @@ import pytest
 import zarr
 
 import cismo
-from cismo.io import upstream
+from cismo.io import maf
 from cismo.io.cache import Cache
 from tests.support.data import random_alignment, read_fasta, upstream_maf
 
@@ -57,11 +57,11 @@ def test_layout_b_gives_names_and_coordinates(tmp_path, write):
 
 @pytest.mark.parametrize("piece_bytes", [1, 300, 1000])
 def test_pieces_of_a_plain_file_hold_each_block_once(write, piece_bytes):
-    pieces = upstream.split_file(write("a.maf", MAF), piece_bytes)
+    pieces = maf.split_file(write("a.maf", MAF), piece_bytes)
     assert len(pieces) > 2
     assert [block.rows[0].source for piece in pieces for block in piece.blocks(float)] == list(BLOCKS)
     with pytest.raises(cismo.CismoError, match=f"line {MAF.count(chr(10)) + 1}:"):
-        list(upstream.split_file(write("a.maf", MAF + "oops\n"), piece_bytes)[-1].blocks(float))
+        list(maf.split_file(write("a.maf", MAF + "oops\n"), piece_bytes)[-1].blocks(float))
 
 
 def test_isoforms_are_stored_once_and_count_once(tmp_path, write):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import cismo
-from cismo.cli.tables import format_table
+from cismo.cli.terminal import format_table
 from cismo.engine.naming import gives_name
 from cismo.report.page import Section
 from cismo.results.wording import chance, place

@@ -7,12 +7,10 @@ from cismo.api.genes import find_genes
 from cismo.api.inputs import open_source
 from cismo.api.public import public
 from cismo.api.results import Evaluation
-from cismo.engine.evaluation import Site
 from cismo.engine.masking import Mask, paper_masks
 from cismo.errors import CismoError
-from cismo.io.known_sites import read_sites
 from cismo.io.tsv import columns_of
-from cismo.methods.evaluate import accuracy_rows, mask_rows, place_sites
+from cismo.methods.evaluate import NamedSite, accuracy_rows, mask_rows, place_sites, read_sites
 from cismo.methods.job import start
 from cismo.options.tools import EvaluateOptions
 
@@ -53,7 +51,7 @@ def evaluate(options: EvaluateOptions) -> Evaluation:
         return Evaluation(tables, job.record(options))
 
 
-def _named_as(predicted: list[Site], known: list[Site]) -> list[Site]:
+def _named_as(predicted: list[NamedSite], known: list[NamedSite]) -> list[NamedSite]:
     """Known sites may name a gene where the predictions name its region."""
     regions = {site.gene: site.region for site in predicted} | {site.region: site.region for site in predicted}
     return [replace(site, region=regions.get(site.region, site.region)) for site in known]

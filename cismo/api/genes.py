@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from cismo.errors import CismoError
-from cismo.io.expression import GeneTable
+from cismo.io.gene_table import GeneTable, take_end
 from cismo.io.genes import Matched, is_name, match_names, read_gene_list
-from cismo.io.ranking import take_end
 from cismo.io.source import Source
 from cismo.io.tables import FrameTable, TableSource
 from cismo.methods.job import Job

@@ -14,7 +14,7 @@ from cismo.api.genes import gene_table, table_of
 from cismo.api.inputs import open_source
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
-from cismo.io.expression import GeneTable
+from cismo.io.gene_table import GeneTable
 from cismo.io.genes import Matched, match_names
 from cismo.io.genome.annotation import read_annotation
 from cismo.io.source import Source

@@ -22,7 +22,7 @@ from cismo.io.output import read_run, reserved_folder, written_files
 from cismo.io.source import identity_of
 from cismo.io.store import read_attributes
 from cismo.io.task_folders import other_code
-from cismo.methods.build.store import build_store
+from cismo.methods.build import build_store
 from cismo.methods.job import Job, start
 from cismo.options.catalog import CatalogOptions
 from cismo.options.declare import Options, listed

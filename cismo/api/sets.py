@@ -9,8 +9,8 @@ from cismo.api.genes import chosen_names, gene_table, refuse_unfiltered, table_o
 from cismo.api.inputs import open_input_of
 from cismo.api.rankings import mean_by_name
 from cismo.errors import CismoError, examples
+from cismo.io.gene_table import warn_of_mixed_groups
 from cismo.io.genes import read_gmt
-from cismo.io.ranking import warn_of_mixed_groups
 from cismo.methods.job import Job
 from cismo.options.kinds import GeneSets
 from cismo.options.shared import RankingOptions, SetOptions

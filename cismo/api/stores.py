@@ -17,18 +17,17 @@ from cismo.io.cache import Cache, all_kept, clear_all, with_room
 from cismo.io.fasta import header_of, write_fasta
 from cismo.io.output import staged_file
 from cismo.io.promoters import Promoters
+from cismo.io.region import Anchor
 from cismo.io.source import Source
 from cismo.io.store import Store
 from cismo.methods.backgrounds import Background, build_tables, word_counts
-from cismo.methods.build.store import build_store
+from cismo.methods.build import build_store
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, start
 from cismo.options.enrich import TableOptions
-from cismo.options.limits import PAPER_MISMATCHES
+from cismo.options.limits import PAPER_MISMATCHES, PART_BASES
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions, LoadOptions
 from cismo.options.tools import ClearCacheOptions
-
-EXPORT_BASES = 1 << 23
 
 
 @public(BuildOptions)
@@ -139,12 +138,13 @@ def export(options: ExportOptions) -> Path:
     with start(options) as job:
         source = open_source(job, options.store, options.names, options.species)
         rows, mask = find_chosen_genes(job, source, options).rows, Mask.parse(options.mask, len(source.species))
-        batches = Promoters(source, rows, mask).batches(EXPORT_BASES)
+        table, batches = source.catalog, Promoters(source, rows, mask).batches(PART_BASES)
 
         def records(update: progress.Update) -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):
                 for row, text in zip(batch.rows, batch.load().texts(), strict=True):
-                    yield header_of(source.catalog, row), text
+                    anchor = Anchor(table.anchor_kind, table.length[row] - table.anchor[row])
+                    yield header_of(table.name[row], table.gene[row], anchor if table.downstream else None), text
                 update(done / len(batches))
 
         def write() -> None:

@@ -1,9 +1,39 @@
 """The command line: parse, call the public API, print."""
 
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, wraps
+from pathlib import Path
+from typing import Annotated, Any
+
 import click
 
 import cismo
-from cismo.cli import analysis, stores, tools
+from cismo.cli.invocation import PATH, make_command
+from cismo.cli.terminal import format_table, printable, say
+from cismo.errors import CismoError, examples
+from cismo.options.catalog import CatalogOptions
+from cismo.options.declare import Option, Options, no_effect
+from cismo.options.enrich import EnrichOptions
+from cismo.options.kinds import PathLike
+from cismo.options.modules import ModulesOptions, PredictOptions
+from cismo.options.motifs import MotifsOptions
+from cismo.options.scan import ScanOptions
+from cismo.options.shared import OUTPUT, ForceOption, Saving, SetOptions
+from cismo.options.spacing import SpacingOptions
+from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions
+from cismo.options.tools import (
+    ClearCacheOptions,
+    ConvertOptions,
+    DemoOptions,
+    EvaluateOptions,
+    RunOptions,
+    SimulateOptions,
+)
+
+Describe = Callable[[Any], str]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -18,7 +48,319 @@ def main() -> None:
     """
 
 
-for _module in (stores, analysis, tools):
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            main.add_command(_command)
+def command(function: Callable[..., None]) -> click.Command:
+    """Add a command of a function whose arguments are Options."""
+    made = make_command(function, *(one.annotation for one in inspect.signature(function).parameters.values()))
+    main.add_command(made)
+    return made
+
+
+def analysis(declared: type[Options]) -> Callable[[Describe], Describe]:
+    """Add a command that saves its result. The function has its name and its help, and sums that result up."""
+
+    def add(describe: Describe) -> Describe:
+        main.add_command(make_command(wraps(describe)(partial(analyse, describe=describe)), declared, Saving))
+        return describe
+
+    return add
+
+
+def with_table(result: Any, table: Mapping[str, Any], columns: Sequence[str] = (), most: int = 10) -> str:
+    has_rows = len(next(iter(table.values()))) > 0
+    return f"{result.verdict}\n\n{format_table(table, columns, most)}" if has_rows else result.verdict
+
+
+def analyse(options: Options, saving: Saving, describe: Describe) -> None:
+    """Call the function that is named after the command. `describe` sums up its result."""
+    from cismo.api.results import BY_COMMAND
+    from cismo.io.output import reserved_folder
+
+    if isinstance(options, SetOptions) and options.has_many_sets:
+        from cismo.api.batch import run_sets
+
+        finish_batch(run_sets(options, saving), Path(saving.output))
+        return
+    folder, names = Path(saving.output), BY_COMMAND[options.command].expected_files(saving.report)
+    with reserved_folder(folder, options.command, saving.force, names, options.files()):
+        result = getattr(cismo, options.command)(**vars(options))
+        result.save(folder, force=saving.force, report=saving.report)
+    say(f"{describe(result)}\n\n{where(folder)}")
+
+
+def where(folder: Path) -> str:
+    report = folder / "report.html"
+    return f"Results are in {folder}." + (f"\nOpen the report: {report.absolute()}" if report.exists() else "")
+
+
+def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
+    if rows := finished.rows:
+        table = finished.tables["summary"]
+        shown = [name for name in table if name not in ("set", "error")][:8]
+        say(f"{format_table(table, shown, most=20)}\n\n{where(folder)}")
+    if failed := finished.failed:
+        names = examples(row["task"] for row in failed)
+        raise CismoError(f"{len(failed)} of {len(rows)} tasks failed: {names}. The others are kept.")
+    if n_failed := sum(row.get("failed", row.get("enrich_failed")) or 0 for row in rows):  # in tasks with summary_only
+        raise CismoError(f"{n_failed} of the sets failed; summary.tsv says why. The others are kept.")
+
+
+@command
+def build(options: BuildOptions) -> None:
+    """Build a store of promoters.
+
+    \b
+    Example:
+      cismo build --maf upstream5000.maf.gz --names symbols.tsv -o human.zarr
+      cismo build --genome genome.fa --annotation genes.gff3 --upstream 800 --trim-at-genes -o my.zarr
+    """
+    cismo.build(**vars(options))
+
+
+def _add_to_mafs(context: click.Context, _: click.Parameter, more: tuple[Path, ...]) -> None:
+    """The shell turns `--maf chr*.maf` into one flag and many arguments."""
+    if more and not context.params.get("maf"):
+        raise click.UsageError(f"Say what {more[0]} is, with --maf or --fasta.")
+    if more:
+        context.params["maf"] += more
+
+
+_more = click.Argument(["more"], nargs=-1, type=PATH, metavar="", callback=_add_to_mafs, expose_value=False)
+build.params.append(_more)
+
+
+@dataclass(frozen=True)
+class Printing(Options):
+    json: Annotated[bool, Option("Print JSON.")] = False
+
+
+@command
+def info(options: InfoOptions, printing: Printing) -> None:
+    """Show what a store holds.
+
+    \b
+    Example:
+      cismo info human.zarr --json
+    """
+    facts: dict[str, Any] = cismo.info(**vars(options))
+    if printing.json:
+        click.echo(json.dumps(facts, indent=2))
+        return
+    for name, value in (facts | {"species": ", ".join(facts["species"]) or "none"}).items():
+        click.echo(printable(f"{name:16} {value}"))
+
+
+@command
+def export(options: ExportOptions) -> None:
+    """Write regions as FASTA, with N where masked.
+
+    \b
+    Example:
+      cismo export human.zarr --genes muscle.txt --mask strict:3 -o muscle.fa
+    """
+    cismo.export(**vars(options))
+
+
+@command
+def background(options: BackgroundOptions) -> None:
+    """Build what analyses of a store share, ahead of its first use.
+
+    \b
+    Example:
+      cismo background human.zarr --mask strict:3 --mask window:4
+    """
+    from cismo.io.tsv import columns_of
+
+    rows = cismo.background(**vars(options))
+    say(format_table(columns_of(rows, rows[0])))
+
+
+@command
+def clear_cache(options: ClearCacheOptions) -> None:
+    """Free the room that analyses of a store or FASTA file have taken. Without INPUT, that of all you have used.
+
+    \b
+    Example:
+      cismo clear-cache human.zarr
+    """
+    say(f"Freed {cismo.clear_cache(**vars(options)) / 1e6:,.1f} MB.")
+
+
+@analysis(CatalogOptions)
+def catalog(result: "cismo.MotifCatalog") -> str:
+    """Find every motif that a store's alignment conserves, with no gene list.
+
+    \b
+    Example:
+      cismo catalog yeast.zarr -o catalog
+      cismo enrich yeast.zarr --genes G1.txt --library catalog/motifs.meme -o g1
+    """
+    columns = ["motif", "q_value", "n_sites", "conserved_share", "expected_share", "best_match"]
+    return with_table(result, result.tables["motifs"], columns, most=15)
+
+
+@analysis(MotifsOptions)
+def motifs(result: "cismo.MotifResult") -> str:
+    """Find the motifs of a set of promoters, or of a ranking. INPUT is a store or a FASTA file.
+
+    \b
+    Examples:
+      cismo motifs human.zarr --genes muscle.txt -o muscle
+      cismo motifs human.zarr --expression results.tsv --column stat -o ranked
+    """
+    table = result.tables["motifs"]
+    return with_table(result, table, [*list(table)[:8], *(name for name in ("end", "z") if name in table)])
+
+
+@analysis(EnrichOptions)
+def enrich(result: "cismo.Enrichment") -> str:
+    """Find the known matrices that go with a set or a ranking. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo enrich human.zarr --genes muscle.txt --library jaspar:vertebrates -o known
+      cismo enrich human.zarr --expression deseq2.csv --library jaspar:vertebrates -o ranked
+      cismo enrich human.zarr --genes markers.csv --by cluster --library jaspar:vertebrates -o clusters
+    """
+    columns = ["motif", "name", "consensus", "z", "q_value", "fold", "share", "control_share", "family", "echo_of"]
+    table = result.tables["enrichment"]
+    first = result.leading_rows(10)
+    rows = [*first, *(row for row in range(len(table["motif"])) if row not in first)]
+    return with_table(result, {column: [table[column][row] for row in rows] for column in columns})
+
+
+@analysis(SpacingOptions)
+def spacing(result: "cismo.SpacingResult") -> str:
+    """Find the distances and orientations that pairs of matrices prefer. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo spacing peaks.zarr --library jaspar:vertebrates --primary SOX2 -o partners
+    """
+    return with_table(result, result.tables["spacing"], list(result.tables["spacing"])[:10])
+
+
+@analysis(ScanOptions)
+def scan(result: "cismo.ScanResult") -> str:
+    """List the sites of known matrices. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo scan human.zarr --genes muscle.txt --library jaspar:vertebrates --cutoff minFP -o sites
+    """
+    n_sites = result.tables["matrices"]["n_sites"]
+    return f"{sum(n_sites):,} sites of {len(n_sites):,} matrices."
+
+
+@analysis(ModulesOptions)
+def modules(result: "cismo.ModuleResult") -> str:
+    """Find the combination of matrices that marks a set of genes. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo modules yeast.zarr --genes G1.txt --library jaspar:fungi -o g1
+    """
+    parts = [result.verdict, str(result.model)]
+    parts.append(format_table(result.tables["matrices"], ["motif", "name", "in_model", "recurrence"], most=12))
+    if (p_value := result.figures.permutation_p_value) is not None:
+        parts.append(f"Fitness {result.fitness:.3f}; against shuffled labels, p = {p_value:.2g}.")
+    return "\n\n".join(parts)
+
+
+@analysis(PredictOptions)
+def predict(result: "cismo.Prediction") -> str:
+    """Rank promoters under a saved model. INPUT is a store or a FASTA file.
+
+    \b
+    Example:
+      cismo predict yeast.zarr --model g1/model.json -o ranked
+    """
+    return with_table(result, result.tables["scores"])
+
+
+@command
+def run(options: RunOptions) -> None:
+    """Run a whole analysis, or a sweep, from a config file. After an interruption, the same command continues.
+
+    \b
+    Example:
+      cismo run configs/ga-sweep.toml --cluster local:4
+    """
+    finished = cismo.run(**vars(options))
+    if options.dry_run and finished.rows:
+        click.echo(format_table(finished.tables["summary"]))
+    else:
+        finish_batch(finished, finished.folder or Path())
+
+
+@command
+def convert(options: ConvertOptions) -> None:
+    """Convert a motif file, or a bundled library, to another format.
+
+    \b
+    Example:
+      cismo convert results/motifs.meme --to jaspar -o motifs.jaspar
+    """
+    cismo.convert(**vars(options))
+
+
+@dataclass(frozen=True)
+class SavingOrPrinting(Options):
+    output: Annotated[PathLike | None, replace(OUTPUT, help="Folder for the tables. Without it, they are printed.")] = (
+        None
+    )
+    force: ForceOption = False
+
+
+@command
+def evaluate(options: EvaluateOptions, saving: SavingOrPrinting) -> None:
+    """Compare predicted sites and masks with known sites.
+
+    \b
+    Example:
+      cismo evaluate --known sim/truth.tsv --predicted results --store sim.zarr
+    """
+    if saving.output:
+        analyse(options, Saving(output=saving.output, force=saving.force), describe_evaluation)
+    elif saving.force:
+        raise no_effect("force", "without -o")
+    else:
+        click.echo(describe_evaluation(cismo.evaluate(**vars(options))))
+
+
+def describe_evaluation(result: "cismo.Evaluation") -> str:
+    return "\n\n".join(map(format_table, result.tables.values()))
+
+
+@command
+def simulate(options: SimulateOptions) -> None:
+    """Simulate promoters with planted sites.
+
+    \b
+    Example:
+      cismo simulate --regions 2000 -o sim
+    """
+    say(f"The simulated data and its truth are in {cismo.simulate(**vars(options))}.")
+
+
+@command
+def demo(options: DemoOptions) -> None:
+    """Try cismo on bundled data, offline.
+
+    \b
+    Example:
+      cismo demo
+    """
+    from cismo.io.tsv import columns_of, rows_of
+
+    result = cismo.demo(**vars(options))
+    steps: Any = result.steps
+    say("\nReal data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
+    say(f"{motifs(steps['motifs'])}\n\n{modules(steps['modules'])}")
+    say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
+    rows = [
+        row | {"mask": Path(row["predictions"]).name}
+        for row in rows_of(result.simulated.tables["accuracy"])
+        if row["factor"] == "all"
+    ]
+    say(format_table(columns_of(rows, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"])))
+    say(f"\n{where(Path(options.output))}")

@@ -1,15 +1,14 @@
-"""Logs and progress bars on stderr, summaries on stdout."""
+"""Logs and progress bars on stderr; summaries and tables on stdout."""
 
 import logging
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from cismo.cli.tables import printable
 from cismo.cluster import progress
 
 
@@ -23,6 +22,9 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def attached(quiet: bool, verbose: bool) -> Iterator[None]:
+    from rich.console import Console  # which `--help` need not wait for
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     logger, handler, console = logging.getLogger("cismo"), _Handler(), Console(stderr=True)
     logger.setLevel(logging.WARNING if quiet else logging.DEBUG if verbose else logging.INFO)
     logger.addHandler(handler)
@@ -49,7 +51,34 @@ def attached(quiet: bool, verbose: bool) -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-def say(text: str = "") -> None:
+def say(text: str) -> None:
     """Print a summary, unless -q was given."""
     if logging.getLogger("cismo").isEnabledFor(logging.INFO):
         click.echo("\n".join(map(printable, text.split("\n"))))
+
+
+def printable(text: str) -> str:
+    """Without line breaks or escape codes, which users' files may hold."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def format_table(table: Mapping[str, Any], columns: Sequence[str] = (), most: int | None = None) -> str:
+    from cismo.results.wording import bound_in  # which imports NumPy
+
+    shown = [
+        [printable(name), *(bound_in(name, value) or _text(value) for value in table[name][:most])]
+        for name in columns or table
+    ]
+    widths = [max(map(len, column)) for column in shown]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*shown, strict=True)]
+    if (hidden := len(next(iter(table.values()))) - len(lines) + 1) > 0:
+        lines.append(f"... and {hidden} more")
+    return "\n".join(lines)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, float):
+        return "-" if value is None else printable(str(value))
+    if math.isnan(value):
+        return "-"
+    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.2f}"

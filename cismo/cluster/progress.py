@@ -23,6 +23,15 @@ def stage(label: str) -> AbstractContextManager[Update]:
     return display.get()(label)
 
 
+@contextmanager
+def speaking_of(name: str) -> Iterator[None]:
+    token = subject.set(name)
+    try:
+        yield
+    finally:
+        subject.reset(token)
+
+
 def report(share: float) -> None:
     """Say how far the current task is. This is also where a cancelled task stops."""
     current_listener()(share)

@@ -1,29 +1,34 @@
-"""Running tasks on dask.distributed."""
+"""Running tasks on dask.distributed, whose workers choose a task's device and send back its warnings and faults."""
 
 import logging
 import operator
+import os
 import time
 import uuid
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any
 
 import distributed
 
 from cismo.cluster import progress
-from cismo.cluster.on_worker import Outcome, Task, run_task
 from cismo.cluster.runner import Item, Load, Result, Runner, Tasks, gpu_failure, without_device
-from cismo.cluster.servers import GPU
+from cismo.cluster.servers import GPU, worker_has_gpu, worker_is_restarted
+from cismo.engine.device import cuda_words, is_cuda_fault
 from cismo.errors import CismoError
+from cismo.io.thread_pools import limited_pools
 
 log = logging.getLogger(__name__)
 TASKS_AHEAD = 256  # at least so many are handed out at a time, so that a queue sees how much work there is
 FETCHED_AT_ONCE = 16
 MOST_FAULTS = 3  # of one task
 CHECK_SECONDS = 0.25
+THIS_PROCESS = uuid.uuid4().hex
+Logged = tuple[str, int, str, str]  # a warning's logger, level, subject and message
 
 
 class ClusterRunner(Runner):
@@ -43,7 +48,7 @@ class ClusterRunner(Runner):
     ) -> None:
         super().__init__("cpu", 1)
         self.client, self._check, self._n_expected = client, check, n_expected
-        has_gpus = self._sees_gpus() if has_gpus is None else has_gpus
+        has_gpus = self._count_gpus() > 0 if has_gpus is None else has_gpus
         if device == "gpu" and not has_gpus:
             raise CismoError(
                 "No worker of this cluster has a GPU. Start them with `python -m cismo.cluster.worker`, "
@@ -60,8 +65,7 @@ class ClusterRunner(Runner):
     @property
     def n_gpus(self) -> int:
         """Until the first has come, any worker may bring one."""
-        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return sum(bool(worker["resources"].get(GPU)) for worker in workers) or self.width
+        return self._count_gpus() or self.width
 
     def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
         results = self._completed(label, without_device(function, items), "cpu", Load.NO_KERNELS)
@@ -70,9 +74,9 @@ class ClusterRunner(Runner):
     def _best_device(self) -> str:
         return "gpu"
 
-    def _sees_gpus(self) -> bool:
+    def _count_gpus(self) -> int:
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return any(worker["resources"].get(GPU) for worker in workers)
+        return sum(bool(worker["resources"].get(GPU)) for worker in workers)
 
     def _run(self, label: str, tasks: Tasks, device: str, load: Load) -> list[Any]:
         results = dict(self._completed(label, tasks, device, load))
@@ -96,7 +100,7 @@ class ClusterRunner(Runner):
                     stage.check_faults()
                     self._check()
                     checked_at, width = time.monotonic(), self.width
-                    if not needs_gpu or self._n_expected or self._sees_gpus():
+                    if not needs_gpu or self._n_expected or self._count_gpus():
                         gpu_seen_at = checked_at
                     elif checked_at - gpu_seen_at > 60:  # time enough for a restart
                         raise CismoError("The cluster has lost its last GPU worker; start one, or use --device cpu.")
@@ -119,12 +123,12 @@ class _Stage:
 
     def __init__(self, client: Any, tasks: Tasks, device: str, needs_gpu: bool) -> None:
         self._client, self._topic = client, f"cismo-faults-{uuid.uuid4().hex}"
-        self._tasks = [Task(run, device, self._topic, number) for number, run in enumerate(tasks)]
+        self._tasks = [_Shipped(run, device, self._topic, number) for number, run in enumerate(tasks)]
         self._resources = {GPU: 1} if needs_gpu else None
         self._pending: dict[int, Any] = {}  # dask's futures, by the task's number
         # If a worker leaves just before a fetch, that waits for the next worker. Meanwhile the checks must go on.
         self._fetcher = ThreadPoolExecutor(1)
-        self._fetching: Future[dict[int, Outcome]] | None = None
+        self._fetching: Future[dict[int, tuple[Any, list[Logged]]]] | None = None
         self._pause, self.n_done = 0.005, 0
 
     def submit(self, most_pending: int) -> None:
@@ -149,11 +153,13 @@ class _Stage:
             self._fetching = self._fetcher.submit(self._client.gather, futures)
         if wait([self._fetching], CHECK_SECONDS).done:
             outcomes, self._fetching = self._fetching.result(), None
-            for number, outcome in outcomes.items():
+            for number, (result, logged) in outcomes.items():
                 self._pending.pop(number).release()
                 self.n_done += 1
-                _repeat_warnings(outcome)
-                yield number, outcome.result
+                for logger, level, subject, message in logged:
+                    with progress.speaking_of(subject or progress.subject.get()):
+                        logging.getLogger(logger).log(level, "%s", message)
+                yield number, result
 
     def faults(self) -> list[tuple[int, str]]:
         """The CUDA errors so far, each with its task's number."""
@@ -173,8 +179,53 @@ class _Stage:
         self._fetcher.shutdown(wait=False)
 
 
-def _repeat_warnings(outcome: Outcome) -> None:
-    for warning in outcome.warnings:
-        token = progress.subject.set(warning.subject or progress.subject.get())
-        logging.getLogger(warning.logger).log(warning.level, "%s", warning.message)
-        progress.subject.reset(token)
+class _Shipped:
+    """`run` takes a device's name. Faults are reported under the event topic `topic`, with the task's `number`.
+
+    A plain class, because dask would look inside a tuple or a dataclass.
+    """
+
+    def __init__(self, run: Callable[[str], Any], device: str, topic: str, number: int) -> None:
+        self.run, self.device, self.topic, self.number = run, device, topic, number
+        self.origin = THIS_PROCESS
+
+
+_warnings: ContextVar[list[Logged] | None] = ContextVar("warnings", default=None)
+
+
+class _Collector(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if (collected := _warnings.get()) is not None:
+            collected.append((record.name, record.levelno, progress.subject.get(), record.getMessage()))
+
+
+_collector = _Collector(logging.WARNING)
+
+
+def run_task(task: _Shipped) -> tuple[Any, list[Logged]]:
+    """Warnings travel with the result, so that the user hears them once, however often the task is tried."""
+    if task.origin != THIS_PROCESS:  # a worker in one of the client's own threads is heard directly
+        logging.getLogger("cismo").addHandler(_collector)
+    logged: list[Logged] = []
+    token = _warnings.set(logged)
+    try:
+        with limited_pools():
+            return task.run(task.device if worker_has_gpu() else "cpu"), logged
+    except Exception as error:
+        if not is_cuda_fault(error):
+            raise
+        logging.getLogger("distributed.worker").exception("A task met a CUDA error.")
+        if worker_is_restarted():
+            _report_and_exit(task, cuda_words(error))
+        raise gpu_failure(cuda_words(error)) from error
+    finally:
+        _warnings.reset(token)
+
+
+def _report_and_exit(task: _Shipped, words: str) -> None:
+    """A CUDA fault poisons its process. The nanny starts a new one, and dask runs the task again."""
+    try:
+        # Unlike the worker's own log_event, a client's returns only when the scheduler has the message.
+        distributed.get_client().log_event(task.topic, [task.number, words])
+    finally:
+        os._exit(1)

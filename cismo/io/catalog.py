@@ -12,7 +12,7 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
-from cismo.io.fasta_names import are_genes, are_peaks
+from cismo.io.fasta import are_genes, are_peaks
 from cismo.io.region import AnchorKind
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,15 @@
-"""Blocks of a MAF file. Biopython reads UCSC's '.' as a match and bx-python drops the `r` line, so this is ours."""
+"""MAF files: their blocks, the pieces that tasks read, and UCSC's upstream files with one block per transcript.
+
+Biopython reads UCSC's '.' as a match and bx-python drops the `r` line, so the reader is ours.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +17,8 @@ from cismo.engine.dna import Array
 from cismo.engine.masking import is_base
 from cismo.errors import CismoError
 from cismo.io.fasta import IUPAC
+from cismo.io.files import BLOCK_BYTES, open_input, require_file, split_blocks
+from cismo.io.region import Locus, Region
 
 _LETTERS = IUPAC + b"-."
 # Upper case with U as T; 0 marks what may not stand in a row.
@@ -21,6 +29,7 @@ _BEFORE_CHROMOSOME = re.compile(r"(.+?)\.((?:chr|scaf|contig|ctg|super|N[CTWZ]_)
 _ANCESTOR = re.compile(r"\w*Anc\d+|(?i:anc_?\d+|ancest(or|ral)[\w-]*)|_MINIGRAPH_")
 
 Complaint = Callable[[int, str], CismoError]
+PIECE_BYTES = 1 << 26
 
 
 @dataclass(slots=True)
@@ -47,7 +56,7 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class ReferenceRow:
     letters: Array
     start: int  # on the plus strand
     size: int
@@ -96,7 +105,7 @@ def read_letters(row: Row, complain: Complaint) -> Array:
     return np.frombuffer(letters, np.uint8)
 
 
-def read_reference(row: Row, complain: Complaint) -> Reference:
+def read_reference(row: Row, complain: Complaint) -> ReferenceRow:
     """The row whose fields must be right, with its letter case kept."""
     letters = read_letters(row, complain) | np.frombuffer(row.fields[6], np.uint8) & 0x20
     _, _, start, size, strand, source_size, _ = row.fields
@@ -109,8 +118,8 @@ def read_reference(row: Row, complain: Complaint) -> Reference:
     if int(start) + int(size) > int(source_size):
         raise complain(row.line, "the reference row runs past the end of its sequence")
     if strand == b"+":
-        return Reference(letters, int(start), int(size), 1)
-    return Reference(letters, int(source_size) - int(start) - int(size), int(size), -1)
+        return ReferenceRow(letters, int(start), int(size), 1)
+    return ReferenceRow(letters, int(source_size) - int(start) - int(size), int(size), -1)
 
 
 def read_others(
@@ -148,3 +157,82 @@ def split_source(source: str, known: tuple[str, ...] = (), placeholder: bool = F
     # A single letter is an abbreviated genus, as in Z.tritici.
     species, dot, chromosome = source[2:].partition(".")
     return (source[:2] + species, chromosome) if dot or source[1:2] != "." else (source[0], source[2:])
+
+
+@dataclass(frozen=True)
+class MafPiece:
+    """Whole blocks of a file that one task reads: a byte range of plain text, or all of a compressed file."""
+
+    path: Path
+    start: int = 0
+    stop: int | None = None
+
+    def blocks(self, report: Callable[[float], None], same_rows: bool = True) -> Iterator[Block]:
+        """`report` hears the share read so far. Where all blocks have the `same_rows`, a last with fewer was cut."""
+        shapes, block = Counter[tuple[int, bool]](), None
+        for block in read_blocks(split_blocks(self._bytes(report), b"\n"), self.complain):
+            shapes[len(block.rows), block.closed] += 1
+            yield block
+        if same_rows and block and not block.closed and len(shapes) == 2:
+            (n_rows, closed), n_blocks = shapes.most_common(1)[0]
+            if closed and 1 < n_blocks == shapes.total() - 1 and len(block.rows) < n_rows:
+                raise self.complain(
+                    block.line, f"the last block has {len(block.rows)} of {n_rows} rows; the file is cut short"
+                )
+
+    def _bytes(self, report: Callable[[float], None]) -> Iterator[bytes]:
+        if self.stop is None:
+            with open_input(self.path) as reader:
+                for data in reader.blocks():
+                    yield data
+                    report(reader.fraction_read)
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            for at in range(self.start, self.stop, BLOCK_BYTES):
+                report((at - self.start) / (self.stop - self.start))
+                yield file.read(min(BLOCK_BYTES, self.stop - at))
+
+    def complain(self, line: int, cause: str) -> CismoError:
+        with self.path.open("rb") as file:
+            sizes = (min(BLOCK_BYTES, self.start - at) for at in range(0, self.start, BLOCK_BYTES))
+            line += sum(file.read(size).count(b"\n") for size in sizes)
+        return CismoError(f"{self.path}, line {line}: {cause}.")
+
+
+def split_file(path: Path, piece_bytes: int = PIECE_BYTES) -> list[MafPiece]:
+    size = require_file(path).stat().st_size
+    edges = [0]
+    with path.open("rb") as file:
+        if size <= piece_bytes or not file.read(8).startswith((b"#", b"a", b"track")):
+            return [MafPiece(path)]
+        while edges[-1] + piece_bytes < size:
+            file.seek(edges[-1] + piece_bytes)
+            file.readline()
+            while (line := file.readline()) and line.split(None, 1)[:1] != [b"a"]:
+                pass
+            edges.append(file.tell() - len(line))
+    return [MafPiece(path, start, stop) for start, stop in pairwise([*edges, size]) if start < stop]
+
+
+def to_region(block: Block, species: Sequence[str], complain: Complaint) -> Region:
+    first, *rest = block.rows
+    reference = read_reference(first, complain)
+    if block.name:
+        name, locus = block.name, Locus(split_source(first.source)[1], reference.start, reference.strand)
+    elif first.is_placeholder:
+        name, locus = first.source, Locus()
+    else:
+        raise complain(first.line, "this aligns a chromosome, not an upstream region; add --annotation")
+    named = [(split_source(row.source, tuple(species), row.is_placeholder)[0], row) for row in rest]
+    others = read_others(named, reference.letters, species, complain)
+    return Region(name, reference.letters, others, locus, gene=name)
+
+
+def format_block(rows: Mapping[str, Array]) -> bytes:
+    """A block whose first row is named by its transcript."""
+    lines = [b"a score=0.000000"]
+    for name, letters in rows.items():
+        size = np.count_nonzero(is_base(letters))
+        lines.append(f"s {name:10} 0 {size:5} + {size:5} ".encode() + letters.tobytes())
+    return b"\n".join(lines) + b"\n\n"

@@ -13,7 +13,7 @@ from cismo.engine.modules.model import Group, Model
 from cismo.engine.scan.scanner import check_library
 from cismo.errors import CismoError
 from cismo.io.files import read_text
-from cismo.io.motifs.numbers import to_matrix
+from cismo.io.motifs.plain import to_matrix
 from cismo.io.output import write_json
 
 FORMAT, VERSION = "cismo-model", 3

@@ -12,10 +12,9 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
-from cismo.io.arrow import append_rows, arrow_column, needs_quotes, text_column
 from cismo.io.catalog import TEXT, Catalog
 from cismo.io.peaks import Anchors, anchors_of
-from cismo.io.tsv import Table, as_text, read_table
+from cismo.io.tsv import Table, append_rows, arrow_column, as_text, needs_quotes, read_table, text_column
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
 _BED_COLUMNS = ("chromosome", "start", "end", "name", "score", "strand")

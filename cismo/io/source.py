@@ -16,8 +16,8 @@ from cismo.engine.dna import LETTER, Array, offsets_of
 from cismo.engine.masking import Tracks, summarise
 from cismo.errors import CismoError, examples
 from cismo.io.catalog import TEXT, Catalog
-from cismo.io.lookup import Lookup
 from cismo.io.maf import is_ancestor
+from cismo.io.names import Lookup
 from cismo.io.parts import Packed, Part, describe_bases, pack
 from cismo.io.region import AnchorKind, Region
 from cismo.io.resident import resident
@@ -175,11 +175,11 @@ class Source(ABC):
 
 
 class MemorySource(Source):
-    def __init__(self, path: Path, regions: Iterable[Region], repeats: str = "lowercase") -> None:
+    def __init__(self, path: Path, regions: Iterable[Region]) -> None:
         self._parts: list[Part] = []
         packed = pack(regions, self._keep)
         catalog = make_catalog(packed, path)
-        super().__init__(path, make_manifest(packed, catalog, repeats), catalog)
+        super().__init__(path, make_manifest(packed, catalog, "lowercase"), catalog)
 
     def _keep(self, part: Part) -> dict[str, Any]:
         self._parts.append(part)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 AT_LOADING = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ZARR_ASYNC__CONCURRENCY": "1"}
 
 
-class _Pool(NamedTuple):
+class _ThreadPool(NamedTuple):
     size: int
     resize: Callable[[int], object]
     variables: tuple[str, ...]  # the first of these that is set decides its size at loading
@@ -71,16 +71,16 @@ def limit_pools_for_good() -> None:
         os.environ.update(AT_LOADING)
 
 
-def _loaded_pools() -> dict[str, _Pool]:
+def _loaded_pools() -> dict[str, _ThreadPool]:
     pools = {}
     for blas in _blas_libraries(len(sys.modules)):
         resize = partial(_resize_blas, blas)
-        pools[blas.filepath] = _Pool(blas.num_threads, resize, ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"))
+        pools[blas.filepath] = _ThreadPool(blas.num_threads, resize, ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"))
     # By attribute, since another thread may be half way through the import.
     if hasattr(arrow := sys.modules.get("pyarrow"), "set_cpu_count") and arrow:
-        pools["arrow"] = _Pool(arrow.cpu_count(), arrow.set_cpu_count, ("OMP_NUM_THREADS",))
+        pools["arrow"] = _ThreadPool(arrow.cpu_count(), arrow.set_cpu_count, ("OMP_NUM_THREADS",))
     if config := getattr(sys.modules.get("zarr"), "config", None):
-        pools["zarr"] = _Pool(
+        pools["zarr"] = _ThreadPool(
             config.get("async.concurrency"),
             lambda size: config.set({"async.concurrency": size}),
             ("ZARR_ASYNC__CONCURRENCY",),
@@ -109,7 +109,7 @@ def _blas_libraries(n_modules: int) -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _size_at_loading(pool: _Pool) -> int:
+def _size_at_loading(pool: _ThreadPool) -> int:
     n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     given = (os.environ.get(name, "") for name in pool.variables)
     return next((int(size) for size in given if size.isdigit() and int(size)), pool.usual_size or n_cores)

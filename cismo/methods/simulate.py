@@ -11,9 +11,9 @@ from cismo.engine.randomness import stream
 from cismo.engine.simulate.alignment import PlantedSite, simulate_region
 from cismo.engine.simulate.modules import plant_pair, plant_singles
 from cismo.io.fasta import write_fasta
+from cismo.io.maf import format_block
 from cismo.io.motifs import WRITERS, library_files, read_matrices
 from cismo.io.tsv import write_table
-from cismo.io.upstream import format_block
 from cismo.options.tools import SimulateOptions
 
 Truth = list[tuple[int, PlantedSite]]  # each site with the number of its region

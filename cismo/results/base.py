@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cismo.engine.statistics import SIGNIFICANT as SIGNIFICANT
-from cismo.io.arrow import write_large_table
 from cismo.io.sites import SITE_COLUMNS, Regions, SiteGroup, read_site_groups, site_frame, write_sites
-from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_table
+from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_table, write_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,11 +9,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cismo.cluster import queues
-from cismo.cluster.connect import connect
+from cismo.cluster import connect
 
 n_tasks, seconds, stages = int(sys.argv[1]), float(sys.argv[2]), sys.argv[4:]
-queues.LIFETIME_SHARE = float(sys.argv[3])
+connect.LIFETIME_SHARE = float(sys.argv[3])
 Path("slurm.toml").write_text('host = "127.0.0.1"\nmemory = "2GB"\nwalltime = "00:01:00"\nmax_jobs = 1')
 starts = Path("starts.txt").absolute()
 
@@ -25,7 +24,7 @@ def task(number):
     return number
 
 
-with connect("slurm.toml", "cpu") as runner:
+with connect.connect("slurm.toml", "cpu") as runner:
     for stage in stages:
         starts.write_text("")
         began = time.monotonic()

@@ -1,22 +1,33 @@
-"""Which stretch of the genome belongs to each feature."""
+"""Which stretch of the genome belongs to each feature, and the control windows that a store of intervals keeps."""
 
+import dataclasses
 import logging
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
-from cismo.errors import CismoError
-from cismo.io.fasta_names import are_peaks
-from cismo.io.genome.chromosomes import Chromosomes
-from cismo.io.genome.features import Feature
+from cismo.engine.composition.controls import look_alikes
+from cismo.engine.masking import is_base
+from cismo.engine.randomness import stream
+from cismo.errors import CismoError, examples
+from cismo.io.fasta import are_peaks
+from cismo.io.genome.features import Chromosomes, Feature
+from cismo.io.genome.sequence import Genome
+from cismo.io.names import relax
+from cismo.io.region import Region
 from cismo.options.limits import MOST_REGION_BASES
 from cismo.options.stores import UPSTREAM
 
 log = logging.getLogger(__name__)
+CONTROLS_PER_REGION = 4
+FEWEST_CONTROLS, MOST_CONTROLS = 3000, 40_000
+MOST_CONTROL_BASES = 50_000_000
+ALIGNED_MARGIN = 50_000  # bases; an alignment may cover little more than the stretch that holds the regions
 
 
 @dataclass(frozen=True)
@@ -109,3 +120,90 @@ def room_before(features: Sequence[Feature], chromosomes: Chromosomes, most: int
         beyond = (own[at] for at in range(bisect_left(own, (origin, "")), len(own)))
         room.append(min(most, next((edge - origin for edge, gene in beyond if gene != feature.gene), most)))
     return room
+
+
+class Trimmer:
+    def __init__(self, features: Sequence[Feature], chromosomes: Chromosomes, downstream: int) -> None:
+        """The blocks run `downstream` bases into their genes."""
+        self._downstream = downstream
+        stranded = [feature for feature in features if feature.strand]
+        self._rooms: dict[str, dict[int, int]] = defaultdict(dict)  # by name, then by where the transcript starts
+        for feature, room in zip(stranded, room_before(stranded, chromosomes, MOST_REGION_BASES), strict=True):
+            self._rooms[relax(feature.name)][feature.start if feature.strand > 0 else feature.end] = room
+
+    def read(self, reader: Callable[[], Iterator[Region]]) -> Iterator[Region]:
+        """A block whose transcript the annotation lacks stays whole."""
+        crowded = []
+        for region in reader():
+            columns = np.flatnonzero(is_base(region.reference))
+            room = self._room(region, len(columns) - self._downstream) + self._downstream
+            if room >= len(columns):
+                yield region
+            elif room:
+                yield _from_column(region, columns[-room], len(columns) - room)
+            else:
+                crowded.append(region.name)
+        if crowded:
+            log.warning("Transcripts that start against another gene, left out: %s.", examples(crowded))
+
+    def _room(self, region: Region, upstream: int) -> int:
+        """Of a name in several places, the block's own; if that is not known, the one with least room."""
+        rooms, locus = self._rooms.get(relax(region.name), {}), region.locus
+        start = locus.start + (upstream if locus.strand > 0 else self._downstream)
+        if locus.start >= 0 and start in rooms:
+            return rooms[start]
+        return min(rooms.values(), default=upstream)
+
+
+def _from_column(region: Region, column: int, n_cut: int) -> Region:
+    """`n_cut` counts the reference's bases before that column."""
+    locus = region.locus
+    if locus.start >= 0 and locus.strand > 0:
+        locus = dataclasses.replace(locus, start=locus.start + n_cut)
+    others = {name: row[column:] for name, row in region.others.items()}
+    return dataclasses.replace(region, reference=region.reference[column:], others=others, locus=locus)
+
+
+def control_windows(
+    windows: Sequence[Feature], genome: Genome | None, chromosomes: Chromosomes, aligned: bool
+) -> list[Feature]:
+    """Windows like `windows` in length and anchor that overlap none of them. With a genome, composition matches too."""
+    mean_length = max(1, sum(window.end - window.start for window in windows) // len(windows))
+    n_controls = min(
+        max(CONTROLS_PER_REGION * len(windows), FEWEST_CONTROLS), MOST_CONTROLS, MOST_CONTROL_BASES // mean_length
+    )
+    models = np.resize(stream(0, "control models").permutation(len(windows)), n_controls)
+    n_copies = np.bincount(models, minlength=len(windows))
+    by_chromosome = defaultdict(list)
+    for number, window in enumerate(windows):
+        by_chromosome[chromosomes.key(window.chromosome)].append(number)
+
+    controls = []
+    for key, numbers in by_chromosome.items():
+        spans = np.array([(windows[number].start, windows[number].end) for number in numbers])
+        if genome is None:
+            letters = np.zeros(spans.max() + ALIGNED_MARGIN, np.uint8)  # unknown yet, so any window will do
+        elif key in genome.places:
+            letters = genome.letters(key)
+        else:
+            continue
+        spans = np.minimum(spans, len(letters))
+        bounds = 0, len(letters)
+        if aligned:
+            bounds = max(0, int(spans.min()) - ALIGNED_MARGIN), min(len(letters), int(spans.max()) + ALIGNED_MARGIN)
+        # Interleaved, so that a crowded chromosome runs out for all regions alike.
+        copies = n_copies[numbers] * (spans[:, 0] < spans[:, 1])
+        copied = np.nonzero(copies > np.arange(copies.max())[:, None])[1]
+        wanted = spans[copied]
+        starts = look_alikes(letters, spans, wanted, bounds, stream(0, "control windows", key))
+        name = windows[numbers[0]].chromosome
+        for start, length, model in sorted(zip(starts.tolist(), np.diff(wanted)[:, 0].tolist(), copied, strict=True)):
+            if start >= 0:
+                end, anchor = start + length, length - _downstream(windows[numbers[model]], length)
+                controls.append(Feature(f"{name}:{start}-{end}", name, start, end, 1, anchor=anchor))
+    return controls
+
+
+def _downstream(window: Feature, length: int) -> int:
+    """Once the chromosome's end has cut the window to this length."""
+    return replace(window, end=window.start + length).downstream

@@ -14,8 +14,7 @@ import numpy as np
 from cismo.engine.matrix import Matrix
 from cismo.errors import CismoError
 from cismo.io.files import PathLike, read_text
-from cismo.io.motifs import meme, origins, plain, transfac
-from cismo.io.motifs.numbers import FORMATS
+from cismo.io.motifs import meme, plain
 
 log = logging.getLogger(__name__)
 DATA = Path(__file__).parents[2] / "data"
@@ -23,7 +22,7 @@ GROUPS = ("vertebrates", "plants", "insects", "fungi", "nematodes", "urochordate
 WRITERS: dict[str, Callable[[Sequence[Matrix]], str]] = {
     "meme": meme.write,
     "jaspar": plain.write_jaspar,
-    "transfac": transfac.write,
+    "transfac": plain.write_transfac,
     "homer": plain.write_homer,
 }
 # Files that lie beside motif files, and layouts that are not read, by how they begin.
@@ -123,10 +122,10 @@ def read_matrices(path: Path) -> list[Matrix]:
         matrices = meme.read(lines, path)
         if not matrices and any(line.startswith("Background letter") for line in lines):
             raise EmptySearchError(f"{path} holds no matrices; the search that wrote it seems to have found none.")
-    elif transfac.is_transfac(lines):
-        matrices = transfac.read(lines, path)
+    elif plain.is_transfac(lines):
+        matrices = plain.read_transfac(lines, path)
     else:
-        matrices = plain.read(lines, path)
+        matrices = plain.read_plain(lines, path)
     if not matrices:
-        raise CismoError(f"{path} holds no matrices; give {FORMATS}.")
-    return list(map(origins.mark_if_ours, matrices))
+        raise CismoError(f"{path} holds no matrices; give {plain.FORMATS}.")
+    return list(map(meme.mark_if_ours, matrices))
