@@ -110,9 +110,9 @@ class TestCentring:
         for word in ("AAC", "AC"):
             sites = peaks.best_sites(find_sites(Cpu(1), [Core.of(matrix_for(word, word))], sequences))
             assert sites.sequence.tolist() == [n for n, text in enumerate(texts) if word in both_strands(text)]
-            ranks = centring._Windows(peaks, len(word)).ranks(sites)
-            assert ranks.by_composition == pytest.approx(ranks.plain)
-            for region, start, rank in zip(sites.sequence, sites.start, ranks.plain, strict=True):
+            ranks, by_composition = centring._Windows(peaks, len(word)).ranks(sites)
+            assert by_composition == pytest.approx(ranks)
+            for region, start, rank in zip(sites.sequence, sites.start, ranks, strict=True):
                 low, high = naive.rank_range(texts[region], summits[region], start, len(word))
                 assert rank == pytest.approx(low + peaks.luck[region] * (high - low))
 
@@ -122,9 +122,9 @@ class TestCentring:
         assert best_window_p_value(np.array([0.3])) == pytest.approx(0.3)
 
     @pytest.mark.parametrize("n_sites", [5, 300])
-    def test_even_ranks_give_even_p_values(self, n_sites):
+    def test_even_ranks_give_cautious_p_values(self, n_sites):
         p = np.array([best_window_p_value(ranks) for ranks in np.random.default_rng(0).random((3000, n_sites))])
-        assert [(p < level).mean() / level for level in (0.05, 0.2, 0.5, 0.8)] == pytest.approx([1] * 4, abs=0.2)
+        assert all(0.5 < (p < level).mean() / level <= 1 for level in (0.05, 0.2, 0.5, 0.8))
 
     def test_gc_rich_centres_do_not_centre_gc_rich_motifs(self, monkeypatch):
         rng = random.Random(0)

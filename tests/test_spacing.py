@@ -202,6 +202,11 @@ class TestEchoes:
         (row,) = self.found(peaks(spaced(self.AP1, 11, self.CEBP), n_with, n_with, 70), library)
         assert {row["first_name"], row["second_name"]} < {"JUND", "BATF3", "CEBPB", "CEBPE"}
 
+    def test_it_is_one_where_no_matrix_fits_a_site(self):
+        loose = ["GCAATTAG", "GCAATCCT", "GATCATTGC", "AGGATTGCG"]  # each needs other bases beside the site
+        library = [matrix_for(word, word, 97) for word in (self.AP1, *loose)]
+        assert len(self.found(peaks(spaced(self.AP1, 11, self.CEBP), 2000, 2000, 70), library)) == 1
+
     def test_weak_pairs_survive_beside_a_strong_one(self, library):
         strong, weak = peaks(spaced(self.AP1, 11, self.CEBP), 1000, 1000, 70), peaks(spaced(A, 7, B), 15, 15, 40, 1)
         regions = {name: text + weak.get(name, "") for name, text in strong.items()}

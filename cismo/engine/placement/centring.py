@@ -5,10 +5,9 @@ the region's length and its masked bases. By chance, ranks are uniform.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, ndtri, owens_t
+from scipy.special import bdtrc
 
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Sites
@@ -17,15 +16,8 @@ from cismo.engine.scan.scanner import Hits, words_and_reach
 
 WINDOWS = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4])  # the shares of the sites that central windows hold
 RING_EDGES = (0.15, 0.3, 0.5, 0.75)  # from the summit, as shares of half a region's length
-PSEUDOCOUNT = 10  # for each dinucleotide in a ring, so that a few regions show no trend
+PSEUDOCOUNT = 1  # for each dinucleotide in a ring
 SMALLEST_P = 1e-300
-
-
-class Ranks(NamedTuple):
-    """For each site. A motif is central only if both say so."""
-
-    plain: Array  # if it were as likely at any unmasked place
-    by_composition: Array  # if it followed the letters' change towards the summits
 
 
 def centre_p_values(hits: Hits, widths: Sequence[int], peaks: "Peaks") -> Array:
@@ -40,19 +32,14 @@ def centre_p_values(hits: Hits, widths: Sequence[int], peaks: "Peaks") -> Array:
 
 
 def best_window_p_value(ranks: Array) -> float:
-    """A binomial test of each central window, and the chance that the best of them is as good.
+    """A binomial test of each central window, and Šidák's correction for taking the best.
 
     A window ends right at a site, so that its p-value is uniform although counts are whole.
     """
     n_sites = len(ranks)
     inside = np.unique(np.ceil(WINDOWS * n_sites).astype(int))
-    p = float(np.clip(bdtrc(inside - 1, n_sites, np.sort(ranks)[inside - 1]).min(), SMALLEST_P, 1 - 1e-9))
-    # Nested windows are far from independent. Each further one adds only the chance that it passes where the one
-    # before it did not, which for two correlated normal deviates is given by Owen's T.
-    odds = inside / (n_sites + 1 - inside)
-    correlation = np.sqrt(odds[:-1] / odds[1:])
-    passes_alone = 2 * owens_t(ndtri(p), np.sqrt((1 - correlation) / (1 + correlation))) / (1 - p)
-    return float(-np.expm1(np.log1p(-p) + np.log1p(-passes_alone).sum()))
+    p = np.clip(bdtrc(inside - 1, n_sites, np.sort(ranks)[inside - 1]).min(), SMALLEST_P, 1 - 1e-9)
+    return float(-np.expm1(len(inside) * np.log1p(-p)))
 
 
 class Peaks:
@@ -131,7 +118,8 @@ class _Windows:
         stop = np.clip(np.ceil(middle + distances), start, offsets[regions + 1]).astype(np.int64)
         return self._n_before[stop] - self._n_before[start]
 
-    def ranks(self, sites: Sites) -> Ranks:
+    def ranks(self, sites: Sites) -> tuple[Array, Array]:
+        """If a site were as likely at any place, and if it followed the letters. It is central only if both say so."""
         peaks, regions = self._peaks, sites.sequence
         distances = np.abs(peaks.sequences.offsets[regions] + sites.start - self._centred_starts[regions])
         nearer, as_near = self._n_nearer(regions, distances), self._n_nearer(regions, distances + 0.25)
@@ -139,4 +127,4 @@ class _Windows:
         inner, outer = self._within_edges[regions, :-1], self._within_edges[regions, 1:]
         weights = peaks.ring_weights(sites, self._width, distances)
         before = np.clip(place[:, None], inner, outer) - inner
-        return Ranks(place / outer[:, -1], (weights * before).sum(axis=1) / (weights * (outer - inner)).sum(axis=1))
+        return place / outer[:, -1], (weights * before).sum(axis=1) / (weights * (outer - inner)).sum(axis=1)

@@ -6,12 +6,13 @@ import numpy as np
 
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.placement.pairs import orientation_shares
-from cismo.engine.placement.repeats import LineUp, letter_counts
+from cismo.engine.placement.repeats import FLANK, LineUp, letter_counts
 from cismo.engine.placement.sites import LEAST_BITS, Core
-from cismo.engine.placement.spacing import Spacing, p_values
+from cismo.engine.placement.spacing import Spacing
 from cismo.engine.scan.scanner import Hits
 
 SAME_DNA = 0.3  # of a spacing's excess; other matrices for the same factors find only some of the same pairs
+SAME_LOGO = 0.5  # a cosine
 NO_GROUP = np.iinfo(np.int32).max
 
 
@@ -34,36 +35,49 @@ def q_values_by_group(lowest: Array, groups: Array, n_tests: int) -> Array:
 def group_spacings(spacings: Sequence[Spacing], cores: Sequence[Core], sequences: Sequences, needed_p: float) -> Array:
     """For each spacing, best first, the place of the stronger one whose sites explain it, or else its own.
 
-    A pair is explained if both of its sites touch the bases of one group. A spacing joins the group that explains most
-    of its pairs if they are a good part of its excess, or if it does not reach `needed_p` without them.
+    Either a good part of its pairs touch a stronger one's sites with both of theirs. Or, lined up, they read as those
+    of one that reaches `needed_p`: matrices that fit a site loosely each find it in other regions.
     """
     groups, group_of_base = np.arange(len(spacings)), np.full(len(sequences.codes), NO_GROUP, np.int32)
+    logos: dict[int, Array] = {}
     for place, spacing in enumerate(spacings):
         starts = Hits(spacing.first_sites).position, Hits(spacing.second_sites).position
         widths = cores[spacing.first].width, cores[spacing.second].width
         sites = [start[:, None] + np.arange(width) for start, width in zip(starts, widths, strict=True)]
         at_first, at_second = (group_of_base[bases].min(axis=1) for bases in sites)
-        is_explained = (at_first == at_second) & (at_first != NO_GROUP)
-        if is_explained.any():
-            votes = np.bincount(at_first[is_explained])
-            n_left = spacing.n_regions - votes.max()
-            is_needed = p_values(n_left, spacing.total - votes.max(), spacing.share) > needed_p >= spacing.p_value
-            if is_needed or votes.max() >= SAME_DNA * (spacing.n_regions - spacing.expected):
-                groups[place] = votes.argmax()
+        votes = np.bincount(at_first[(at_first == at_second) & (at_first != NO_GROUP)], minlength=1)
+        if votes.max() >= SAME_DNA * (spacing.n_regions - spacing.expected):
+            groups[place] = votes.argmax()
+        else:
+            logo = _logo(LineUp.of(sequences, *starts, widths, spacing.gap).letters)
+            middle = FLANK + widths[0] + spacing.gap // 2
+            alike = (group for group, other in logos.items() if _likeness(logo, middle, other) >= SAME_LOGO)
+            groups[place] = next(alike, place)
         if groups[place] == place:
-            covered = _bound_bases(LineUp.of(sequences, *starts, widths, spacing.gap))
-        else:  # it may have found more of the group's sites
-            covered = np.hstack(sites)[~is_explained]
-        group_of_base[covered] = np.minimum(group_of_base[covered], groups[place])
+            covered = np.hstack(sites)
+            group_of_base[covered] = np.minimum(group_of_base[covered], place)
+            if spacing.p_value <= needed_p:
+                logos[place] = logo
     return groups
 
 
-def _bound_bases(pairs: LineUp) -> Array:
-    """The places of the sites, and of the bases near them that would count for a core: the matrices may lack some."""
-    counts = letter_counts(pairs.letters) + 1
+def _logo(letters: Array) -> Array:
+    """[base, letter]: frequencies less a quarter, but 0 at the bases that would be too vague for a core."""
+    counts = letter_counts(letters) + 1
     shares = counts / counts.sum(axis=1, keepdims=True)
-    is_telling = (shares * np.log2(N * shares)).sum(axis=1) >= LEAST_BITS
-    return pairs.places[(pairs.is_site | is_telling) & (pairs.letters != N)]
+    return (shares - 1 / N) * ((shares * np.log2(N * shares)).sum(axis=1, keepdims=True) >= LEAST_BITS)
+
+
+def _likeness(logo: Array, middle: int, other: Array) -> float:
+    """The cosine with another logo on the worse side of `middle`, at the best shift and strand."""
+    margin = np.zeros_like(logo)
+    strands = np.vstack([margin, other, margin, other[::-1, ::-1], margin])
+    cosines = []
+    for side, facing in ((logo[:middle], strands[: middle - len(logo)]), (logo[middle:], strands[middle:])):
+        products = np.correlate(facing.ravel(), side.ravel())[::N]
+        squares = np.correlate((facing**2).sum(axis=1), np.ones(len(side))) * (side**2).sum()
+        cosines.append(products / np.sqrt(np.maximum(squares, 1e-9)))
+    return float(np.minimum(*cosines).max().round(6))
 
 
 def best_fits_first(spacings: Sequence[Spacing], groups: Array, n_significant: int) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from cismo.engine.dna import LETTER, Array, N, Sequences
 from cismo.engine.relatives import LONGEST_PERIOD
 
 FLANK = 32  # bases on each side of a pair
-BOUND_BASES = 12  # so many may agree because a protein reads them: the rest of a site, or a third one
+BOUND_SHARE = 0.2  # of the flanks may agree because a protein reads them: the rest of a site, or a third one
 LEAST_AGREEMENT = 4  # of two copies of the oldest repeats: one more base in common than chance gives
 PERIODIC = 0.7  # the share of a worn simple repeat's bases that recur a period later
 
@@ -16,7 +16,6 @@ PERIODIC = 0.7  # the share of a worn simple repeat's bases that recur a period 
 class LineUp(NamedTuple):
     """Pairs of sites with their flanks, each read from the first site to the second."""
 
-    places: Array  # [pair, base], in the sequences' codes
     letters: Array  # [pair, base]; N beyond a region's ends
     is_site: Array  # [base]
 
@@ -29,11 +28,12 @@ class LineUp(NamedTuple):
         regions = np.searchsorted(sequences.offsets, first, "right")[:, None] - 1
         is_inside = (sequences.offsets[regions] <= places) & (places < sequences.offsets[regions + 1])
         letters = np.where(is_inside, sequences.codes[places * is_inside] & LETTER, N)
-        return cls(places, np.where(is_backwards & (letters != N), 3 - letters, letters), is_site)
+        return cls(np.where(is_backwards & (letters != N), 3 - letters, letters), is_site)
 
     def n_in_repeats(self) -> int:
         is_simple = _is_periodic(self.letters[:, FLANK:-FLANK])
-        n_copies = _most_copies(letter_counts(self.letters[~is_simple][:, ~self.is_site]))
+        n_known = np.count_nonzero(self.letters[:, np.r_[:FLANK, -FLANK:0]] != N) / len(self.letters)
+        n_copies = _most_copies(letter_counts(self.letters[~is_simple][:, ~self.is_site]), int(BOUND_SHARE * n_known))
         return min(int(is_simple.sum()) + n_copies, len(self.letters))
 
 
@@ -48,13 +48,13 @@ def _is_periodic(letters: Array) -> Array:
     return np.max([(letters[:, period:] == letters[:, :-period]).mean(axis=1) for period in periods], 0) >= PERIODIC
 
 
-def _most_copies(counts: Array) -> int:
-    """How many rows must be copies of the oldest repeat, to agree as much as all do.
+def _most_copies(counts: Array, n_ignored: int) -> int:
+    """How many rows must be copies of the oldest repeat, to agree as all do but for the `n_ignored` best bases.
 
     Two old copies are hardly more alike than chance. But k of them agree in k² ways, so a repeat that is common enough
     to make a spacing stands out in the sum over all rows.
     """
-    compared = np.argsort(-_agreement(counts), kind="stable")[BOUND_BASES:]
+    compared = np.argsort(-_agreement(counts), kind="stable")[n_ignored:]
     return int(np.sqrt(max(_agreement(counts[compared]).sum().round(3), 0) / LEAST_AGREEMENT))
 
 

@@ -15,10 +15,8 @@ from cismo.engine.placement.pairs import SiteMap, orientation_shares
 from cismo.engine.placement.repeats import LineUp
 from cismo.engine.randomness import stream
 
-FEWEST_REGIONS = 3
 USUAL_EXCESS = 1.5  # real DNA has this many times the expected odds of some spacings, without any regulator
 NEIGHBOURS = np.array([-15, -12, -9, -6, -3, 3, 6, 9, 12, 15])  # gaps that show the local level, in the codons' frame
-NEIGHBOUR_PSEUDOCOUNT = 2
 SAMPLED_BASES = 4000  # to see how often masks and ends leave room for a pair
 SMALLEST_P = 1e-300
 
@@ -108,11 +106,11 @@ class _Table:
 
     def standing_out(self, loosest_p: float) -> tuple[Array, Array, Array]:
         """The cells that reach a p-value, with their totals and shares."""
-        # A quick bound spares most cells the exact test.
+        # A quick bound spares most cells the exact test. One region's p-value is at least its cell's share.
         least = self.by_gap * self.by_orientation.min(axis=1, initial=1, where=self.by_orientation > 0)[:, None]
         evenly = self.totals[:, None] * least
         fewest = np.ceil(evenly - ndtri(loosest_p) * np.sqrt(evenly * (1 - least))).astype(np.int32)
-        cells = np.flatnonzero(self.counts >= np.maximum(fewest, FEWEST_REGIONS)[:, None])
+        cells = np.flatnonzero(self.counts >= np.maximum(fewest, 1 + (least > loosest_p))[:, None])
         totals, shares = self.totals[cells // self.counts[0].size], self.shares(cells)
         passes = p_values(self.counts.ravel()[cells], totals, shares) <= loosest_p
         return cells[passes], totals[passes], shares[passes]
@@ -134,7 +132,7 @@ class _Table:
         exists = nearby == gap + NEIGHBOURS
         evenly = self.totals[second] * self.by_orientation[second, orientation] * self.by_gap[second, nearby]
         seen, usual = ((values * exists).sum(axis=1) for values in (self.counts[second, orientation, nearby], evenly))
-        excess = (seen + NEIGHBOUR_PSEUDOCOUNT) / (usual + NEIGHBOUR_PSEUDOCOUNT)
+        excess = (seen + 1) / (usual + 1)
         return np.minimum(self.even_shares(cells) * np.maximum(excess, 1), 1)
 
 
