@@ -1,9 +1,10 @@
 """Statistical validation of `cismo modules`: Kel et al.'s simulations, and real data if its folder is given.
 
-python scripts/validate_modules.py [--paper] [--seeds 10] [--data DIR] [--ranked TABLE] [CASE...]
+python scripts/validate_modules.py [--paper] [--brief] [--seeds 10] [--data DIR] [--ranked TABLE] [CASE...]
 
-The cases are the simulations, the five phases, conservation, both-ends, targets, oct4-pair, oct4, muscle
-and ranked. The lasso that some are compared with needs scikit-learn.
+The cases are the simulations, the phases (or one by name), cut-phases, conservation, both-ends, targets, oct4-pair, oct4, muscle
+and ranked. The lasso that some are compared with needs scikit-learn. --brief leaves it out, and runs each search
+once instead of four times.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from cismo.io.motifs import library_files, read_matrices
 
 logging.disable(logging.WARNING)
 PHASES = ("G1", "S", "S_G2", "G2_M", "M_G1")
-YEAST = "yeast/promoters_up1000_down100.fa.gz"
+YEAST, CUT_AT_GENES = "yeast/promoters_up1000_down100.fa.gz", "yeast/upstream800_noorf.fa.gz"
 SIMULATIONS = {
     "singles-0.9": {"kind": "singles", "probability": 0.9},
     "singles-0.6": {"kind": "singles", "probability": 0.6},
@@ -127,10 +128,15 @@ def phases(data, names, options):
     print(table.assign(mean=table.mean(axis=1)).round(3), flush=True)
 
 
+def phase_aucs(data, options, store=None):
+    aucs = [phase(data, name, options, store).heldout_auc for name in PHASES]
+    return f"{np.round(aucs, 3)}, mean {np.mean(aucs):.3f}"
+
+
 def ranked(data, table, n_columns, options):
     """Each column's top 150 genes against 450 others, on promoters of one length and on those cut at genes."""
     values = pd.read_csv(table, sep="\t", index_col=0)
-    for fasta in (data / YEAST, data / "yeast/upstream800_noorf.fa.gz"):
+    for fasta in (data / YEAST, data / CUT_AT_GENES):
         lasso, rows = Lasso(fasta), {}
         for number in np.linspace(0, values.shape[1], n_columns, endpoint=False).astype(int):
             column = values.iloc[:, number][values.index.isin(lasso.features.index)]
@@ -147,8 +153,7 @@ def conserved_phases(data, options):
     with tempfile.TemporaryDirectory() as folder:
         store = cismo.build(Path(folder) / "store", maf=data / "yeast/upstream1000.maf.gz", threads=options["threads"])
         for mask in ("auto", "repeats"):
-            aucs = [phase(data, name, options | {"mask": mask}, store).heldout_auc for name in PHASES]
-            print(f"conservation, --mask {mask}: {np.round(aucs, 3)}, mean {np.mean(aucs):.3f}", flush=True)
+            print(f"conservation, --mask {mask}:", phase_aucs(data, options | {"mask": mask}, store), flush=True)
 
 
 def both_ends(data, options):
@@ -187,6 +192,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--paper", action="store_true")
+    parser.add_argument("--brief", action="store_true")
     parser.add_argument("--seeds", type=int, default=10, help="of each simulation")
     parser.add_argument("--seed", type=int, default=0, help="of the searches in real data")
     parser.add_argument("--data", type=Path)
@@ -194,7 +200,10 @@ def main():
     parser.add_argument("--columns", type=int, default=10, help="of that table, evenly spaced")
     parser.add_argument("--threads", type=int)
     given = parser.parse_intermixed_args()
-    data, options = given.data, {"paper": given.paper, "threads": given.threads}
+    data, options = (
+        given.data,
+        {"paper": given.paper, "threads": given.threads} | ({"restarts": 1} if given.brief else {}),
+    )
 
     def is_wanted(case):
         return case in (given.cases or [case])
@@ -205,8 +214,12 @@ def main():
     if data is None:
         return
     options["seed"] = given.seed
-    if names := list(filter(is_wanted, PHASES)):
+    if is_wanted("phases") and given.brief:
+        print("phases:", phase_aucs(data, options), flush=True)
+    elif names := [name for name in PHASES if is_wanted(name) or is_wanted("phases")]:
         phases(data, names, options)
+    if is_wanted("cut-phases"):
+        print("phases, on promoters that stop at the next gene:", phase_aucs(data, options, data / CUT_AT_GENES))
     if is_wanted("conservation") and not given.paper:
         conserved_phases(data, options)
     if is_wanted("both-ends"):

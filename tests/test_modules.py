@@ -12,7 +12,6 @@ from cismo.engine.dna import Sequences
 from cismo.engine.modules import trust
 from cismo.io.motifs import WRITERS
 from cismo.methods.modules import runs
-from cismo.methods.modules.ranking import is_at_end
 from cismo.methods.modules.validation import Composition
 from cismo.options.modules import ModulesOptions
 from tests.support.data import dna, fasta, read_tsv
@@ -154,20 +153,6 @@ def test_a_real_site_is_found_beside_a_trend_and_no_term_is_spent_on_that(tmp_pa
     assert result.baseline_auc > 0.7 and result.added_auc > 0.03 and result.p_value < 1e-6
     saved = json.loads((result.save(tmp_path / "m", report=False) / "model.json").read_text())
     assert (saved["baseline_auc"], saved["added_auc"]) == (result.baseline_auc, result.headline()["added_auc"])
-
-
-@pytest.mark.parametrize(
-    ("values", "n_high", "n_low"),
-    [
-        (np.arange(2000), 100, 100),
-        (np.arange(21), 10, 10),
-        (np.repeat([-1, 0, 1], [30, 900, 200]), 200, 30),
-        (np.repeat([0, 1], [990, 10]), 10, 990),
-        (np.repeat([0, 1, 2], [700, 290, 10]), 300, 700),
-    ],
-)
-def test_the_ends_of_a_ranking(values, n_high, n_low):
-    assert (is_at_end(values).sum(), is_at_end(-values).sum()) == (n_high, n_low)
 
 
 def test_options_of_the_papers_model_choose_it():

@@ -6,9 +6,7 @@ from typing import Self
 import numpy as np
 
 from cismo.engine import relatives
-from cismo.engine.affinity import traits
-from cismo.engine.affinity.adjustment import N_MAIN, Adjustment
-from cismo.engine.composition.shuffles import USUAL_AUC, USUAL_PAPER_AUC
+from cismo.engine.composition.features import LENGTH_UNIT, count_bases, design_of, features
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.modules import baseline, trust
 from cismo.engine.modules.search import Outcome
@@ -16,6 +14,7 @@ from cismo.engine.randomness import stream
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
 
+USUAL_AUC, USUAL_PAPER_AUC = 0.63, 0.6  # of a model that tells ordinary DNA from its shuffles
 STRATUM, MOST_STRATA = 100, 32  # promoters; so the strata of all covariates cost a few percent of the evidence
 
 
@@ -67,11 +66,11 @@ class Composition:
 
     @classmethod
     def of(cls, sequences: Sequences, conservation: Array | None) -> Self:
-        counts, _ = traits.measure(sequences, np.zeros(len(sequences.codes), np.int16))
-        unmasked = np.maximum(counts[:, traits.N_BASES], 1) / np.maximum(sequences.lengths, 1)
+        counts = count_bases(sequences)
+        unmasked = np.maximum(counts[:, 0], 1) / np.maximum(sequences.lengths, 1)
         others = np.log([unmasked, np.ones(len(counts)) if conservation is None else conservation]).round(6)
-        covariates = np.column_stack([traits.covariates(counts)[:, :N_MAIN], *others])
-        return cls(Adjustment(covariates).design(covariates), np.column_stack([covariates, sequences.lengths]))
+        covariates = np.column_stack([features(counts), *others / LENGTH_UNIT])
+        return cls(design_of(covariates), np.column_stack([covariates, sequences.lengths]))
 
     def with_strata(self) -> Array:
         """The smooth terms, and one for each narrow range of each covariate. A window can make a score bend at any
