@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import cismo
-from cismo.api.inputs import open_control
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.matrix import Sites
 from cismo.engine.motifs.locating import position_preference
@@ -17,6 +16,7 @@ from cismo.io.peaks import anchors_of, summits_of
 from cismo.io.source import Pieces
 from cismo.methods.job import start
 from cismo.options.stores import LoadOptions
+from cismo.questions.inputs import open_control
 from tests.support.data import dna, fasta, read_fasta, upstream_maf
 
 CHROMOSOME = dna(random.Random(0), 400)

@@ -15,7 +15,6 @@ import pytest
 from click.testing import CliRunner
 
 import cismo
-from cismo.api import inputs
 from cismo.api.public import public
 from cismo.cli.invocation import make_command
 from cismo.errors import with_keywords
@@ -23,6 +22,7 @@ from cismo.io import source, store
 from cismo.io.resident import resident
 from cismo.options.declare import Option
 from cismo.options.scan import ScanOptions
+from cismo.questions import inputs
 from tests.support.data import dna, fasta
 
 FUNCTIONS = [name for name in cismo.__all__ if inspect.isfunction(getattr(cismo, name))]

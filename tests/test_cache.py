@@ -74,7 +74,7 @@ def test_the_cache_leaves_as_much_free_as_it_takes(store, monkeypatch):
         ("cismo.io.claims.showing_life", ("scan", "p.fa", "--library", LIBRARY)),
         ("cismo.io.store._write_group", ("build", "--fasta", "p.fa")),
         ("cismo.api.stores.write_fasta", ("export", "p.fa")),
-        ("cismo.api.files.write_simulation", ("simulate", "--regions", 5)),
+        ("cismo.api.tools.write_simulation", ("simulate", "--regions", 5)),
         ("pathlib.Path.replace", ("convert", LIBRARY, "--to", "meme")),
     ],
 )

@@ -25,10 +25,10 @@ CONFIG = (
 # A shard that stops itself while it saves its task.
 STOPPING = """
 import os, signal, socket, sys, cismo
-from cismo.results.scan import ScanTables
+from cismo.results.sites import ScanResult
 socket.gethostname = lambda: sys.argv[1]
-write = ScanTables.write
-ScanTables.write = lambda *given: (os.kill(os.getpid(), signal.SIGSTOP), write(*given))
+write = ScanResult.write
+ScanResult.write = lambda *given: (os.kill(os.getpid(), signal.SIGSTOP), write(*given))
 cismo.run("sweep.toml", shard="1/2", threads=1)
 """
 

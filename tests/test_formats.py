@@ -181,7 +181,7 @@ def test_a_whole_chromosome_is_refused(cli, write):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
 def test_the_limit_of_a_fasta_file_counts_uncompressed_bytes(cli, write, monkeypatch, pack):
-    monkeypatch.setattr("cismo.api.inputs.MOST_FASTA_BYTES", 1000)
+    monkeypatch.setattr("cismo.questions.inputs.MOST_FASTA_BYTES", 1000)
     assert len(cismo.load(write("fits.fa", pack(b">a\n" + b"A" * 997)))) == 1
     large = write("large.fa", pack(b">a\n" + b"A" * 998))
     cli.refuses("make a store of it", "export", large, "-o", "o.fa")

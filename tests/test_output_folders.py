@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import cismo
-from cismo.api import analysis
-from cismo.api.analysis import expected_files
+from cismo.questions.steps import STEPS, expected_files
 from tests.support.data import read_tsv
 from tests.support.processes import results_in
 
@@ -22,12 +21,12 @@ BATCH = *SCAN, "--genes", "sets.gmt"
 # The command line, with `scan` replaced by the function `stand_in`.
 WITH_STAND_IN = """
 import ctypes, os, signal, sys, time, cismo
-from cismo.api import scan
+from cismo.questions import steps
 from cismo.cli import main
-real = scan.scan_sets
+real = steps.scan_sets
 def stand_in(*given, **options):
 {}
-scan.scan_sets = stand_in
+steps.scan_sets = stand_in
 main()
 """
 WAITING = "    print(flush=True); sys.stdin.read(); return real(*given, **options)"
@@ -126,7 +125,7 @@ def test_leftovers_in_a_batch_go(cli):
 @pytest.mark.parametrize(("command", "folder"), [(SCAN, "out"), (BATCH, "out/c"), (("run", "one.toml"), "out/c")])
 def test_an_obstacle_is_found_before_the_search(cli, write, monkeypatch, command, folder):
     cli(*command)
-    monkeypatch.setattr("cismo.api.scan.scan_sets", lambda *_: pytest.fail("the search began"))
+    monkeypatch.setattr("cismo.questions.steps.scan_sets", lambda *_: pytest.fail("the search began"))
     write(f"{folder}/sites.tsv", "edited")
     cli.refuses("sites.tsv was not written by cismo, or was edited", *command, "--force")
     Path(folder, "run.json").unlink()
@@ -139,7 +138,7 @@ def test_the_files_that_are_checked_beforehand_are_those_written(simulated):
         "motifs": {"null_sets": 8, "n_motifs": 1, "widths": [6]},
         "modules": {"generations": 1, "restarts": 1, "folds": 0, "permutations": 1},
     }
-    for step in analysis.STEPS:
+    for step in STEPS:
         result = getattr(cismo, step)("p.fa", simulated / "genes.txt", library="jaspar:diatoms", **quick.get(step, {}))
         written = json.loads((result.save(step, report=False) / "run.json").read_text())["outputs"]
         assert set(written) | {"sites.bed"} == set(expected_files([step], report=False))

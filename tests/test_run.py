@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 import cismo
-from cismo.api.analysis import analyse
-from cismo.api.tasks import Worker
+from cismo.batches.answers import analyse
+from cismo.batches.folders import Saver
 from cismo.cli import main
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
@@ -138,13 +138,13 @@ def test_a_search_goes_on_from_its_checkpoint(simulated, tmp_path, monkeypatch):
 
 
 def test_a_task_that_ends_leaves_the_checkpoints_of_an_equal_one(simulated, tmp_path, monkeypatch):
-    def save_only_the_second(self, task, key, result):
+    def save_only_the_second(self, task, result):
         if task.name == "first":
             raise cismo.CismoError("not yet")
-        return save(self, task, key, result)
+        return save(self, task, result)
 
-    save, genes = Worker._save, (simulated / "genes.txt").read_text().split()
-    monkeypatch.setattr(Worker, "_save", save_only_the_second)
+    save, genes = Saver.__call__, (simulated / "genes.txt").read_text().split()
+    monkeypatch.setattr(Saver, "__call__", save_only_the_second)
     quick = {"library": "jaspar:diatoms", "generations": 2, "restarts": 1, "folds": 0, "threads": 1, "report": False}
     done = cismo.batch("modules", simulated / "store.zarr", {"first": genes, "second": genes}, tmp_path, **quick)
     assert [row["status"] for row in done.rows] == ["failed", "done"]

@@ -8,7 +8,7 @@ import cismo
 from cismo.cli.terminal import format_table
 from cismo.engine.naming import gives_name
 from cismo.report.page import Section
-from cismo.results.wording import chance, place
+from cismo.report.wording import chance, place
 from tests.support.data import planted
 
 

@@ -2,24 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from cismo.api.analysis import analyse, expected_files
-from cismo.api.evaluate import evaluate
-from cismo.api.files import simulate
-from cismo.api.motifs import motifs
+from cismo.api.analyses import motifs
 from cismo.api.public import public
-from cismo.api.results import Analysis, Evaluation
 from cismo.api.stores import build, load
+from cismo.api.tools import evaluate, simulate
+from cismo.batches.answers import analyse
 from cismo.io.motifs import DATA
 from cismo.io.output import RUN, check_folder, read_run, reserved_folder
+from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.job import Job, start
 from cismo.options.modules import ModulesOptions
 from cismo.options.motifs import MotifsOptions
 from cismo.options.tools import DemoOptions
-
-if TYPE_CHECKING:
-    from cismo.report.page import Page
+from cismo.questions.steps import expected_files
+from cismo.report.page import Page, Section
+from cismo.results.batch import Analysis
+from cismo.results.sites import Evaluation
 
 # Genes of sulphur assimilation and methionine synthesis, which Met4 activates through Cbf1 and Met31/Met32.
 METHIONINE_GENES = (
@@ -33,16 +32,23 @@ MASKS = ("repeats", "strict:3", "window:4")
 class Demo(Analysis):
     simulated: Evaluation
 
-    def page(self) -> "Page":
-        from cismo.report.evaluate import section
+    @property
+    def accuracy_by_mask(self) -> Table:
+        rows = [row for row in rows_of(self.simulated.tables["accuracy"]) if row["factor"] == "all"]
+        return {**columns_of(rows, rows[0]), "mask": [Path(row["predictions"]).name for row in rows]}
 
-        page = super().page()
+    def page(self) -> Page:
+        page, section = super().page(), Section("Masks, on simulated data")
         assert page is not None
-        introduction = (
+        section.text(
             "This part is simulated, not real: three factors were planted in 22 regions of 8 species, and sought by "
             "Mao & Zheng's method under three masks."
         )
-        page.sections.insert(-1, section(self.simulated, "Masks, on simulated data", introduction))
+        headings = {"mask": "Mask", "known": "Known sites", "predicted": "Predicted"}
+        section.table(self.accuracy_by_mask, headings | {"Sn": "Sensitivity", "PPR": "Precision"})
+        headings = {"mask": "Mask", "masking_percentage": "Masked, %", "sites_kept": "Share of sites kept"}
+        section.table(self.simulated.tables["masks"], headings)
+        page.sections.insert(-1, section)
         return page
 
 

@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cismo.api.batch import run_tasks, signature, signatures_of
-from cismo.api.catalog import find_motif_catalog
-from cismo.api.config import Config, read_config
-from cismo.api.inputs import open_library
+from cismo.api.analyses import find_motif_catalog
 from cismo.api.public import public
-from cismo.api.results import Batch, MotifCatalog
 from cismo.api.stores import count_backgrounds
-from cismo.api.tasks import Task, tasks_for_each_set
+from cismo.batches.config import Config, read_config
+from cismo.batches.folders import keys_of, other_code, run_tasks, signature, signatures_of
+from cismo.batches.tasks import Task, tasks_for_each_set
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
 from cismo.io.cache import NotKeptError, is_stale, recipe_of, with_room
@@ -21,7 +19,6 @@ from cismo.io.claims import claimed_folder, in_turn
 from cismo.io.output import read_run, reserved_folder, written_files
 from cismo.io.source import identity_of
 from cismo.io.store import read_attributes
-from cismo.io.task_folders import other_code
 from cismo.methods.build import build_store
 from cismo.methods.job import Job, start
 from cismo.options.catalog import CatalogOptions
@@ -30,6 +27,9 @@ from cismo.options.shared import LIBRARY, Compute, Saving
 from cismo.options.stores import BuildOptions
 from cismo.options.syntax import is_gmt, parse_shard
 from cismo.options.tools import RunOptions
+from cismo.questions.inputs import open_library
+from cismo.results.batch import Batch
+from cismo.results.catalog import MotifCatalog
 
 log = logging.getLogger(__name__)
 
@@ -132,8 +132,7 @@ def _identity(plan: Config, tasks: list[Task], recipe: str, report: bool) -> str
     awaited = {Path(plan.build.output): recipe} if plan.build else {}
     if plan.catalog:
         awaited[plan.catalog_folder.absolute() / "motifs.meme"] = str(plan.catalog.settings())
-    signatures = signatures_of(tasks, awaited)
-    return identity_of({task.name: task.key(signatures, report) for task in tasks})
+    return identity_of(keys_of(tasks, signatures_of(tasks, awaited), report))
 
 
 def _ensure_store(job: Job, build: BuildOptions, recipe: str) -> None:
@@ -165,7 +164,7 @@ def _ensure_catalog(runner: Runner, options: CatalogOptions, saving: Saving) -> 
         if is_stale(earlier.get("recipe")) and not saving.force:
             raise other_code(folder)
         may_replace = saving.force or earlier.get("recipe") == recipe
-        with reserved_folder(folder, options.command, may_replace, MotifCatalog.expected_files(saving.report)):
+        with reserved_folder(folder, options.command, may_replace, MotifCatalog.files(saving.report)):
             found = find_motif_catalog(Job(runner), options)
             found.run |= {"recipe": recipe, "summary": found.headline()}
             found.save(folder, force=may_replace, report=saving.report)

@@ -6,8 +6,6 @@ from typing import Any
 
 from xopen import xopen
 
-from cismo.api.genes import find_chosen_genes
-from cismo.api.inputs import open_library, open_source
 from cismo.api.public import public
 from cismo.cluster import progress
 from cismo.engine.masking import Mask
@@ -16,7 +14,6 @@ from cismo.engine.words import counts_at, masking_percentage
 from cismo.io.cache import Cache, all_kept, clear_all, with_room
 from cismo.io.fasta import header_of, write_fasta
 from cismo.io.output import staged_file
-from cismo.io.promoters import Promoters
 from cismo.io.region import Anchor
 from cismo.io.source import Source
 from cismo.io.store import Store
@@ -28,6 +25,8 @@ from cismo.options.enrich import TableOptions
 from cismo.options.limits import PAPER_MISMATCHES, PART_BASES
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions, LoadOptions
 from cismo.options.tools import ClearCacheOptions
+from cismo.questions.genes import find_chosen_genes, masked
+from cismo.questions.inputs import open_input_of, open_library, open_source
 
 
 @public(BuildOptions)
@@ -59,7 +58,7 @@ def load(options: LoadOptions) -> Source:
     2
     """
     with start(options) as job:
-        return open_source(job, options.input, options.names, options.species, options.downstream)
+        return open_input_of(job, options)
 
 
 @public(InfoOptions)
@@ -137,8 +136,8 @@ def export(options: ExportOptions) -> Path:
     """
     with start(options) as job:
         source = open_source(job, options.store, options.names, options.species)
-        rows, mask = find_chosen_genes(job, source, options).rows, Mask.parse(options.mask, len(source.species))
-        table, batches = source.catalog, Promoters(source, rows, mask).batches(PART_BASES)
+        promoters = masked(source, find_chosen_genes(job, source, options).rows, options.mask)
+        table, batches = source.catalog, promoters.batches(PART_BASES)
 
         def records(update: progress.Update) -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):

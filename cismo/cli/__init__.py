@@ -72,15 +72,15 @@ def with_table(result: Any, table: Mapping[str, Any], columns: Sequence[str] = (
 
 def analyse(options: Options, saving: Saving, describe: Describe) -> None:
     """Call the function that is named after the command. `describe` sums up its result."""
-    from cismo.api.results import BY_COMMAND
     from cismo.io.output import reserved_folder
+    from cismo.results.saved import BY_COMMAND
 
     if isinstance(options, SetOptions) and options.has_many_sets:
-        from cismo.api.batch import run_sets
+        from cismo.batches.folders import run_sets
 
         finish_batch(run_sets(options, saving), Path(saving.output))
         return
-    folder, names = Path(saving.output), BY_COMMAND[options.command].expected_files(saving.report)
+    folder, names = Path(saving.output), BY_COMMAND[options.command].files(saving.report)
     with reserved_folder(folder, options.command, saving.force, names, options.files()):
         result = getattr(cismo, options.command)(**vars(options))
         result.save(folder, force=saving.force, report=saving.report)
@@ -350,17 +350,10 @@ def demo(options: DemoOptions) -> None:
     Example:
       cismo demo
     """
-    from cismo.io.tsv import columns_of, rows_of
-
     result = cismo.demo(**vars(options))
     steps: Any = result.steps
     say("\nReal data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
     say(f"{motifs(steps['motifs'])}\n\n{modules(steps['modules'])}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
-    rows = [
-        row | {"mask": Path(row["predictions"]).name}
-        for row in rows_of(result.simulated.tables["accuracy"])
-        if row["factor"] == "all"
-    ]
-    say(format_table(columns_of(rows, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"])))
+    say(format_table(result.accuracy_by_mask, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"]))
     say(f"\n{where(Path(options.output))}")

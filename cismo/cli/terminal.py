@@ -63,7 +63,7 @@ def printable(text: str) -> str:
 
 
 def format_table(table: Mapping[str, Any], columns: Sequence[str] = (), most: int | None = None) -> str:
-    from cismo.results.wording import bound_in  # which imports NumPy
+    from cismo.report.wording import bound_in  # which imports NumPy
 
     shown = [
         [printable(name), *(bound_in(name, value) or _text(value) for value in table[name][:most])]

@@ -3,7 +3,7 @@
 import io
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -15,6 +15,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
+from matplotlib.ticker import MaxNLocator
 
 from cismo.engine.dna import Array
 
@@ -38,9 +39,13 @@ _lock = threading.RLock()  # matplotlib's settings are global
 
 
 class Figure(PlainFigure):
-    def _repr_svg_(self) -> str:
-        """Shows in a notebook whether or not pyplot is set up."""
-        return to_svg(self)
+    def svg(self) -> str:
+        text = io.StringIO()
+        with styled():
+            self.savefig(text, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+        return text.getvalue()
+
+    _repr_svg_ = svg  # shows in a notebook whether or not pyplot is set up
 
 
 @contextmanager
@@ -52,13 +57,6 @@ def styled() -> Iterator[None]:
 
 def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
-
-
-def to_svg(figure: Figure) -> str:
-    text = io.StringIO()
-    with styled():
-        figure.savefig(text, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
-    return text.getvalue()
 
 
 def short(text: str, most: int = 40) -> str:
@@ -115,6 +113,13 @@ def draw_logo(axes: Any, frequencies: Array, x: float = 0, y: float = 0, reverse
     for own, colour in zip(shapes, _LETTER_COLOURS, strict=True):
         if own:
             axes.add_artist(PathPatch(Path.make_compound_path(*own), facecolor=colour, linewidth=0))
+
+
+def draw_null(axes: Any, by_chance: Sequence[float] | Array, found: float, **labels: str) -> None:
+    axes.hist(by_chance, bins=12, color=CONTROL)
+    axes.axvline(found, color=COLOURS[1])
+    axes.set(**labels)
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 
 def canvas(width: float, height: float) -> tuple[Figure, Any]:

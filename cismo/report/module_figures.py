@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.model import Module, Single
-from cismo.report.drawing import COLOURS, CONTROL, SET, Figure, canvas, draw_logo, new_figure, short, styled
+from cismo.report.drawing import CONTROL, SET, Figure, canvas, draw_logo, draw_null, new_figure, short, styled
 
 _ARROWS = {">": "->", "<": "<-", "*": "<->"}
 _ROW, _MARGIN, _GAP = 3.9, 8, 9
@@ -112,8 +111,6 @@ def search(history: Array, fitness: float, permuted: Sequence[float]) -> Figure:
     progress.set(title="Fitness by generation, before pruning", xlabel="Generation", ylabel="Fitness")
     progress.legend()
     for axes in shuffles:
-        axes.hist(permuted, bins=12, color=CONTROL)
-        axes.axvline(fitness, color=COLOURS[1])
-        axes.set(title=f"This model (line) and {len(permuted)} label shuffles", xlabel="Fitness", ylabel="Searches")
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        title = f"This model (line) and {len(permuted)} label shuffles"
+        draw_null(axes, permuted, fitness, title=title, xlabel="Fitness", ylabel="Searches")
     return figure

@@ -1,21 +1,33 @@
-"""A page as a list of sections, and its HTML: one file that needs no network."""
+"""A page as a list of sections, those that every page has, and its HTML: one file that needs no network."""
 
 import base64
 import math
+import platform
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import jinja2
-
+from cismo import report
 from cismo.engine.matrix import Matrix
-from cismo.io.tsv import Table
-from cismo.report.drawing import Figure, logo_svg, to_svg
-from cismo.results.wording import bound_in
+from cismo.io.tsv import Table, columns_of
+from cismo.report.wording import bound_in
+
+_REFERENCES = {
+    "Mao & Zheng": "Mao L, Zheng WJ (2006). Combining comparative genomics with de novo motif discovery to identify "
+    "human transcription factor DNA-binding motifs. BMC Bioinformatics.",
+    "Kel et al.": "Kel A et al. (2006). Composite Module Analyst: a fitness-based tool for identification of "
+    "transcription factor binding site combinations. Bioinformatics.",
+    "Whitington et al.": "Whitington T, Frith MC, Johnson J, Bailey TL (2011). Inferring transcription factor "
+    "complexes from ChIP-seq data. Nucleic Acids Research.",
+    "Bailey & Machanick": "Bailey TL, Machanick P (2012). Inferring direct DNA binding from ChIP-seq. Nucleic Acids "
+    "Research.",
+    "JASPAR": "JASPAR 2026 CORE, jaspar.elixir.no (CC BY 4.0).",
+}
 
 
 @dataclass(frozen=True)
@@ -51,9 +63,9 @@ class Section:
         more = f", and {len(names) - most:,} more" if len(names) > most else ""
         self.blocks.append({"kind": "folded", "summary": summary, "text": ", ".join(names[:most]) + more})
 
-    def figure(self, name: str, figure: Figure, caption: str) -> None:
+    def figure(self, name: str, figure: "report.drawing.Figure", caption: str) -> None:
         """`name` is its file's, so it may hold no user's text."""
-        self.blocks.append({"kind": "figure", "name": name, "svg": to_svg(figure), "caption": caption})
+        self.blocks.append({"kind": "figure", "name": name, "svg": figure.svg(), "caption": caption})
 
     def table(self, table: Table, headings: Mapping[str, str], most: int = 5000) -> None:
         rows = [
@@ -87,7 +99,11 @@ def _cell(column: str, value: Any) -> dict[str, Any]:
     if isinstance(value, Link):
         return {"text": value.text, "number": None, "link": value.address}
     if isinstance(value, Logo):
-        return {"text": value.matrix.consensus, "number": None, "svg": logo_svg(value.matrix.frequencies)}
+        return {
+            "text": value.matrix.consensus,
+            "number": None,
+            "svg": report.drawing.logo_svg(value.matrix.frequencies),
+        }
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return {"text": "", "number": None}
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -102,8 +118,55 @@ def _cell(column: str, value: Any) -> dict[str, Any]:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> Any:
+    import jinja2
+
     loader = jinja2.PackageLoader("cismo.report", "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     return environment
+
+
+def input_section(run: dict[str, Any], title: str) -> Section:
+    section, genes = Section(title), run["genes"]
+    source, n_regions = Path(run["parameters"]["input"]).name, run["set"]["regions"]
+    if run["parameters"].get("genes") or run["parameters"].get("expression"):
+        section.text(f"{genes['matched']:,} of {genes['names']:,} names matched in {source}.")
+    section.text(f"Distinct regions analysed: {n_regions:,}, from {source}.")
+    for kind, label in (("unmatched", "not found"), ("ambiguous", "left out because they fit several genes")):
+        if genes[kind]:
+            section.folded(f"{len(genes[kind]):,} {label}", genes[kind])
+    masking = f"Masking ({run['mask']}) kept {100 - run['masking_percentage']:.0f}% of the 6-mers."
+    if run.get("conservation_weighted"):
+        masking += f" Sites were weighted by their conservation in {len(run['species'])} other species."
+    section.text(masking)
+    if "control" in run:
+        section.text(f"The set was compared with {run['control']['description']}.")
+    rows = [
+        {"": side.capitalize(), **run[side], "mean_length": round(run[side]["mean_length"])}
+        | {share: 100 * run[side][share] for share in ("gc", "cpg")}
+        for side in ("set", "control")
+        if side in run
+    ]
+    headings = {"": "Regions of", "regions": "Number", "mean_length": "Mean length, bp", "gc": "GC, %", "cpg": "CpG, %"}
+    section.table(columns_of(rows, headings), headings)
+    return section
+
+
+def methods_section(run: dict[str, Any], steps: Sequence[str]) -> Section:
+    """`steps` describe the analyses."""
+    section = Section("Methods")
+    text = " ".join([f"Sequences were analysed with cismo {run['version']}.", *steps])
+    section.text(text)
+    for mention, reference in _REFERENCES.items():
+        if mention in text:
+            section.text(reference, "note")
+    if run["command_line"]:
+        section.text(run["command_line"], "code")
+    versions = ", ".join(f"{name} {version(name)}" for name in ("cismo", "numpy", "numba", "zarr", "dask"))
+    section.text(
+        f"{versions}; Python {platform.python_version()}; device {run['device']}; seed {run['seed']}. run.json "
+        "has every setting.",
+        "note",
+    )
+    return section

@@ -1,17 +1,41 @@
-"""What all results share: tables, the record of the run, and often sites."""
+"""What all results share: tables, the record of the run, saving, and often sites and a report."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
+from cismo import report
+from cismo.engine.conservation import MAX_IDENTITY
+from cismo.engine.dna import Array, Sequences, to_ascii
+from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.statistics import SIGNIFICANT as SIGNIFICANT
+from cismo.io.cache import with_room
+from cismo.io.files import PathLike
+from cismo.io.motifs import meme, read_written
+from cismo.io.output import staged_folder
+from cismo.io.promoters import Promoters
 from cismo.io.sites import SITE_COLUMNS, Regions, SiteGroup, read_site_groups, site_frame, write_sites
 from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_table, write_table
+from cismo.methods.conservation import conservation
+from cismo.options.shared import Saving
+from cismo.report.page import Page, Section, input_section, methods_section
 
 if TYPE_CHECKING:
     import pandas as pd
+
+REPORT_FILES = ("report.html", "figures/overview.svg")  # the second stands for all figures
+IN_OVERVIEW = 8  # motifs
+CLOSEST = 5  # rows that a report lists where none is significant
+
+
+def frame_of(table: str, meaning: str) -> "pd.DataFrame":
+    """An attribute of a result that gives one of its tables."""
+    return property(lambda result: result.frame(table), doc=meaning)
 
 
 @dataclass(repr=False)
@@ -19,14 +43,15 @@ class Result:
     TABLES: ClassVar[tuple[str, ...]] = ()  # those that it may have
     LARGE_TABLES: ClassVar[tuple[str, ...]] = ()
     OTHER_FILES: ClassVar[tuple[str, ...]] = ()
+    has_report: ClassVar[bool] = False
 
     tables: dict[str, Table]  # by the name of the file, without .tsv
     run: dict[str, Any]  # the content of run.json
 
     @classmethod
-    def files(cls) -> list[str]:
-        """What `write` may write, so that an obstacle is found before the analysis runs."""
-        return [*(f"{name}.tsv" for name in cls.TABLES), *cls.OTHER_FILES]
+    def files(cls, report: bool) -> list[str]:
+        """What `save` may write, so that an obstacle is found before the analysis runs."""
+        return [*(f"{name}.tsv" for name in cls.TABLES), *cls.OTHER_FILES, *REPORT_FILES * (report and cls.has_report)]
 
     def headline(self) -> dict[str, Any]:
         """This result's columns in the summary of a batch."""
@@ -34,6 +59,33 @@ class Result:
 
     def text_columns(self) -> set[str]:
         return {name for table in self.tables.values() for name in text_columns(table)}
+
+    def page(self) -> Page | None:
+        return None
+
+    def save(self, folder: PathLike, *, force: bool = False, report: bool = True) -> Path:
+        """Write the result's files into `folder`, with report.html unless `report` is false.
+
+        An earlier run's files are replaced only with `force`, and other files never.
+        """
+        saving = Saving(output=folder, force=force, report=report)
+        with_room(Path(saving.output), lambda: self._save(saving))
+        return Path(folder)
+
+    def _save(self, saving: Saving) -> None:
+        run: dict[str, Any] = self.run | {"text_columns": sorted(self.text_columns())}
+        with staged_folder(Path(saving.output), saving.force, run) as scratch:
+            began = time.perf_counter()
+            self.write(scratch)
+            self._save_parts(scratch, saving.report)
+            seconds = {"writing": time.perf_counter() - began}
+            if saving.report and (page := self.page()):
+                page.write(scratch)
+                seconds["report"] = time.perf_counter() - began - seconds["writing"]
+            run["timings"] = _with_seconds(run["timings"], seconds)
+
+    def _save_parts(self, folder: Path, report: bool) -> None:
+        """Those that are whole results by themselves."""
 
     def write(self, folder: Path) -> None:
         for name, table in self.tables.items():
@@ -61,6 +113,16 @@ class Result:
         sizes = ", ".join(f"{n_rows(table):,} {name}" for name, table in self.tables.items())
         return f"<{type(self).__name__}: {sizes}>"
 
+    def _repr_html_(self) -> str:
+        return "".join(self.frame(name).to_html(max_rows=20) for name in self.tables)
+
+
+def _with_seconds(timings: dict[str, Any], seconds: dict[str, float]) -> dict[str, Any]:
+    steps = {name: value for name, value in timings.items() if name != "total"}
+    of_steps = sum(own["total"] for own in steps.values() if isinstance(own, dict))
+    total = timings.get("total", of_steps) + sum(seconds.values())
+    return steps | {name: round(value, 3) for name, value in (seconds | {"total": total}).items()}
+
 
 @dataclass(repr=False)
 class ResultWithSites(Result):
@@ -70,8 +132,8 @@ class ResultWithSites(Result):
     site_groups: Iterable[SiteGroup]  # may be read again and again
 
     @classmethod
-    def files(cls) -> list[str]:
-        return [*super().files(), "regions.tsv", "sites.tsv", "sites.bed"]
+    def files(cls, report: bool) -> list[str]:
+        return [*super().files(report), "regions.tsv", "sites.tsv", "sites.bed"]
 
     @property
     def sites(self) -> "pd.DataFrame":
@@ -102,6 +164,24 @@ class ResultWithSites(Result):
 class Finding(ResultWithSites, ABC):
     """A result with an answer in words, a main figure and a report."""
 
+    MATRIX_FILES: ClassVar[tuple[tuple[str, str], ...]] = ()  # each field that holds matrices, with its file
+    has_report = True
+
+    @classmethod
+    def files(cls, report: bool) -> list[str]:
+        return [*super().files(report), *(name for _, name in cls.MATRIX_FILES)]
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        for field, name in self.MATRIX_FILES:
+            background = self.run["letter_frequencies"] if field == "found" else None  # of the DNA that was searched
+            (folder / name).write_text(meme.write(getattr(self, field), background), encoding="utf-8")
+
+    @classmethod
+    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
+        matrices = {field: read_written(folder / name) for field, name in cls.MATRIX_FILES}
+        return super()._read_fields(folder, run) | matrices
+
     @property
     @abstractmethod
     def verdict(self) -> str:
@@ -111,5 +191,64 @@ class Finding(ResultWithSites, ABC):
     @abstractmethod
     def is_significant(self) -> bool: ...
 
+    @abstractmethod
+    def plot(self) -> "report.drawing.Figure":
+        """The main figure, as a matplotlib Figure."""
+
+    @abstractmethod
+    def section(self) -> Section: ...
+
+    @abstractmethod
+    def methods(self) -> str:
+        """What was done, as a paper would say it."""
+
+    def page(self) -> Page:
+        return page_of([self], self.run)
+
+    def add_site_map(self, section: Section, name: str, groups: Sequence[SiteGroup], what: str) -> None:
+        caption = f"Sites of {what}, the regions with most sites first."
+        if self.regions.conservation is not None:
+            caption += " Darker grey is better conserved."
+        section.text("Site map", "heading")
+        section.figure(f"{name}-site-map", report.motif_figures.site_map(self.regions, groups), caption)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        section = Section("")
+        section.figure("overview", self.plot(), "")
+        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
+
+
+def page_of(findings: Sequence[Finding], whole: dict[str, Any]) -> Page:
+    """Of one or several analyses of one set. `whole` is the record of them all."""
+    runs, sections = [finding.run for finding in findings], [finding.section() for finding in findings]
+    sections += [input_section(run, f"Input of {run['command']}" if len(runs) > 1 else "Input") for run in runs]
+    sections.append(methods_section(runs[0], [finding.methods() for finding in findings]))
+    answers = [(finding.verdict, finding.is_significant) for finding in findings]
+    return Page(f"cismo: {_subject(runs[0], whole.get('labels', {}))}", answers, sections)
+
+
+def _subject(run: dict[str, Any], labels: dict[str, Any]) -> str:
+    """`labels` set a task apart from the others of its batch."""
+    if labels:
+        return ", ".join(str(value) if name == "set" else f"{name} {value}" for name, value in labels.items())
+    given = run["parameters"]
+    for file in (given.get("genes"), given.get("expression")):
+        if isinstance(file, str) and not file.startswith("<"):
+            return Path(file).name
+    return f"{run['set']['regions']:,} regions of {Path(given['input']).name}"
+
+
+def regions_of(promoters: Promoters) -> Regions:
+    source, rows = promoters.source, promoters.rows
+    return Regions.of(source.catalog, rows, conservation(source, rows) if source.species else None)
+
+
+def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: Regions, **extra: Array) -> SiteGroup:
+    letters = np.ascontiguousarray(to_ascii(sites.letters(sequences, matrix.width))).view(f"S{matrix.width}").ravel()
+    if regions.conservation is not None:
+        covered = (regions.offsets[sites.sequence] + sites.start)[:, None] + np.arange(matrix.width)
+        extra["conservation"] = regions.conservation[covered].mean(axis=1) / MAX_IDENTITY
+    return SiteGroup(matrix.id, matrix.name, matrix.width, sites, letters, extra)

@@ -3,20 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+import numpy as np
+
+from cismo import report
+from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.io.motifs import meme, read_written
-from cismo.io.tsv import rows_of
-from cismo.results.base import Result
+from cismo.io.tsv import Table, rows_of
+from cismo.methods.enrich.activity import FIRST_COLUMNS
+from cismo.report.page import Link, Logo, Page, Section, matrix_link, methods_section
+from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
 
-if TYPE_CHECKING:
-    import pandas as pd
+MOST_SETS = 80
+CLEAR_Z, FEWEST_FAMILIES = 4, 10  # families beyond the fewest are shown if they reach that z in some set
 
 
 @dataclass(repr=False)
-class StepTables(Result):
-    """Several analyses of one set. Each is saved in a subfolder."""
+class Analysis(Result):
+    """The results of a config's several steps on one set, by name in `steps`. Each is saved in a subfolder."""
 
     steps: dict[str, Result]
 
@@ -42,34 +48,36 @@ class StepTables(Result):
             (folder / step).mkdir()
             result.write(folder / step)
 
+    def page(self) -> Page | None:
+        findings = [result for result in self.steps.values() if isinstance(result, Finding)]
+        return page_of(findings, self.run) if findings else None
+
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.steps.values()))
 
 
 @dataclass(repr=False)
-class BatchTables(Result):
+class Batch(Result):
+    """What `batch` and `run` return, and any analysis of many sets. The latter keeps each set's own in `results`."""
+
     TABLES = ("summary", "activity")
     LARGE_TABLES = ("activity",)
     OTHER_FILES = ("best.meme",)
+    has_report = True
 
     folder: Path | None  # that holds the tasks' folders, if they were saved as they finished
     results: Mapping[str, Result] = field(default_factory=dict)  # by task; empty if they were only saved
     best: list[Matrix] = field(default_factory=list)  # of the first rows of the table of activity
 
+    summary = frame_of("summary", "A row for each task, as in summary.tsv.")
+    activity = frame_of(
+        "activity", "From `enrich`: a row for each matrix and a column of z-scores for each set, as in activity.tsv."
+    )
+
     @classmethod
     def of(cls, rows: list[dict[str, Any]], run: dict[str, Any], folder: Path | None) -> Self:
         names = sorted(dict.fromkeys(name for row in rows for name in row), key=lambda name: name == "error")
         return cls({"summary": {name: [row.get(name) for row in rows] for name in names}}, run, folder)
-
-    @property
-    def summary(self) -> "pd.DataFrame":
-        """A row for each task, as in summary.tsv."""
-        return self.frame("summary")
-
-    @property
-    def activity(self) -> "pd.DataFrame":
-        """From `enrich`: a row for each matrix and a column of z-scores for each set, as in activity.tsv."""
-        return self.frame("activity")
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -83,6 +91,10 @@ class BatchTables(Result):
     def headline(self) -> dict[str, Any]:
         return {"sets": len(self.rows), "failed": len(self.failed)}
 
+    def _save_parts(self, folder: Path, report: bool) -> None:
+        for name, result in self.results.items():
+            result.save(folder / name, report=report)
+
     def write(self, folder: Path) -> None:
         super().write(folder)
         if self.best:
@@ -92,3 +104,76 @@ class BatchTables(Result):
     def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
         best = read_written(folder / "best.meme") if (folder / "best.meme").exists() else []
         return super()._read_fields(folder, run) | {"folder": folder, "best": best}
+
+    def page(self) -> Page:
+        rows, n_failed = self.rows, len(self.failed)
+        answer = f"{len(rows) - n_failed:,} of {len(rows):,} tasks finished."
+        p_values = [
+            p for row in rows for name, p in row.items() if name.endswith(("p_value", "q_value")) and p is not None
+        ]
+        if p_values:
+            n_significant = sum(p <= SIGNIFICANT for p in p_values)
+            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
+        sections = [_tasks(self), methods_section(self.run, [])]
+        if self.best:
+            sections.insert(0, _activity(self))
+        return Page("cismo: summary", [(answer, not n_failed)], sections)
+
+
+def _has_report(result: Batch, task: str) -> bool:
+    if result.folder is None:
+        return isinstance(result.results.get(task), Finding)
+    return Path(result.folder, task, "report.html").exists()
+
+
+def _tasks(result: Batch) -> Section:
+    section, table = Section("Tasks"), dict(result.tables["summary"])
+    folders = table["task"]
+    sets_tell_tasks_apart = len(set(table.get("set", ()))) == len(folders)
+    labels = table.pop("set") if sets_tell_tasks_apart else folders
+    table["task"] = [
+        Link.to_file(label, f"{folder}/report.html") if _has_report(result, folder) else label
+        for folder, label in zip(folders, labels, strict=True)
+    ]
+    section.text(
+        "Click a heading to sort. Each p-value is for its own task, not corrected for the number of tasks.", "note"
+    )
+    section.table(table, {name: name.replace("_", " ") for name in table})
+    return section
+
+
+def _activity(result: Batch) -> Section:
+    table, section = result.tables["activity"], Section("Activity")
+    sets, row_of = (
+        [name for name in table if name not in FIRST_COLUMNS],
+        {motif: row for row, motif in enumerate(table["motif"])},
+    )
+    matrices = [matrix for matrix in result.best if matrix.id in row_of]
+    rows = [row_of[matrix.id] for matrix in matrices]
+    z = np.nan_to_num(np.array([np.asarray(table[name])[rows] for name in sets], float).T)
+    n_shown = max(FEWEST_FAMILIES, int(np.count_nonzero(np.abs(z).max(axis=1) >= CLEAR_Z)))
+    matrices, z = matrices[:n_shown], z[:n_shown]
+
+    columns = np.sort(np.argsort(-np.abs(z).max(axis=0), kind="stable")[:MOST_SETS])
+    caption = "The z of each leading family's best matrix. Red is enriched, or with high values; blue is the opposite."
+    if len(columns) < len(sets):
+        caption += f" These are the {len(columns)} sets with the strongest findings."
+    figure = report.motif_figures.heatmap(matrices, [sets[column] for column in columns], z[:, columns])
+    section.figure(
+        "activity", figure, f"{caption} Similar rows and columns lie together; activity.tsv has every value."
+    )
+    headings = {"logo": "Logo", "name": "Factor", "motif": "Matrix", "high": "Highest in", "high_z": "z"}
+    section.table(_extremes(matrices, sets, z), headings | {"low": "Lowest in", "low_z": "z"})
+    return section
+
+
+def _extremes(matrices: list[Matrix], sets: list[str], z: Array) -> Table:
+    return {
+        "logo": list(map(Logo, matrices)),
+        "name": [matrix.name for matrix in matrices],
+        "motif": [matrix_link(matrix.id) for matrix in matrices],
+        "high": [sets[column] for column in z.argmax(axis=1)],
+        "high_z": z.max(axis=1),
+        "low": [sets[column] for column in z.argmin(axis=1)],
+        "low_z": z.min(axis=1),
+    }

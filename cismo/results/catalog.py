@@ -1,4 +1,4 @@
-"""The result of `catalog`."""
+"""The tables, the verdict and the report of `catalog`."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,29 +7,46 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from cismo import report
 from cismo.engine.matrix import Matrix
 from cismo.io.genes import write_gmt
-from cismo.io.motifs import meme, read_written
+from cismo.io.sites import Regions
 from cismo.io.tsv import columns_of, rows_of
-from cismo.results.base import Finding
-from cismo.results.sites import regions_of, site_group
+from cismo.report.page import Page, Section, methods_section
+from cismo.report.wording import library_name, place
+from cismo.results.base import IN_OVERVIEW, Finding, frame_of, regions_of, site_group
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from cismo.methods.catalog import ConservedMotif, ConservedMotifs
 
 COLUMNS = "motif consensus score q_value n_sites n_genes conserved_share expected_share best_match match"
 COLUMNS += " match_similarity match_q_value position position_p_value forward_share strand_p_value seed variants"
+WITH_LOGO = 60  # motifs
+PREFERENCE = 0.001  # the p-value below which a position or a strand is mentioned
+HEADINGS = {
+    "motif": "Motif",
+    "q_value": "q-value",
+    "n_sites": "Sites",
+    "n_genes": "Genes",
+    "conserved_share": "Conserved",
+    "expected_share": "Expected",
+    "best_match": "Resembles",
+    "match_similarity": "Similarity",
+}
 
 
 @dataclass(repr=False)
-class ConservedMotifTables(Finding):
+class MotifCatalog(Finding):
+    """What `catalog` returns. It serves as a `library` too."""
+
     TABLES = ("motifs",)
-    OTHER_FILES = ("motifs.meme", "matches.meme", "targets.gmt")
+    MATRIX_FILES = (("found", "motifs.meme"), ("known", "matches.meme"))
+    OTHER_FILES = ("targets.gmt",)
 
     found: list[Matrix]  # best first, as the rows of the table of motifs
     known: list[Matrix]  # those that name a motif
+
+    motifs = frame_of("motifs", "A row for each motif, best first, as in motifs.tsv.")
 
     @classmethod
     def of(cls, outcome: "ConservedMotifs", run: dict[str, Any]) -> Self:
@@ -43,11 +60,6 @@ class ConservedMotifTables(Finding):
         known = list(dict.fromkeys(motif.match.matrix for motif in motifs if motif.match))
         run = run | {"letter_frequencies": outcome.marked.letter_frequencies().tolist()}
         return cls(tables, run, regions, groups, [motif.matrix for motif in motifs], known)
-
-    @property
-    def motifs(self) -> "pd.DataFrame":
-        """A row for each motif, best first, as in motifs.tsv."""
-        return self.frame("motifs")
 
     @property
     def targets(self) -> dict[str, list[str]]:
@@ -80,15 +92,40 @@ class ConservedMotifTables(Finding):
 
     def write(self, folder: Path) -> None:
         super().write(folder)
-        background = np.array(self.run["letter_frequencies"])
-        (folder / "motifs.meme").write_text(meme.write(self.found, background), encoding="utf-8")
-        (folder / "matches.meme").write_text(meme.write(self.known), encoding="utf-8")
         write_gmt(folder / "targets.gmt", self.targets, {matrix.id: matrix.name for matrix in self.found})
 
-    @classmethod
-    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        matrices = {"found": read_written(folder / "motifs.meme"), "known": read_written(folder / "matches.meme")}
-        return super()._read_fields(folder, run) | matrices
+    def plot(self) -> "report.drawing.Figure":
+        return _logos(self, IN_OVERVIEW)
+
+    def page(self) -> Page:
+        run = self.run
+        sections = [self.section(), _position_section(self), _table_section(self)] if self.found else []
+        sections += [_input_section(run), methods_section(run, [self.methods()])]
+        title = f"cismo: conserved motifs of {Path(run['parameters']['store']).name}"
+        return Page(title, [(self.verdict, self.is_significant)], sections)
+
+    def section(self) -> Section:
+        section, shown = Section("Motifs"), self.found[:WITH_LOGO]
+        section.text(
+            "Each motif matches many places in the promoters. Its sites are the matches that the other species have "
+            "kept. The expected share is that of other words of like composition in equally conserved surroundings. A "
+            "resemblance suggests a family of factors, and does not prove which one binds.",
+            "note",
+        )
+        which = "All motifs" if len(shown) == len(self.found) else f"The best {len(shown)} motifs"
+        caption = f"{which}. Letter height is information, up to 2 bits."
+        section.figure("overview", _logos(self, WITH_LOGO), caption)
+        return section
+
+    def methods(self) -> str:
+        run = self.run
+        return (
+            f"Words of 6 to 8 bases and spaced pairs of triplets were counted in {run['regions']:,} regions aligned "
+            f"with {len(run['species'])} other species. Each was tested for being conserved more often than a logistic "
+            "model of its composition and of the conservation of its surroundings predicts. The best word was refined "
+            "into a matrix and its sites were set aside, until no word was significant at a false discovery rate of "
+            f"5%. Motifs were then compared with {library_name(run)}."
+        )
 
 
 def _row(motif: "ConservedMotif") -> dict[str, Any]:
@@ -113,3 +150,54 @@ def _row(motif: "ConservedMotif") -> dict[str, Any]:
         "seed": str(footprint.seed),
         "variants": ",".join(map(str, footprint.variants)),
     }
+
+
+def _logos(result: MotifCatalog, most: int) -> "report.drawing.Figure":
+    captions = (_caption(row, result.regions) for row in rows_of(result.tables["motifs"]))
+    return report.motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
+
+
+def _caption(row: dict[str, Any], regions: Regions) -> str:
+    rank = row["motif"].partition("_")[0]
+    lines = [
+        f"{rank}, like {row['best_match']}" if row["best_match"] else rank,
+        f"{row['n_sites']:,} sites; {row['conserved_share']:.0%} conserved, {row['expected_share']:.0%} expected",
+    ]
+    preferences = []
+    if row["position_p_value"] < PREFERENCE:
+        preferences.append(f"typically {place(row['position'], regions.anchors.kind)}")
+    if row["strand_p_value"] < PREFERENCE:
+        preferences.append(f"{row['forward_share']:.0%} on the gene's strand")
+    return "\n".join([*lines, "; ".join(preferences)])
+
+
+def _position_section(result: MotifCatalog) -> Section:
+    section, groups = Section("Positions"), list(result.site_groups)
+    if groups:
+        caption = "Where the best motifs' sites lie. Dotted: the sites of all motifs, scaled to the same number."
+        section.figure("positions", report.motif_figures.positions(groups, result.regions), caption)
+    return section
+
+
+def _table_section(result: MotifCatalog) -> Section:
+    section = Section("Table")
+    section.table(result.tables["motifs"], HEADINGS)
+    section.text(
+        "A q-value is the share of chance findings to expect among the motifs down to this one. targets.gmt lists "
+        "each motif's genes, and motifs.meme serves as the --library of cismo enrich and cismo modules.",
+        "note",
+    )
+    return section
+
+
+def _input_section(run: dict[str, Any]) -> Section:
+    section, least = Section("Input"), run["least_conservation"]
+    section.text(
+        f"{run['regions']:,} regions with {run['bases']:,} bases. Without repeats, and with shared DNA taken once, "
+        f"{run['counted_bases']:,} bases were counted."
+    )
+    rule = "every species has it" if least == 1 else f"the species that have it hold {least:.0%} of the weight"
+    share = run["conserved_bases"] / max(run["counted_bases"], 1)
+    section.text(f"A base is conserved if {rule}, which is true of {share:.0%}.")
+    section.folded(f"{len(run['species'])} aligned species", run["species"])
+    return section

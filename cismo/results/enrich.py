@@ -1,37 +1,41 @@
-"""The result of `enrich`."""
+"""The tables, the verdict and the report of `enrich`."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from cismo import report
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.significance import SMALLEST
 from cismo.errors import examples
-from cismo.io.motifs import meme, read_written
-from cismo.io.tsv import Table, rows_of
+from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.enrich.details import Detailed
 from cismo.methods.enrich.tests import DISCOVERY, NOTHING
-from cismo.results.base import SIGNIFICANT, Finding
-from cismo.results.sites import regions_of, site_group
-from cismo.results.wording import LEAST_EXACT, chance
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cismo.report.page import Logo, Section, matrix_link
+from cismo.report.wording import CENTRE_TEST, LEAST_EXACT, chance, library_name
+from cismo.results.base import CLOSEST, IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SMALL_CONTROL = 50
 FAMILIES_KEPT = 20  # of each direction, significant or not
 Row = dict[str, Any]
+RELATIVES_NAMED, MAPPED = 3, 3
 
 
 @dataclass(repr=False)
-class EnrichmentTables(Finding):
+class Enrichment(Finding):
+    """What `enrich` returns."""
+
     TABLES = ("enrichment",)
-    OTHER_FILES = ("best.meme",)
+    MATRIX_FILES = (("best", "best.meme"),)
     EXTRA_SITE_COLUMNS = ("name",)
 
     best: list[Matrix]  # the best of each of the first families
+
+    enrichment = frame_of(
+        "enrichment",
+        "A row for each matrix, as in enrichment.tsv: the enriched ones, best first, and then the depleted ones.",
+    )
 
     @classmethod
     def of(cls, detailed: Detailed, run: dict[str, Any]) -> Self:
@@ -42,11 +46,6 @@ class EnrichmentTables(Finding):
         depleted = leaders[(tested.is_significant & (tested.z < 0))[leaders]]
         best = [matrices[k] for k in dict.fromkeys([*leaders[:FAMILIES_KEPT], *depleted[:FAMILIES_KEPT]])]
         return cls({"enrichment": _table(detailed)}, run | {"summary": tested.headline()}, regions, groups, best)
-
-    @property
-    def enrichment(self) -> "pd.DataFrame":
-        """A row for each matrix, as in enrichment.tsv: the enriched ones, best first, and then the depleted ones."""
-        return self.frame("enrichment")
 
     def findings(self, sign: int) -> list[Row]:
         """The significant rows with a z of this sign that are no echoes."""
@@ -106,13 +105,61 @@ class EnrichmentTables(Finding):
     def headline(self) -> dict[str, Any]:
         return self.run["summary"]
 
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        (folder / "best.meme").write_text(meme.write(self.best), encoding="utf-8")
+    def plot(self) -> "report.drawing.Figure":
+        shown = _leaders(self, 1)[:IN_OVERVIEW]
+        if self.run["is_ranking"]:
+            shown = _leaders(self, 1)[: IN_OVERVIEW // 2] + _leaders(self, -1)[: IN_OVERVIEW // 2]
+        entries = []
+        for matrix, row in shown or _leaders(self, -1)[:IN_OVERVIEW]:
+            shares = f"a site in {row['share']:.0%} of the regions, against {row['control_share']:.0%}"
+            entries.append((matrix, f"{matrix.label}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
+        return report.motif_figures.logo_list(entries)
 
-    @classmethod
-    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        return super()._read_fields(folder, run) | {"best": read_written(folder / "best.meme")}
+    def section(self) -> Section:
+        section, is_ranking = Section("Known matrices"), self.run["is_ranking"]
+        section.figure("enriched-logos", self.plot(), "The best matrix of each of the leading families.")
+        for sign, title in (
+            (1, "With high values" if is_ranking else "Enriched"),
+            (-1, "With low values" if is_ranking else "Depleted"),
+        ):
+            if leaders := _leaders(self, sign):
+                section.text(
+                    title if self.findings(sign) else f"{title}: the closest, none of them significant", "heading"
+                )
+                _add_table(section, self, leaders)
+        section.text(
+            "Related factors bind alike, so any member of a family may be the one at work. A family that echoes "
+            "another is not significant by itself once that one's sites are taken out. Fold compares binding odds with "
+            "those of other regions of the same length and composition. "
+            f"enrichment.tsv lists all {len(self.tables['enrichment']['motif']):,} matrices.",
+            "note",
+        )
+        strongest = {row["motif"] for sign in (1, -1) for row in self.findings(sign)[:MAPPED]}
+        if groups := [group for group in self.site_groups if group.motif in strongest]:
+            where = ", each at its own end of the ranking" if is_ranking else ""
+            self.add_site_map(section, "enriched", groups, f"the strongest findings{where}")
+        return section
+
+    def methods(self) -> str:
+        run = self.run
+        n_regions, n_controls = run["set"]["regions"], run["control"]["regions"]
+        weights = [
+            *([f"its conservation in {len(run['species'])} other species"] if run["conservation_weighted"] else []),
+            *(["its distance from the gene's start"] if run["position_weighted"] else []),
+        ]
+        text = f"For each matrix of {library_name(run)}, binding odds were summed over every window of each region"
+        if weights:
+            text += f", each window weighted by {' and by '.join(weights)}"
+        text += f". Their logarithms in {n_regions:,} regions"
+        if run["is_ranking"]:
+            text += " were related to the normal scores of their ranks, against "
+        else:
+            text += f" were compared with those in {n_controls:,} controls: "
+        central = f" {CENTRE_TEST}" if run["centring_tested"] else ""
+        return (
+            f"{text}{run['control']['description']}. Two-sided p-values come from a saddlepoint approximation, and "
+            f"were corrected for the number of matrices by Benjamini and Hochberg's method.{central}"
+        )
 
 
 def _table(detailed: Detailed) -> Table:
@@ -138,3 +185,40 @@ def _table(detailed: Detailed) -> Table:
         "tested_on": tested.tested_on[order].tolist(),
         **central,
     }
+
+
+def _leaders(result: Enrichment, sign: int) -> list[tuple[Matrix, Row]]:
+    """The best of each significant family in that direction, echoes last; or else the closest enriched ones."""
+    matrices = {matrix.id: matrix for matrix in result.best}
+    rows = [row for row in rows_of(result.tables["enrichment"]) if row["motif"] in matrices]
+    rows = [row for row in rows if (row["z"] < 0) == (sign < 0)]
+    significant = sorted((row for row in rows if row["q_value"] <= SIGNIFICANT), key=lambda row: bool(row["echo_of"]))
+    if sign > 0 and not significant:
+        significant = rows[:CLOSEST]
+    return [(matrices[row["motif"]], row) for row in significant]
+
+
+def _add_table(section: Section, result: Enrichment, leaders: list[tuple[Matrix, Row]]) -> None:
+    significant = [row for row in rows_of(result.tables["enrichment"]) if row["q_value"] <= SIGNIFICANT]
+    rows = [
+        row
+        | {"logo": Logo(matrix), "motif": matrix_link(matrix.id), "remarks": _remarks(row, significant)}
+        | {share: f"{row[share]:.0%}" for share in ("share", "control_share")}
+        for matrix, row in leaders
+    ]
+    headings = {"logo": "Logo", "name": "Factor", "motif": "Matrix", "z": "z", "q_value": "q", "fold": "Fold"}
+    headings |= {"share": "With a site", "control_share": "Of others"}
+    if "centre_p_value" in rows[0]:
+        headings["centre_p_value"] = "Central p"
+    section.table(columns_of(rows, [*headings, "remarks"]), headings | {"remarks": "Family"})
+
+
+def _remarks(leader: Row, significant: list[Row]) -> str:
+    remarks = [f"Echoes {leader['echo_of']}."] if leader["echo_of"] else []
+    family = [row for row in significant if row["family"] == leader["family"] and row["z"] * leader["z"] > 0]
+    if names := [
+        name for name in dict.fromkeys(row["name"] or row["motif"] for row in family) if name != leader["family"]
+    ]:
+        more = f" and {len(names) - RELATIVES_NAMED} more" if len(names) > RELATIVES_NAMED else ""
+        remarks.append(f"Also {', '.join(names[:RELATIVES_NAMED])}{more}.")
+    return " ".join(remarks)

@@ -1,26 +1,33 @@
-"""The result of `modules`."""
+"""The tables, the verdict and the report of `modules`, and the result of `predict`."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
+from cismo import report
+from cismo.engine.matrix import Sites
 from cismo.engine.modules.affinity.fitness import PARTS
 from cismo.engine.modules.model import Model
 from cismo.engine.modules.paper.fitness import PARTS as PAPER_PARTS
+from cismo.engine.scan.similarity import LEVELS
 from cismo.io.model_file import SavedModel, read_model, write_model
+from cismo.io.sites import Regions, SiteGroup
 from cismo.io.tsv import Table
+from cismo.methods.modules.predict import Scored
 from cismo.methods.modules.search import ModuleSearch
-from cismo.results.base import SIGNIFICANT, Finding
-from cismo.results.predict import MODEL_SITE_COLUMNS, sites_behind
-from cismo.results.sites import regions_of
-from cismo.results.wording import chance
+from cismo.methods.modules.targets import Targets
+from cismo.options.modules import USUAL_FDR
+from cismo.report.page import Section
+from cismo.report.wording import chance, library_name
+from cismo.results.base import SIGNIFICANT, Finding, ResultWithSites, frame_of, regions_of, site_group
 
-if TYPE_CHECKING:
-    import pandas as pd
+TWINS_NAMED = 6
+MODEL_SITE_COLUMNS = ("module", "term", "name")
 
 
 class Figures(msgspec.Struct):
@@ -38,7 +45,9 @@ class Figures(msgspec.Struct):
 
 
 @dataclass(repr=False)
-class ModuleTables(Finding):
+class ModuleResult(Finding):
+    """What `modules` returns. It serves as the `model` of `predict`."""
+
     TABLES = ("scores", "matrices", "generations", "permutations")
     OTHER_FILES = ("model.json", "model.txt")
     EXTRA_SITE_COLUMNS = MODEL_SITE_COLUMNS
@@ -46,21 +55,14 @@ class ModuleTables(Finding):
     saved: SavedModel
     figures: Figures
 
+    scores = frame_of("scores", "A row for each promoter of the set and of its control, as in scores.tsv.")
+    matrices = frame_of("matrices", "The matrices that the runs chose, and how often.")
+
     @classmethod
     def of(cls, search: ModuleSearch, run: dict[str, Any]) -> Self:
         regions, run = regions_of(search.scored.promoters), run | {"best_single_matrix": search.best_single.label}
-        groups = sites_behind(search.scored, regions)
+        groups = _sites_behind(search.scored, regions)
         return cls(_tables(search), run, regions, groups, search.scored.saved, _figures(search))
-
-    @property
-    def scores(self) -> "pd.DataFrame":
-        """A row for each promoter of the set and of its control, as in scores.tsv."""
-        return self.frame("scores")
-
-    @property
-    def matrices(self) -> "pd.DataFrame":
-        """The matrices that the runs chose, and how often."""
-        return self.frame("matrices")
 
     @property
     def model(self) -> Model:
@@ -134,6 +136,61 @@ class ModuleTables(Finding):
         figures = msgspec.convert(json.loads((folder / "model.json").read_bytes()), Figures)
         return super()._read_fields(folder, run) | {"saved": read_model(folder / "model.json"), "figures": figures}
 
+    def plot(self) -> "report.drawing.Figure":
+        return report.module_figures.diagram(self.model.modules, {matrix.id: matrix for matrix in self.saved.library})
+
+    def section(self) -> Section:
+        section = Section("Modules")
+        for number, module in enumerate(self.model.modules, 1):
+            section.text(f"Module K{number}, {module.whereabouts}", "heading")
+            figure = report.module_figures.diagram([module], {matrix.id: matrix for matrix in self.saved.library})
+            caption = "Each matrix with its cut-off."
+            if module.placement:
+                caption = (
+                    "Each matrix with its weight. Sites count in full from the log odds shown, and weaker ones less."
+                )
+            if any(single.impact < 0 for single in module.singles) or any(pair.impact < 0 for pair in module.pairs):
+                caption += " A negative weight marks the control, or the genes that go down."
+            if module.pairs:
+                caption += " Distances run between centres; arrows show the orientations allowed."
+            section.figure(f"module-{number}", figure, caption)
+        section.text(str(self.model), "code")
+        section.text("How far to trust it", "heading")
+        _add_scores(section, self)
+        _add_search(section, self)
+        families = {**self.tables["matrices"], "family": list(map(_first_names, self.tables["matrices"]["family"]))}
+        headings = {"name": "Factor", "motif": "Matrix", "in_model": "In the model", "recurrence": "Share of runs"}
+        section.table(families, headings | {"family": "Near-identical matrices"})
+        self.add_site_map(section, "module", list(self.site_groups), "the model that count most towards each score")
+        return section
+
+    def methods(self) -> str:
+        run = self.run
+        given = run["parameters"]
+        text = (
+            f"Composite modules of matrices from {library_name(run)} were evolved by the genetic algorithm of Kel et "
+            f"al. (2006) to tell {run['set']['regions']:,} regions from {run['control']['regions']:,} controls "
+            f"({run['control']['description']}), with {given['population']} models, up to {given['generations']} "
+            f"generations and {given['restarts']} restarts."
+        )
+        if given.get("paper", True):
+            text += " The model and its five-part fitness were the paper's."
+        else:
+            text += (
+                " A module was a ridge regression on the summed odds of each matrix's sites, weighted by position, and "
+                "its fitness a penalised likelihood."
+            )
+        if run.get("conservation_weighted"):
+            text += " Sites were also weighted by their conservation."
+        if run["folds"]:
+            text += f" Accuracy was estimated by {run['folds']}-fold cross-validation of the whole search"
+            text += ", against a baseline of length and composition alone."
+        if run["motifs_found_in_folds"]:
+            text += " The new motifs were found afresh in each fold, without its held-out promoters."
+        if run["permutations"]:
+            text += f" The search was repeated with {run['permutations']} permutations of the labels."
+        return text
+
 
 def _figures(search: ModuleSearch) -> Figures:
     best, validation, permuted = search.best, search.validation, search.permuted_fitness
@@ -182,3 +239,100 @@ def _tables(search: ModuleSearch) -> dict[str, Table]:
     if search.permuted_fitness:
         tables["permutations"] = {"fitness": search.permuted_fitness}
     return tables
+
+
+def _add_scores(section: Section, result: ModuleResult) -> None:
+    is_compared = np.array(result.tables["scores"]["set"]) != "middle"
+    scores = {name: np.array(column)[is_compared] for name, column in result.tables["scores"].items()}
+    caption, held_out = "The histograms show the promoters that the model was fitted to, which flatters it.", None
+    if result.heldout_auc is not None:
+        held_out = scores["heldout_score"], scores["fold"] - 1, result.heldout_auc
+        caption += " The curve shows the model by itself, on promoters that the search had not seen."
+    figure = report.module_figures.separation(scores["score"], scores["set"] == "A", result.saved.threshold, held_out)
+    section.figure("module-scores", figure, caption)
+    if result.baseline_auc is not None and result.added_auc is not None:
+        caption = "On promoters that the search had not seen. The verdict goes by the difference between the bars."
+        section.figure("module-gain", report.module_figures.gain(result.baseline_auc, result.added_auc), caption)
+
+
+def _add_search(section: Section, result: ModuleResult) -> None:
+    generations, permuted = result.tables["generations"], result.tables.get("permutations", {}).get("fitness", [])
+    caption = f"The final model has fitness {result.fitness:.3f}."
+    if permuted:
+        p_value = chance("p", result.figures.permutation_p_value or 1, floor=1 / (1 + len(permuted)))
+        caption += f" Against searches with shuffled labels, {p_value}."
+    history = np.column_stack([generations["best_fitness"], generations["mean_fitness"]])
+    section.figure("module-search", report.module_figures.search(history, result.fitness, permuted), caption)
+
+
+def _first_names(labels: str) -> str:
+    names = re.sub(r" \([^()]*\)(?=; |$)", "", labels).split("; ")
+    return "; ".join(names if len(names) <= TWINS_NAMED else [*names[:TWINS_NAMED], "..."])
+
+
+@dataclass(repr=False)
+class Prediction(ResultWithSites):
+    """What `predict` returns."""
+
+    TABLES = ("scores",)
+    EXTRA_SITE_COLUMNS = MODEL_SITE_COLUMNS
+
+    scores = frame_of("scores", "A row for each promoter, best first, as in scores.tsv.")
+
+    @classmethod
+    def of(cls, targets: Targets, run: dict[str, Any]) -> Self:
+        scored = targets.scored
+        regions, order = regions_of(scored.promoters), np.argsort(-scored.scores, kind="stable")
+        table = {
+            "region": regions.name[order],
+            "score": scored.scores[order],
+            "call": targets.is_called[order],
+            "gene": regions.gene[order],
+            "q_value": targets.q_values[order],
+            "fitted": targets.fitted[order],
+        }
+        return cls({"scores": table}, run, regions, _sites_behind(scored, regions))
+
+    @property
+    def false_discovery_rate(self) -> float | None:
+        """The share of the calls outside the model's own set that chance would give as well; None without any."""
+        return self.run["false_discovery_rate"]
+
+    @property
+    def verdict(self) -> str:
+        """How many promoters are called, and how far to trust that."""
+        p_value = self.run.get("model_p_value")
+        if p_value is None:
+            return f"{self._calls()} The model was not validated, so it may fit nothing but chance."
+        if p_value > SIGNIFICANT:
+            return (
+                f"Do not trust these calls: the model failed on unseen promoters (p = {p_value:.2g}). {self._calls()}"
+            )
+        return self._calls()
+
+    def _calls(self) -> str:
+        run, rate = self.run, self.false_discovery_rate
+        fdr, least = run.get("called_at_fdr"), run.get("least_q_value")
+        rule = "the model's threshold" if fdr is None else f"a false discovery rate of {100 * fdr:g}%"
+        text = f"{run['n_called']:,} of {len(self.regions):,} promoters are called at {rule}"
+        if n_fitted := run["n_called"] - run["n_new_called"]:
+            text += f"; the model was fitted to {n_fitted:,} of them as its set"
+        if rate is None and least is None:
+            return f"{text}. A false discovery rate needs other promoters than that set."
+        if rate is None:
+            return f"{text}. The best new promoter has a q-value of {least:.2g}."
+        which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
+        text += f". Chance would give about {rate:.0%} of {which}."
+        if fdr is None and rate > USUAL_FDR:
+            text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
+        return text
+
+
+def _sites_behind(scored: Scored, regions: Regions) -> list[SiteGroup]:
+    groups, sequences = [], scored.promoters.load()
+    for number, matrix in enumerate(scored.saved.library):
+        own = scored.sites[scored.sites["matrix"] == number]
+        sites = Sites(own["promoter"], own["start"], own["reverse"].astype(bool), own["level"] / LEVELS)
+        modules = np.strings.add(b"K", (own["module"] + 1).astype("S1"))
+        groups.append(site_group(matrix, sites, sequences, regions, module=modules, term=own["term"] + 1))
+    return groups

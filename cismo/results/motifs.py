@@ -1,42 +1,57 @@
-"""The result of `motifs`."""
+"""The tables, the verdict and the report of `motifs`."""
 
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from cismo import report
+from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.locating import position_preference
 from cismo.engine.naming import gives_name
-from cismo.io.motifs import meme, read_written
+from cismo.engine.placement.sites import Core
 from cismo.io.sites import Regions, SiteGroup
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.centring import Centring
 from cismo.methods.motifs.motif import Motif, MotifSearch
 from cismo.methods.spacing import Spaced
-from cismo.results.base import SIGNIFICANT, Finding
-from cismo.results.sites import regions_of, site_group
-from cismo.results.spacing import SpacingTables, spacing_tables
-from cismo.results.wording import chance
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cismo.report.page import Section
+from cismo.report.wording import CENTRE_TEST, chance, library_name, place
+from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.results.spacing import (
+    SPACING_TEST,
+    SpacingResult,
+    add_spacings,
+    significant_leaders,
+    spacing_tables,
+    spacing_verdict,
+)
 
 MOTIF_COLUMNS = "motif consensus score p_value mask n_genes n_sites best_match"
 MOTIF_COLUMNS += " match_q_value position position_p_value conservation genes"
 OLIGOMER_COLUMNS = "width mismatches rank oligomer score n_sequences reported"
 MATCH_COLUMNS = "motif match name similarity p_value q_value"
+CLUSTERED = 0.01  # the p-value below which the page says where sites gather
 
 
 @dataclass(repr=False)
-class MotifTables(Finding):
-    TABLES = ("motifs", "oligomers", "matches", "null", *SpacingTables.TABLES)
-    OTHER_FILES = ("motifs.meme", "matches.meme")
+class MotifResult(Finding):
+    """What `motifs` returns. It serves as a `library` too."""
+
+    TABLES = ("motifs", "oligomers", "matches", "null", *SpacingResult.TABLES)
+    MATRIX_FILES = (("found", "motifs.meme"), ("known", "matches.meme"))
 
     found: list[Matrix]  # best first, as the rows of the table of motifs
     known: list[Matrix]  # those that the table of matches names
+
+    motifs = frame_of("motifs", "A row for each motif, best first, as in motifs.tsv.")
+    oligomers = frame_of("oligomers", "The best words of each width.")
+    matches = frame_of("matches", "The known matrices closest to each motif.")
+    spacing = frame_of(
+        "spacing", "The spacings of the significant motifs, as in spacing.tsv; empty if no motif is significant."
+    )
 
     @classmethod
     def of(cls, search: MotifSearch, centring: Centring, spaced: Spaced | None, run: dict[str, Any]) -> Self:
@@ -63,26 +78,6 @@ class MotifTables(Finding):
         run = run | {"letter_frequencies": search.sequences.letter_frequencies().tolist()}
         run |= {"centres_tested": centring.p_values is not None, "spacings_tested": spaced is not None}
         return cls(tables, run, regions, groups, [motif.matrix for motif in search.motifs], known)
-
-    @property
-    def motifs(self) -> "pd.DataFrame":
-        """A row for each motif, best first, as in motifs.tsv."""
-        return self.frame("motifs")
-
-    @property
-    def oligomers(self) -> "pd.DataFrame":
-        """The best words of each width."""
-        return self.frame("oligomers")
-
-    @property
-    def matches(self) -> "pd.DataFrame":
-        """The known matrices closest to each motif."""
-        return self.frame("matches")
-
-    @property
-    def spacing(self) -> "pd.DataFrame":
-        """The spacings of the significant motifs, as in spacing.tsv; empty if no motif is significant."""
-        return self.frame("spacing")
 
     def as_library(self) -> list[Matrix]:
         return self.found
@@ -145,16 +140,81 @@ class MotifTables(Finding):
             shown |= {name: best.get(name) for name in ("end", "z")}
         return {"regions": self.run["set"]["regions"], **shown, **tested}
 
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        background = np.array(self.run["letter_frequencies"])
-        (folder / "motifs.meme").write_text(meme.write(self.found, background), encoding="utf-8")
-        (folder / "matches.meme").write_text(meme.write(self.known), encoding="utf-8")
+    def plot(self) -> "report.drawing.Figure":
+        entries = []
+        for motif, p_value in zip(self.found[:IN_OVERVIEW], self.tables["motifs"]["p_value"], strict=False):
+            title = f"{motif.id}, {chance('p', p_value)}" if self.was_tested else motif.id
+            entries.append((motif, f"{title}\n{'; '.join(known.label for known, _ in self.resembled_by(motif)[:2])}"))
+        return report.motif_figures.logo_list(entries)
 
-    @classmethod
-    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        matrices = {"found": read_written(folder / "motifs.meme"), "known": read_written(folder / "matches.meme")}
-        return super()._read_fields(folder, run) | matrices
+    def section(self) -> Section:
+        section = Section("Motifs")
+        if not self.found:
+            section.text(
+                "No word was common enough to make a motif. More or longer regions, or milder limits, may help."
+            )
+            return section
+        headings = {"motif": "Motif", "score": "Score"} | ({"p_value": "p-value"} if self.was_tested else {})
+        if "ends" in self.run:
+            headings |= {"end": "End", "z": "z"}
+        headings |= {
+            "n_genes": "Regions",
+            "n_sites": "Sites",
+            "best_match": "Resembles",
+            "match_q_value": "Match q-value",
+        }
+        if "centre_p_value" in self.tables["motifs"]:
+            headings["centre_p_value"] = "Centre p-value"
+        section.table(self.tables["motifs"], headings)
+        if self.was_tested:
+            null = "this ranking, shuffled" if "ends" in self.run else "a random set like this one"
+            section.text(f"A p-value is the chance that the same search finds so good a motif in {null}.", "note")
+        groups = {group.motif: group for group in self.site_groups}
+        for number, motif in enumerate(self.found[:IN_OVERVIEW]):
+            _add_motif(section, self, number, groups.get(motif.id))
+        if "spacing" in self.tables:
+            section.text("Spacing of the significant motifs", "heading")
+            if significant_leaders(self.tables["spacing"]):
+                add_spacings(section, self.tables, [Core.of(motif).matrix for motif in self.significant])
+            else:
+                section.text(spacing_verdict(self.tables["spacing"]))
+        mapped = self.significant or self.found[: 1 if self.was_tested else 3]
+        what = "the significant motifs" if self.significant else "the best candidates"
+        self.add_site_map(section, "motif", [groups[motif.id] for motif in mapped if motif.id in groups], what)
+        return section
+
+    def methods(self) -> str:
+        run = self.run
+        mask = "auto" if run.get("conservation_weighted") else run["mask"]
+        text = f"Motifs were sought in {run['set']['regions']:,} regions (mask: {mask})"
+        named = f"Motifs were compared with {library_name(run)}."
+        if run["centres_tested"]:
+            named += f" {CENTRE_TEST}"
+        if run["spacings_tested"]:
+            named += f" Pairs of significant motifs were tested for preferred spacings. {SPACING_TEST}"
+        if run["parameters"]["paper"]:
+            return f"{text} by exhaustive enumeration of oligomers, as described by Mao & Zheng (2006). {named}"
+        text += (
+            ". Words and spaced dyads in excess were refined into matrices by expectation maximisation against a "
+            "Markov background"
+        )
+        if run["conservation_weighted"]:
+            text += f", with sites weighted by their conservation in {len(run['species'])} other species"
+        if "ends" in run:
+            text += (
+                ", at both ends of the ranking. They were scored by the correlation of their sites with the normal "
+                "scores of all ranks, beyond length, GC and CpG content"
+            )
+        else:
+            text += f", and compared with {run['control']['description']}"
+        if run["null_sets"]:
+            text += (
+                ". P-values come from a Gumbel distribution fitted to the best scores of the same search in "
+                f"{run['null_sets']} {run['null_description']}"
+            )
+        elif run["is_tested"]:
+            text += ". All scores were far beyond any that chance gives, so no null sets were searched"
+        return f"{text}. {named}"
 
 
 def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: Regions) -> dict[str, Any]:
@@ -201,3 +261,49 @@ def _match_table(motifs: list[Motif]) -> Table:
 
 def _table(names: str, rows: list[Any]) -> Table:
     return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
+
+
+def _add_motif(section: Section, result: MotifResult, number: int, group: SiteGroup | None) -> None:
+    motif, row = result.found[number], rows_of(result.tables["motifs"])[number]
+    is_doubtful = result.was_tested and motif not in result.significant
+    section.text(f"{motif.id} (not significant)" if is_doubtful else motif.id, "heading")
+    section.text(" ".join(_facts(result, row)))
+
+    caption, known = "Letter height is information, up to 2 bits.", None
+    if alike := result.resembled_by(motif):
+        known, similarity = alike[0]
+        caption += f" Similarity to the known matrix: {similarity:.2f} ({chance('q', row['match_q_value'])})."
+    section.figure(f"motif-{number + 1}-logo", report.motif_figures.logo_on_both_strands(motif, known), caption)
+    if group is not None:
+        null = np.array(result.tables["null"]["score"] if "null" in result.tables else [])
+        section.figure(
+            f"motif-{number + 1}-evidence",
+            report.motif_figures.evidence(row["score"], row["p_value"], null, group, result.regions),
+            "How it compares with chance, and where its sites lie." if len(null) else "Where its sites lie.",
+        )
+    section.folded("Its genes", row["genes"].split(","))
+
+
+def _facts(result: MotifResult, row: dict[str, Any]) -> list[str]:
+    facts = [f"{row['n_sites']:,} sites in {row['n_genes']:,} of {result.regions_searched(row)}."]
+    if "end" in row:
+        facts.append(f"Over the whole ranking, it goes with {row['end']} values (z = {row['z']:.1f}).")
+    facts += _placement(result.regions, row)
+    if result.regions.conservation is not None and row["n_sites"]:
+        overall = result.regions.conservation.mean() / MAX_IDENTITY
+        favoured = "" if row["mask"] in ("none", "repeats") else ", though the search favours conserved sites"
+        facts.append(f"Their conservation is {row['conservation']:.2f}, against {overall:.2f} overall{favoured}.")
+    return facts
+
+
+def _placement(regions: Regions, row: dict[str, Any]) -> list[str]:
+    are_peaks = regions.summit is not None
+    if row.get("centre_p_value", 1) < CLUSTERED:
+        where = regions.anchor_name if are_peaks else "the region's centre"
+        return [f"They gather at {where} ({chance('p', row['centre_p_value'])})."]
+    if are_peaks:
+        return [f"They do not clearly gather at {regions.anchor_name}."]
+    if row["position_p_value"] < CLUSTERED:
+        where = place(row["position"], regions.anchors.kind)
+        return [f"They cluster, typically {where} ({chance('p', row['position_p_value'])})."]
+    return []

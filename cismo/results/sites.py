@@ -1,23 +1,64 @@
-"""From the sites that a method found to those of a result, which no longer needs the store."""
+"""The results of `scan` and `evaluate`, which have no report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from cismo.engine.conservation import MAX_IDENTITY
-from cismo.engine.dna import Array, Sequences, to_ascii
-from cismo.engine.matrix import Matrix, Sites
-from cismo.io.promoters import Promoters
+from cismo.engine.scan.similarity import LEVELS, similarity
 from cismo.io.sites import Regions, SiteGroup
-from cismo.methods.conservation import conservation
+from cismo.methods.scan import Scanned
+from cismo.results.base import Result, ResultWithSites, frame_of, regions_of, site_group
 
 
-def regions_of(promoters: Promoters) -> Regions:
-    source, rows = promoters.source, promoters.rows
-    return Regions.of(source.catalog, rows, conservation(source, rows) if source.species else None)
+@dataclass(repr=False)
+class ScanResult(ResultWithSites):
+    """What `scan` returns."""
+
+    TABLES = ("matrices",)
+    EXTRA_SITE_COLUMNS = ("core_score", "name")
+
+    matrices = frame_of("matrices", "A row for each matrix, with its cut-off and its number of sites.")
+
+    @classmethod
+    def of(cls, scanned: Scanned, run: dict[str, Any]) -> Self:
+        matrices, regions = scanned.profile.matrices, regions_of(scanned.promoters)
+        hits = [scanned.hits.of(number) for number in range(len(matrices))]
+        table = {
+            "motif": [matrix.id for matrix in matrices],
+            "name": [matrix.name for matrix in matrices],
+            "cutoff": scanned.profile.levels / LEVELS,
+            "n_regions": [np.count_nonzero(np.diff(own.position.searchsorted(regions.offsets))) for own in hits],
+            "n_sites": [len(own.keys) for own in hits],
+        }
+        return cls({"matrices": table}, run, regions, _SiteGroups(scanned, regions))
+
+    def headline(self) -> dict[str, Any]:
+        return {"regions": len(self.regions), "sites": sum(self.tables["matrices"]["n_sites"])}
 
 
-def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: Regions, **extra: Array) -> SiteGroup:
-    letters = np.ascontiguousarray(to_ascii(sites.letters(sequences, matrix.width))).view(f"S{matrix.width}").ravel()
-    if regions.conservation is not None:
-        covered = (regions.offsets[sites.sequence] + sites.start)[:, None] + np.arange(matrix.width)
-        extra["conservation"] = regions.conservation[covered].mean(axis=1) / MAX_IDENTITY
-    return SiteGroup(matrix.id, matrix.name, matrix.width, sites, letters, extra)
+@dataclass(frozen=True)
+class _SiteGroups:
+    """Made a matrix at a time, since a scan may have hundreds of millions of sites."""
+
+    scanned: Scanned
+    regions: Regions
+
+    def __iter__(self) -> Iterator[SiteGroup]:
+        sequences = self.scanned.sequences
+        for number, matrix in enumerate(self.scanned.profile.matrices):
+            sites = self.scanned.hits.of(number).sites(sequences)
+            letters = sites.letters(sequences, matrix.width)
+            sites, core = replace(sites, score=similarity(matrix, letters)), similarity(matrix, letters, core=True)
+            yield site_group(matrix, sites, sequences, self.regions, core_score=core)
+
+
+@dataclass(repr=False)
+class Evaluation(Result):
+    """What `evaluate` returns."""
+
+    TABLES = ("accuracy", "masks")
+
+    accuracy = frame_of("accuracy", "How well each prediction covers each factor's known sites.")
+    masks = frame_of("masks", "What each mask removes, and the share of the known sites that it keeps.")

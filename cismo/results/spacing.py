@@ -1,40 +1,50 @@
-"""The result of `spacing`, and the tables that `motifs` shares with it."""
+"""The tables, the verdict and the report of `spacing`, and the tables that `motifs` shares with it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from cismo import report
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import describe
 from cismo.engine.scan.scanner import Hits
-from cismo.io.motifs import meme, read_written
 from cismo.io.sites import Regions, SiteGroup
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.spacing import Spaced
-from cismo.results.base import SIGNIFICANT, Finding
-from cismo.results.sites import regions_of, site_group
-from cismo.results.wording import chance
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cismo.report.page import Section
+from cismo.report.wording import chance, library_name
+from cismo.results.base import CLOSEST, SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SPACING_COLUMNS = "first second orientation distance n_regions expected p_value q_value"
 SPACING_COLUMNS += " first_name second_name gap group within"
 HISTOGRAM_COLUMNS = "first second orientation distance n_regions expected"
+DETAILED = 4
+LISTED = 30
+SPACING_TEST = (
+    "As in SpaMo (Whitington et al. 2011), the regions with two sites at each distance and orientation were tested "
+    "against a binomial distribution, given all pairs of the two matrices. Overlapping sites and pairs in repeats "
+    "were left out, and q-values are Benjamini and Hochberg's over all pairs, orientations and distances."
+)
 
 
 @dataclass(repr=False)
-class SpacingTables(Finding):
+class SpacingResult(Finding):
+    """What `spacing` returns."""
+
     TABLES = ("spacing", "histograms")
-    OTHER_FILES = ("cores.meme",)
+    MATRIX_FILES = (("cores", "cores.meme"),)
     EXTRA_SITE_COLUMNS = ("name", "group")
 
     cores: list[Matrix]  # the scanned parts of the matrices that the tables name
+
+    spacing = frame_of("spacing", "A row for each spacing, best first, as in spacing.tsv.")
+    histograms = frame_of(
+        "histograms", "For the best pairs of matrices, the regions at every orientation and distance."
+    )
 
     @classmethod
     def of(cls, spaced: Spaced, run: dict[str, Any]) -> Self:
@@ -42,16 +52,6 @@ class SpacingTables(Finding):
         named = sorted({number for spacing in spaced.spacings for number in (spacing.first, spacing.second)})
         cores = [spaced.cores[number].matrix for number in named]
         return cls(spacing_tables(spaced), run, regions, list(_site_groups(spaced, regions)), cores)
-
-    @property
-    def spacing(self) -> "pd.DataFrame":
-        """A row for each spacing, best first, as in spacing.tsv."""
-        return self.frame("spacing")
-
-    @property
-    def histograms(self) -> "pd.DataFrame":
-        """For the best pairs of matrices, the regions at every orientation and distance."""
-        return self.frame("histograms")
 
     @property
     def is_significant(self) -> bool:
@@ -67,13 +67,22 @@ class SpacingTables(Finding):
         shown = {name: best.get(name) for name in ("first", "second", "orientation", "distance", "q_value")}
         return {"regions": len(self.regions), **shown, "significant": len(significant_leaders(table))}
 
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        (folder / "cores.meme").write_text(meme.write(self.cores), encoding="utf-8")
+    def plot(self) -> "report.drawing.Figure":
+        if not (rows := leaders(self.tables["spacing"])):
+            return report.drawing.new_figure(8, 0.1)
+        return report.motif_figures.spacing(rows[0], pair_label(rows[0]), self.tables["histograms"], self.cores)
 
-    @classmethod
-    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        return super()._read_fields(folder, run) | {"cores": read_written(folder / "cores.meme")}
+    def section(self) -> Section:
+        section = Section("Spacing")
+        add_spacings(section, self.tables, self.cores)
+        return section
+
+    def methods(self) -> str:
+        run = self.run
+        return (
+            f"Pairs of matrices of {library_name(run)} were tested for preferred spacings in {run['set']['regions']:,} "
+            f"regions, with up to {run['parameters']['max_gap']} bases between their sites. {SPACING_TEST}"
+        )
 
 
 def spacing_tables(spaced: Spaced) -> dict[str, Table]:
@@ -163,3 +172,37 @@ def _site_groups(spaced: Spaced, regions: Regions) -> Iterator[SiteGroup]:
     for matrix, own_keys in keys.items():
         sites = Hits(np.concatenate(own_keys)).sites(sequences)
         yield site_group(spaced.cores[matrix].matrix, sites, sequences, regions, group=np.concatenate(groups[matrix]))
+
+
+def add_spacings(section: Section, tables: Mapping[str, Table], cores: Sequence[Matrix]) -> None:
+    """The significant ones, or else the closest."""
+    significant = significant_leaders(tables["spacing"])
+    if not (rows := significant or leaders(tables["spacing"])[:CLOSEST]):
+        section.text("No two sites have the same distance and orientation in several regions.")
+        return
+    if not significant:
+        section.text("No spacing is significant. These are the closest.")
+    headings = {"pair": "Matrices", "orientation": "Orientation", "distance": "Distance, bp", "n_regions": "Regions"}
+    headings |= {"expected": "Expected", "q_value": "q-value"}
+    has_long_sites = any(row["within"] for row in rows[:LISTED])
+    if has_long_sites:
+        headings["within"] = "Within a site of"
+    section.table(columns_of([row | {"pair": pair_label(row)} for row in rows], headings), headings, LISTED)
+    section.text(
+        "Distances run between the matrices' centres. Read from the first site to the second, each runs along (>) or "
+        "against (<) its matrix, or is a palindrome (*). Of the spacings that the same DNA explains, only the one "
+        "whose matrices fit best is shown; spacing.tsv has all.",
+        "note",
+    )
+    if has_long_sites:
+        section.text(
+            "Two matrices that lie within a site of a third match its parts. If one protein binds that whole site, "
+            "their spacing is no sign of two factors.",
+            "note",
+        )
+    best_of_pair = {(row["first"], row["second"]): row for row in reversed(rows)}
+    drawn = [row for row in rows if best_of_pair[row["first"], row["second"]] is row][: DETAILED if significant else 1]
+    for number, row in enumerate(drawn, 1):
+        caption = f"{pair_label(row)}: the regions at each distance (dotted: by chance)."
+        figure = report.motif_figures.spacing(row, pair_label(row), tables["histograms"], cores)
+        section.figure(f"spacing-{number}", figure, caption)

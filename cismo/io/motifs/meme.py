@@ -13,7 +13,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.provenance import HASH_BITS, Discovery, Origin, SearchOptions
 from cismo.errors import CismoError
@@ -52,8 +51,8 @@ def read(lines: list[str], path: Path) -> list[Matrix]:
     return matrices
 
 
-def write(matrices: Sequence[Matrix], background: Array | None = None) -> str:
-    frequencies = [0.25] * 4 if background is None else background.tolist()
+def write(matrices: Sequence[Matrix], background: Sequence[float] | None = None) -> str:
+    frequencies = [0.25] * 4 if background is None else background
     lines = ["MEME version 4", "", "ALPHABET= ACGT", "", "strands: + -", "", "Background letter frequencies"]
     lines.append(" ".join(f"{letter} {frequency:.4f}" for letter, frequency in zip("ACGT", frequencies, strict=True)))
     lines += write_origins(matrices)

@@ -1,35 +1,34 @@
-"""`load_result`: a result from the folder that it was saved in."""
+"""A result from the folder that it was saved in."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cismo.api.public import public
-from cismo.api.results import BY_COMMAND, Analysis, Batch, Saveable
 from cismo.errors import CismoError
 from cismo.io.output import RUN, read_run, written_files
-from cismo.options.tools import LoadResultOptions
+from cismo.results.base import Result
+from cismo.results.batch import Analysis, Batch
+from cismo.results.catalog import MotifCatalog
+from cismo.results.enrich import Enrichment
+from cismo.results.modules import ModuleResult, Prediction
+from cismo.results.motifs import MotifResult
+from cismo.results.sites import Evaluation, ScanResult
+from cismo.results.spacing import SpacingResult
+
+BY_COMMAND: dict[str, type[Result]] = {
+    "motifs": MotifResult,
+    "enrich": Enrichment,
+    "modules": ModuleResult,
+    "spacing": SpacingResult,
+    "catalog": MotifCatalog,
+    "scan": ScanResult,
+    "predict": Prediction,
+    "evaluate": Evaluation,
+}
 
 
-@public(LoadResultOptions)
-def load_result(options: LoadResultOptions) -> Saveable:
-    """Load the result that a command or `save` wrote. The store is not needed.
-
-    Numbers have the precision of the files. A report that is written again has no shading for conservation.
-
-    Examples
-    --------
-    >>> data = cismo.simulate("sim", kind="singles", regions=100, length=300)
-    >>> sites = cismo.scan(data / "promoters.fa", library=data / "library.jaspar", cutoff=0.95)
-    >>> folder = sites.save("sites")
-    >>> len(cismo.load_result(folder).sites) == len(sites.sites)
-    True
-    """
-    return _load(Path(options.folder))
-
-
-def _load(folder: Path) -> Saveable:
+def load(folder: Path) -> Result:
     run = read_run(folder)
     if not run:
         raise CismoError(f"{folder} has no run.json of cismo's; give the folder that a command or `save` wrote.")
@@ -41,7 +40,7 @@ def _load(folder: Path) -> Saveable:
     return _read(folder, {name: value for name, value in run.items() if name not in ("program", "outputs")})
 
 
-def _read(folder: Path, run: dict[str, Any]) -> Saveable:
+def _read(folder: Path, run: dict[str, Any]) -> Result:
     if "steps" in run:
         shared = {"text_columns": run["text_columns"]}
         return Analysis({}, run, {step: _read(folder / step, own | shared) for step, own in run["steps"].items()})
@@ -55,13 +54,13 @@ def _read(folder: Path, run: dict[str, Any]) -> Saveable:
 
 
 @dataclass(frozen=True, eq=False)
-class _SavedTasks(Mapping[str, Saveable]):
+class _SavedTasks(Mapping[str, Result]):
     """Each is read when it is asked for, since a batch may have thousands."""
 
     folders: dict[str, Path]
 
-    def __getitem__(self, task: str) -> Saveable:
-        return _load(self.folders[task])
+    def __getitem__(self, task: str) -> Result:
+        return load(self.folders[task])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.folders)

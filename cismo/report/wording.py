@@ -1,10 +1,18 @@
-"""Figures in words, alike in verdicts, reports and the terminal."""
+"""Figures and methods in words, alike in verdicts, reports and the terminal."""
+
+from pathlib import Path
+from typing import Any
 
 from cismo.engine.motifs.significance import SMALLEST
 from cismo.io.region import AnchorKind
+from cismo.options.declare import listed
 
 # Tests stop at 1e-300, and a correction for many tests multiplies that; so nothing below this is exact.
 LEAST_EXACT = 1e-250
+CENTRE_TEST = (
+    "Central enrichment was tested as in CentriMo (Bailey & Machanick 2012), by binomial tests of each region's best "
+    "site in six central windows, allowing for the windows tried and for changes in composition towards the centre."
+)
 
 
 def bound_of(value: float, floor: float = LEAST_EXACT) -> str:
@@ -28,3 +36,14 @@ def place(position: float, kind: AnchorKind) -> str:
         return f"at the {kind}"
     side = "from" if kind == "summit" else "before" if position < 0 else "after"
     return f"{distance:,} bp {side} the {kind}"
+
+
+def library_name(run: dict[str, Any]) -> str:
+    return " and ".join(dict.fromkeys(map(_item_name, listed(run["parameters"]["library"]))))
+
+
+def _item_name(item: str) -> str:
+    kind, _, group = item.partition(":")
+    if kind == "jaspar":
+        return f"JASPAR 2026 CORE {group}".strip()
+    return "the new motifs" if item.startswith("<") else Path(item).name

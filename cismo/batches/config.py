@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from cismo.api.analysis import STEPS
-from cismo.api.tasks import Task
+from cismo.batches.tasks import Task
 from cismo.errors import CismoError
 from cismo.io.files import check_keys, convert, read_toml
 from cismo.options.catalog import CatalogOptions
 from cismo.options.declare import Declaration, Options, listed
 from cismo.options.shared import Compute, Saving, SetOptions
 from cismo.options.stores import BackgroundOptions, BuildOptions
+from cismo.questions.steps import STEPS
 
 Keys = Mapping[str, Declaration]
 Values = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Many analyses in one job: of many sets, or of a config's sweep. They stay in memory, or get a folder each."""

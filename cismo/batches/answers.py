@@ -1,0 +1,214 @@
+"""Answering tasks in groups, so that they share work and one set's mistake does not stop the others."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cismo.batches.tasks import Task, in_groups, tasks_of
+from cismo.cluster import progress
+from cismo.cluster.runner import Runner
+from cismo.engine.device import is_cuda_fault
+from cismo.engine.dna import Array
+from cismo.errors import CismoError, describe, with_keywords
+from cismo.io.tsv import read_table
+from cismo.methods.enrich.activity import compare_sets
+from cismo.methods.enrich.scores import Tables
+from cismo.methods.enrich.tests import test_sets
+from cismo.methods.job import Job, command_line
+from cismo.options.declare import listed
+from cismo.options.enrich import EnrichOptions
+from cismo.options.modules import ModulesOptions
+from cismo.options.scan import ScanOptions
+from cismo.options.shared import SetOptions
+from cismo.options.spacing import SpacingOptions
+from cismo.questions.inputs import open_input_of, open_library
+from cismo.questions.steps import STEPS, Question
+from cismo.results.base import Result
+from cismo.results.batch import Analysis, Batch
+from cismo.results.motifs import MotifResult
+
+log = logging.getLogger(__name__)
+Outcome = dict[str, Any]  # a task's status, with its main figures or its error
+Keep = Callable[[Task, Result], Outcome]  # gets each result as soon as it exists, and gives its main figures
+
+
+def answer(job: Job, options: SetOptions) -> Any:
+    """The result of one set or, if the options name many, a Batch that holds the result of each."""
+    if not options.has_many_sets:
+        step = STEPS[options.command]
+        (result,) = step.answer(job, [step.ask(job, open_input_of(job, options), options)])
+        return result
+    tasks = tasks_of(job, options)
+    outcomes = _summarise(job, tasks) if options.is_summary_only else answer_tasks(job, tasks, _in_memory)
+    kept = {task.name: outcomes[task.name].pop("kept") for task in tasks if "kept" in outcomes[task.name]}
+    batch = batch_of(tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
+    batch.results = {} if options.is_summary_only else kept
+    add_activity(job, tasks[0], batch, kept if options.is_summary_only else {})
+    return batch
+
+
+def _in_memory(task: Task, result: Result) -> Outcome:
+    return {"kept": result, **result.headline()}
+
+
+def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path | None = None) -> Result:
+    """One set in one or several steps. The later ones get the new motifs."""
+    results: dict[str, Any] = {}
+    for name in filter(steps.__contains__, STEPS):
+        options, found = steps[name], results.get("motifs")
+        if isinstance(found, MotifResult) and isinstance(options, SpacingOptions | ScanOptions | ModulesOptions):
+            new = found.significant if found.was_tested else found.found
+            options = replace(options, library=[*new, *listed(options.library)] or "jaspar")
+        results[name] = answer(Job(runner, checkpoints), options)
+    return Analysis.of(results) if len(results) > 1 else next(iter(results.values()))
+
+
+def answer_tasks(job: Job, tasks: Sequence[Task], keep: Keep, checkpoints: Path | None = None) -> dict[str, Outcome]:
+    """By the name of each task. `keep` travels to wherever they run."""
+    _prepare(job, tasks)
+    work, groups = partial(answer_group, keep, checkpoints), in_groups(tasks, job.runner)
+    if len(groups) < max(2, job.runner.width):  # too few to fill the workers, so each spreads its own stages
+        results = [work(group, job.runner) for group in groups]
+    else:
+        results = job.runner.analyses("Running tasks", work, groups)
+    return {name: outcome for result in results for name, outcome in result.items()}
+
+
+def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
+    job, outcomes = Job(runner, checkpoints and checkpoints / group[0].key), dict[str, Outcome]()
+    if len(group) > 1:
+        with _recording_failure({}, ""):  # a failure in shared work is no one set's, so what is left then runs alone
+            questions = _ask_each(job, group, outcomes)
+            results = STEPS[group[0].command].answer(job, list(questions.values()))
+            for task in (task for task in group if task.name in questions):
+                with progress.speaking_of(task.name):
+                    outcomes[task.name] = {"status": "done", **keep(task, next(results))}
+    for task in (task for task in group if task.name not in outcomes):
+        with _recording_failure(outcomes, task.name):
+            outcomes[task.name] = {"status": "done", **keep(task, analyse(task.steps, runner, job.checkpoints))}
+    return outcomes
+
+
+def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Question[Any]]:
+    """The questions that could be asked. The failures of the others go into `outcomes`."""
+    source, questions = open_input_of(job, tasks[0].options), {}
+    for task in tasks:
+        with _recording_failure(outcomes, task.name):
+            questions[task.name] = STEPS[task.command].ask(job, source, task.options)
+    return questions
+
+
+@contextmanager
+def _recording_failure(outcomes: dict[str, Outcome], name: str) -> Iterator[None]:
+    """What ends the whole job passes."""
+    try:
+        with progress.speaking_of(name):
+            yield
+    except (CismoError, OSError, MemoryError) as error:
+        outcomes[name] = _failure(error)
+    except Exception as error:
+        if is_cuda_fault(error) or type(error).__name__ == "CancelledError" or _is_interruption(error):
+            raise
+        log.debug("Task %s failed.", name, exc_info=True)
+        outcomes[name] = {"status": "failed", "error": f"an internal error, {error!r}; -v shows where"}
+
+
+def _failure(error: Exception) -> Outcome:
+    return {"status": "failed", "error": describe(error)}
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    """A signal that arrives within compiled code comes out as the cause of another error."""
+    while error is not None and not isinstance(error, SystemExit | KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def batch_of(tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str, Any], folder: Path | None) -> Batch:
+    """Raises if all failed for one reason, which is then a mistake in the request; else warns of each."""
+    rows = [{"task": task.name, **task.labels, **outcomes[task.name]} for task in tasks]
+    failed = [row for row in rows if row["status"] == "failed"]
+    if failed and len(failed) == len(rows) and len({row["error"] for row in failed}) == 1:
+        raise CismoError(failed[0]["error"])
+    for row in failed:
+        if not command_line.get():
+            row["error"] = with_keywords(row["error"])
+        log.warning("Task %s failed: %s", row["task"], row["error"])
+    return Batch.of(rows, run, folder)
+
+
+# The rest is for `enrich` alone, whose sets share a table and can be compared.
+
+
+def _prepare(job: Job, tasks: Sequence[Task]) -> None:
+    """Build the table that the groups would otherwise each build for themselves."""
+    if tasks[0].command == "enrich" and tasks[0].labels_but(["set"]) == tasks[-1].labels_but(["set"]):
+        with _recording_failure({}, ""):  # the tasks will meet the mistake themselves
+            source = open_input_of(job, options := tasks[0].options)
+            sizes = (len(task.options.genes if isinstance(task.options.genes, list) else source) for task in tasks)
+            if options.control is None and 2 * sum(sizes) > len(source):
+                Tables(job.runner, options, open_library(job, options.library)).of_source(source).build()
+
+
+def _summarise(job: Job, tasks: Sequence[Task]) -> dict[str, Outcome]:
+    """For --summary-only: each set's main figures, and the z of each matrix."""
+    _prepare(job, tasks)
+    outcomes, options, size = dict[str, Outcome](), tasks[0].options, STEPS["enrich"].at_once
+    with progress.stage("Testing sets") as update:
+        for at in range(0, len(tasks), size):
+            with _without_notes():
+                questions = _ask_each(job, tasks[at : at + size], outcomes)
+            if comparisons := [question.comparison for question in questions.values()]:
+                all_tested = test_sets(job, options, comparisons, open_library(job, options.library))
+                for name, tested in zip(questions, all_tested, strict=True):
+                    if isinstance(tested, CismoError):
+                        outcomes[name] = _failure(tested)
+                    else:
+                        outcomes[name] = {"status": "done", **tested.headline(), "kept": tested.z.astype(np.float32)}
+            update(len(outcomes) / len(tasks))
+    return outcomes
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    """Thousands of sets would each say how many names matched. Warnings still pass."""
+    logger = logging.getLogger("cismo")
+    level = logger.level
+    if logger.getEffectiveLevel() == logging.INFO:
+        logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def add_activity(job: Job, first: Task, batch: Batch, z_by_task: dict[str, Array]) -> None:
+    """The table that compares the sets. The z of a task that `z_by_task` lacks comes from its result."""
+    done = [row for row in batch.rows if row["status"] == "done"]
+    if not (done and "set" in done[0] and isinstance(options := first.steps.get("enrich"), EnrichOptions)):
+        return
+    matrices = open_library(job, options.library)
+    for task in (row["task"] for row in done if row["task"] not in z_by_task):
+        z_by_motif = _z_by_motif(batch, task)
+        z_by_task[task] = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
+    label = "set" if len({row["set"] for row in done}) == len(done) else "task"
+    z_by_set = {row[label]: z_by_task[row["task"]] for row in done}
+    batch.tables["activity"], batch.best = compare_sets(matrices, z_by_set)
+
+
+def _z_by_motif(batch: Batch, task: str) -> dict[str, float]:
+    """From the task's file if it has one, since an earlier run or another shard may have done it."""
+    if batch.folder is None:
+        table = batch.results[task].tables["enrichment"]
+    else:
+        folder = batch.folder / task
+        table = read_table(
+            (folder / "enrich" if (folder / "enrich").is_dir() else folder) / "enrichment.tsv", ["motif"]
+        )
+    return dict(zip(table["motif"], table["z"], strict=True))
