@@ -22,7 +22,7 @@ from cismo.engine.motifs.seeding import expected_by_chain
 from cismo.engine.motifs.significance import tail_probability
 from cismo.engine.relatives import without_redundancy
 from cismo.engine.statistics import q_values
-from cismo.engine.words import count_words, counts_at
+from cismo.engine.words import count_words, counts_at, spelling
 from cismo.methods.motifs import nulls
 from tests.naive.oligomers import number, reverse_complement, windows
 from tests.support.data import awkward_sequences, dna, fasta, matrix_for, planted, random_matrix, upstream_maf
@@ -118,7 +118,7 @@ def test_the_product_of_the_word_table_equals_naive(device, both_strands):
                     expected[word] += weight * (at - last.get(word, -99) > word_table.CLUMP)
                     last[word] = at
     sums = word_table.word_sums(device, Dataset.of(Sequences.of(texts), CHAIN), rows, weights, both_strands)
-    words = word_table.spelling(np.flatnonzero(sums))
+    words = spelling(np.flatnonzero(sums))
     if both_strands:
         words = [min(word, other_strand(word)) for word in words]
     assert dict(zip(words, sums[sums != 0], strict=True)) == {word: n for word, n in expected.items() if n}

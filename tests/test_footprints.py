@@ -9,7 +9,7 @@ from scipy import stats
 
 from cismo.engine.dna import Sequences, decode, encode, reverse_complement, spell
 from cismo.engine.footprints import marks
-from cismo.engine.footprints.counting import SHAPES, Seed, Shape, count_shapes, rows_of, vocabulary
+from cismo.engine.footprints.counting import count_shapes
 from cismo.engine.footprints.expectation import excess_scores, fit_chances
 from cismo.engine.footprints.marks import CONSERVED, COPY, EXPLAINED, N_LEVELS
 from cismo.engine.footprints.profile import _tally_excess
@@ -17,6 +17,7 @@ from cismo.engine.footprints.search import explain, find_footprints
 from cismo.engine.footprints.sites import different_distributions
 from cismo.engine.footprints.windows import EXACT, find_windows
 from cismo.engine.matrix import Matrix
+from cismo.engine.words import N_WORDS, SHAPES, Shape
 from tests.naive import footprints as naive
 from tests.support.data import awkward_sequences, dna
 
@@ -40,10 +41,9 @@ def marked_of(regions):
 def test_counts(regions):
     counts = count_shapes(marked_of(regions))
     for shape in SHAPES:
-        own, words = counts[rows_of(shape)], vocabulary(shape.n_letters).words
+        own = counts[shape.columns]
         found = {
-            (spell(words[r], shape.n_letters), level, bool(kept)): own[r, level, kept]
-            for r, level, kept in np.argwhere(own)
+            (spell(r, shape.n_letters), level, bool(kept)): own[r, level, kept] for r, level, kept in np.argwhere(own)
         }
         assert found == naive.counts(regions, shape)
         assert len(found) > 200
@@ -69,27 +69,21 @@ def test_the_bar_for_a_conserved_base(regions):
 
 
 def test_copies():
-    def is_sampled(word):
-        return int(marks.mix(np.uint64(packed(word)))) // 2 % marks.COPY_SAMPLING == 0
-
     rng = random.Random(3)
     shared = dna(rng, 200)
-    texts = [dna(rng, 150) + shared, reverse_complement(shared) + dna(rng, 150), *awkward_sequences(), shared[:90]]
-    sequences = Sequences.of(texts)
-    marks.mark_copies(sequences.codes, sequences.offsets)
-    found = [set(np.flatnonzero(sequences[number] & COPY)) for number in range(len(texts))]
-    assert found == naive.copies(texts, marks.COPY_WORD, marks.COPY_MARGIN, is_sampled)
-    assert not found[0] and set(range(200)) <= found[1] and 300 not in found[1]
+    marked = Sequences.of([dna(rng, 150) + shared, reverse_complement(shared) + dna(rng, 150), dna(rng, 300)])
+    marks.mark_copies(marked)
+    assert set(range(360, 540)) <= set(np.flatnonzero(marked.codes & COPY)) <= set(range(350, 590))
 
 
 @pytest.mark.parametrize(
     ("shape", "word"), [(Shape(3, 0, 3), "AAATTT"), (Shape(4, 0, 3), "AATTAAA"), (Shape(3, 17, 3), "AAATAT")]
 )
 def test_windows(regions, shape, word):
-    chance = np.random.default_rng(0).random((rows_of(SHAPES[-1]).stop, N_LEVELS))
-    found = find_windows(marked_of(regions), Seed(shape, packed(word)), chance)
-    row_of, own = vocabulary(len(word)).row_of, chance[rows_of(shape)]
-    expected = [(*facts, own[row_of[packed(w)], level]) for *facts, w, level in naive.windows(regions, shape, word)]
+    chance = np.random.default_rng(0).random((N_WORDS, N_LEVELS))
+    found = find_windows(marked_of(regions), word[: shape.left] + "N" * shape.gap + word[shape.left :], chance)
+    own = chance[shape.columns]
+    expected = [(*facts, own[packed(w), level]) for *facts, w, level in naive.windows(regions, shape, word)]
     columns = found.position, found.reverse, map(decode, found.letters), found.mismatch, found.flags
     assert list(zip(*columns, found.is_conserved, found.chance, strict=True)) == expected
     assert len(expected) > 10
@@ -122,7 +116,7 @@ def test_positions_are_compared_as_scipy_does():
 
 def footprints_of(codes, is_conserved):
     marked = Sequences.of(codes | is_conserved * np.uint8(CONSERVED))
-    marks.mark_copies(marked.codes, marked.offsets)
+    marks.mark_copies(marked)
     return find_footprints(marked, marked.lengths, count_shapes(marked), 10, lambda share: None)
 
 
@@ -139,8 +133,8 @@ def test_composition_and_conserved_stretches_are_no_motifs():
     assert footprints_of(codes, is_conserved) == []
 
     counts = count_shapes(Sequences.of(codes | is_conserved * np.uint8(CONSERVED)))
-    chance, row_of = fit_chances(counts), vocabulary(6).row_of
-    assert (chance[row_of[packed("ACGTCA")], 7:11] < 0.8 * chance[row_of[packed("AGCTCA")], 7:11]).all()
+    chance = fit_chances(counts)
+    assert (chance[packed("ACGTCA"), 7:11] < 0.8 * chance[packed("AGCTCA"), 7:11]).all()
 
 
 def test_words_of_cpg_islands_are_no_motifs():

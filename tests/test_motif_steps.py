@@ -25,8 +25,8 @@ from cismo.engine.motifs.pool import matching_weights
 from cismo.engine.motifs.refine import Fit, refine, seed_frequencies
 from cismo.engine.motifs.seeding import best_words, choose_seeds
 from cismo.engine.motifs.significance import null_sets_needed
-from cismo.engine.motifs.word_table import N_WORDS, spelling
 from cismo.engine.statistics import q_values
+from cismo.engine.words import N_WORDS, spelling
 from tests.support.data import dna
 
 WORD = "GATTAC"

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.jit import kernel
-from cismo.engine.randomness import mix
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.relatives import hashed_words
 
+# Motif files and models hold these hashes, so the three numbers cannot change.
 WORD = 24  # bases; too long to be shared by chance
 STEP = 64  # bases between the words of a sketch
 HASH_BITS = 40
@@ -51,47 +51,27 @@ class Origin:
 
 
 def sketch_of(sequences: Sequences, fingerprints: Array) -> Array:
-    hashes, _ = _hash_words(sequences.codes, sequences.offsets, STEP)
+    hashes, _ = _hash_words(sequences, STEP)
     return np.union1d(hashes, _shortened(fingerprints))
 
 
 def sparse_sketch(sequences: Sequences, fingerprints: Array) -> Array:
     """Of whole regions, and of a quarter of the words of `sketch_of`."""
-    hashes, _ = _hash_words(sequences.codes, sequences.offsets, STEP)
+    hashes, _ = _hash_words(sequences, STEP)
     return np.union1d(hashes[hashes % 4 == 0], _shortened(fingerprints))
 
 
 def touches(sketch: Array, sequences: Sequences, fingerprints: Array, n_words: int) -> Array:
     """For each sequence, whether it, or so many of its words, are in the sketch."""
-    hashes, owners = _hash_words(sequences.codes, sequences.offsets, 1)
+    hashes, owners = _hash_words(sequences, 1)
     n_shared = np.bincount(owners[np.isin(hashes, sketch)], minlength=len(sequences))
     return (n_shared >= n_words) | np.isin(_shortened(fingerprints), sketch)
 
 
-def _shortened(fingerprints: Array) -> Array:
-    return (fingerprints >> np.uint64(64 - HASH_BITS)).astype(np.int64)
+def _shortened(hashes: Array) -> Array:
+    return (hashes >> np.uint64(64 - HASH_BITS)).view(np.int64)
 
 
-def _hash_words(codes: Array, offsets: Array, step: int) -> tuple[Array, Array]:
-    """A word at least every `step` bases and at the end of each unmasked stretch, and the sequence of each."""
-    hashes, owners = np.empty(len(codes), np.int64), np.empty(len(codes), np.int32)
-    n = _fill_hashes(codes, offsets, step, hashes, owners)
-    return hashes[:n], owners[:n]
-
-
-@kernel
-def _fill_hashes(codes: Array, offsets: Array, step: int, hashes: Array, owners: Array) -> int:
-    n = 0
-    for sequence in range(len(offsets) - 1):
-        run = forward = reverse = 0
-        stop = offsets[sequence + 1]
-        for at in range(offsets[sequence], stop):
-            run = 0 if codes[at] & N else run + 1
-            forward = (forward << 2 | codes[at] & 3) & (1 << 2 * WORD) - 1
-            reverse = reverse >> 2 | (3 - (codes[at] & 3)) << 2 * WORD - 2
-            is_last = at + 1 == stop or codes[at + 1] & N
-            if run >= WORD and ((run - WORD) % step == 0 or is_last):
-                hashes[n] = mix(np.uint64(min(forward, reverse))) >> np.uint64(64 - HASH_BITS)
-                owners[n] = sequence
-                n += 1
-    return n
+def _hash_words(sequences: Sequences, step: int) -> tuple[Array, Array]:
+    hashes, owners = hashed_words(sequences.codes, sequences.offsets, WORD, step)
+    return _shortened(hashes), owners

@@ -5,23 +5,97 @@ import numpy as np
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.jit import helper, kernel
 from cismo.engine.randomness import mix
+from cismo.engine.words import mismatches
 
-WORD = 18
+WORD = 18  # bases; shared DNA is recognised by its words
 BRIDGE = 40  # shared words this close belong to one stretch
 LEAST_SHARED = 40  # bases of a stretch that must lie in shared words; more than any binding site has
 RELATED_SHARE = 0.1  # of its length, that makes a sequence a relative
+SKETCH = 32  # words that stand for a sequence
+NO_WORD = np.iinfo(np.uint64).max
 SEED, LEAST_IDENTICAL = 10, 44  # of 64 bases around a shared word, for diverged copies
 NEARLY_EXACT = 62
 
 
-def copied_stretches(sequences: Sequences) -> Array:
-    """Rows of sequence, an earlier sequence, and the start and stop in `codes` of what the first repeats of it."""
+@helper
+def _rolled(run: int, forward: int, reverse: int, code: int, width: int) -> tuple[int, int, int]:
+    """One base on: the unmasked bases in a row, and the word that ends here as read on each strand."""
+    within = ~(-4 << 2 * width - 2)
+    forward, reverse = forward << 2 | code & 3, reverse >> 2 & ~(-1 << 2 * width - 2) | (~code & 3) << 2 * width - 2
+    return (run + 1) * (code & N == 0), forward & within, reverse
+
+
+@kernel
+def hashed_words(codes: Array, offsets: Array, width: int, step: int) -> tuple[Array, Array]:
+    """The hash of a word every `step` bases and at the end of each unmasked stretch, and the sequence of each."""
+    hashes, owners, n = np.empty(len(codes), np.uint64), np.empty(len(codes), np.int32), 0
+    for sequence in range(len(offsets) - 1):
+        run = forward = reverse = 0
+        stop = offsets[sequence + 1]
+        for at in range(offsets[sequence], stop):
+            run, forward, reverse = _rolled(run, forward, reverse, codes[at], width)
+            if run >= width and (step == 1 or (run - width) % step == 0 or at + 1 == stop or codes[at + 1] & N):
+                hashes[n], owners[n] = mix(np.uint64(min(forward, reverse))), sequence
+                n += 1
+    return hashes[:n], owners[:n]
+
+
+def sketches(sequences: Sequences) -> Array:
+    """uint64 [sequence, SKETCH]: the least hash of its words in each class, so shared DNA gives shared hashes."""
+    least = np.full((len(sequences), SKETCH), NO_WORD, np.uint64)
+    _sketch(sequences.codes, sequences.offsets, least)
+    return least
+
+
+@kernel
+def _sketch(codes: Array, offsets: Array, least: Array) -> None:
+    for sequence in range(len(offsets) - 1):
+        run = forward = reverse = 0
+        for code in codes[offsets[sequence] : offsets[sequence + 1]]:
+            run, forward, reverse = _rolled(run, forward, reverse, code, WORD)
+            if run >= WORD:
+                hashed = mix(np.uint64(min(forward, reverse) + 1))
+                place = hashed % np.uint64(SKETCH)
+                least[sequence, place] = min(least[sequence, place], hashed)
+
+
+def count_copies(sketches: Array) -> Array:
+    """For each sequence, the most sequences, itself included, that each hold any of a quarter of its words.
+
+    That is 2 for the genes of a shared promoter, and the size of a family of recent paralogues.
+    """
+    is_word = sketches != NO_WORD
+    n_holders = np.sort(_count_equals(sketches, 2 << len(sketches).bit_length()) * is_word)
+    return np.maximum(n_holders[np.arange(len(sketches)), -is_word.sum(axis=1) // 4], 1).astype(np.int64)
+
+
+@kernel
+def _count_equals(sketches: Array, size: int) -> Array:
+    """How often each hash occurs in its column. `size` is that of a hash table, a power of 2."""
+    counts = np.empty(sketches.shape, np.int32)
+    slots, words, tallies = np.empty(len(sketches), np.int64), np.empty(size, np.uint64), np.empty(size, np.int32)
+    for place in range(SKETCH):
+        tallies[:] = 0
+        for row, word in enumerate(sketches[:, place]):
+            slot = np.int64(word // np.uint64(SKETCH)) & size - 1
+            while tallies[slot] and words[slot] != word:
+                slot = slot + 1 & size - 1
+            words[slot], slots[row] = word, slot
+            tallies[slot] += 1
+        for row, slot in enumerate(slots):
+            counts[row, place] = tallies[slot]
+    return counts
+
+
+def copied_stretches(sequences: Sequences, sampling: int = 1) -> Array:
+    """Rows of sequence, an earlier sequence, and the start and stop in `codes` of what the first repeats of it.
+
+    It takes up to 24 bytes a base. With `sampling`, a power of 2, only one word in so many is looked at and kept.
+    """
     n_bases = len(sequences.codes)
-    seen, found = (
-        np.zeros(1 << (n_bases * 3 // 2).bit_length(), np.int64),
-        np.empty((n_bases // LEAST_SHARED, 4), np.int64),
-    )
-    return found[: _stretches(sequences.codes, sequences.offsets, seen, found)].copy()
+    seen = np.zeros(1024 << (n_bases * 3 // 2048 // sampling).bit_length(), np.int64)
+    found = np.empty((n_bases // LEAST_SHARED, 4), np.int64)
+    return found[: _stretches(sequences.codes, sequences.offsets, sampling, seen, found)].copy()
 
 
 def families(sequences: Sequences, largest: int) -> Array:
@@ -41,7 +115,7 @@ def families(sequences: Sequences, largest: int) -> Array:
 
 
 @kernel
-def _stretches(codes: Array, offsets: Array, seen: Array, found: Array) -> int:
+def _stretches(codes: Array, offsets: Array, sampling: int, seen: Array, found: Array) -> int:
     """The number of rows of `found`. `seen` is a hash table of word << 24 | 1 + the first sequence that holds it."""
     size, n = len(seen), 0
     for sequence in range(len(offsets) - 1):
@@ -57,13 +131,12 @@ def _stretches(codes: Array, offsets: Array, seen: Array, found: Array) -> int:
                 shared = lead = 0
             if at_end:
                 break
-            run = (run + 1) * (codes[at] & N == 0)
-            forward = (forward << 2 | codes[at] & 3) & (1 << 2 * WORD) - 1
-            reverse = reverse >> 2 | (3 - (codes[at] & 3)) << 2 * WORD - 2
-            if run < WORD:
-                continue
+            run, forward, reverse = _rolled(run, forward, reverse, codes[at], WORD)
             word = min(forward, reverse)
-            slot = np.int64(mix(np.uint64(word))) & size - 1
+            hashed = np.int64(mix(np.uint64(word)))
+            if run < WORD or hashed >> 48 & sampling - 1:
+                continue
+            slot = hashed & size - 1
             while seen[slot] and seen[slot] >> 24 != word:
                 slot = slot + 1 & size - 1
             if not seen[slot]:
@@ -77,15 +150,6 @@ def _stretches(codes: Array, offsets: Array, seen: Array, found: Array) -> int:
                 owner = holder if lead == 0 else owner  # a running majority vote
                 lead += 1 if holder == owner else -1
     return n
-
-
-@helper
-def _differences(a: np.uint64, b: np.uint64) -> int:
-    x = a ^ b
-    x = (x | x >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    x = (x + (x >> np.uint64(2))) & np.uint64(0x3333333333333333)
-    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int(np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56)))
 
 
 def diverged_copies(sequences: Sequences) -> Array:
@@ -118,26 +182,22 @@ def _identity_to_earlier(
     """
     size = len(latest)
     for sequence in range(len(offsets) - 1):
-        run, plus, minus = 0, np.uint64(0), np.uint64(0)
+        run = plus = minus = 0
         for at in range(offsets[sequence], offsets[sequence + 1]):
-            run, letter = (run + 1) * (codes[at] & N == 0), np.uint64(codes[at] & 3)
-            plus, minus = (
-                plus << np.uint64(2) | letter,
-                minus >> np.uint64(2) | (np.uint64(3) - letter) << np.uint64(62),
-            )
+            run, plus, minus = _rolled(run, plus, minus, codes[at], 32)
             forward[at], reverse[at] = plus, minus
             if run < 64:
                 continue
             # The word at the window's centre.
             within, half = np.uint64((1 << 2 * SEED) - 1), np.uint64(SEED)
-            word = (forward[at - 32] << half | plus >> np.uint64(64 - SEED)) & within
-            other = (minus << half | reverse[at - 32] >> np.uint64(64 - SEED)) & within
+            word = (forward[at - 32] << half | forward[at] >> np.uint64(64 - SEED)) & within
+            other = (reverse[at] << half | reverse[at - 32] >> np.uint64(64 - SEED)) & within
             slot, strand = np.int64(mix(min(word, other))) & size - 1, other < word
             end, same_strand = latest[slot] >> 1, latest[slot] & 1 == strand
             latest[slot] = at << 1 | strand
             if end and at - end >= 64:
                 left, right = (forward[end - 32], forward[end]) if same_strand else (reverse[end], reverse[end - 32])
-                identical[at] = 64 - _differences(forward[at - 32], left) - _differences(plus, right)
+                identical[at] = 64 - mismatches(forward[at - 32], left) - mismatches(forward[at], right)
 
 
 LONGEST_PERIOD = 4

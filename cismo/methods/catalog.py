@@ -12,11 +12,12 @@ from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, Sequences, offsets_of
 from cismo.engine.footprints.counting import count_shapes
 from cismo.engine.footprints.marks import CONSERVED, UNCOUNTED, conservation_bar, mark_copies, tally_least_identities
-from cismo.engine.footprints.search import Footprint, find_footprints, q_values_of
+from cismo.engine.footprints.search import Footprint, find_footprints
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.naming import Match, Names, best_matches, gives_name
 from cismo.engine.relatives import without_simple_repeats
+from cismo.engine.statistics import q_values
 from cismo.errors import CismoError
 from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
@@ -78,7 +79,7 @@ def _mark(runner: Runner, promoters: Promoters) -> tuple[Sequences, int]:
     bar = conservation_bar(tally)
     codes = np.concatenate(runner.map("Marking conserved bases", partial(_mark_conserved, bar), batches))
     marked = Sequences(codes, offsets_of(promoters.lengths))
-    mark_copies(marked.codes, marked.offsets)
+    mark_copies(marked)
     return marked, bar
 
 
@@ -98,8 +99,8 @@ def _named(found: list[Footprint], known: list[Matrix]) -> list[ConservedMotif]:
         return []
     unnamed = [Matrix("", "", one.frequencies * max(one.sites.n_distinct, 1)) for one in found]
     closest = [matches[0] for matches in best_matches(unnamed, resident.names.get(tuple(known), partial(Names, known)))]
-    motifs = []
-    for rank, (footprint, q_value) in enumerate(zip(found, q_values_of(found).tolist(), strict=True)):
+    motifs, q = [], q_values(10.0 ** -np.array([one.score for one in found]), n_tests=1)  # scores allow for the tests
+    for rank, (footprint, q_value) in enumerate(zip(found, q.tolist(), strict=True)):
         match = closest[rank] if gives_name(closest[rank].similarity, closest[rank].q_value) else None
         id = f"c{rank + 1}_{unnamed[rank].consensus.strip('N')}"
         name = f"{match.matrix.name or match.matrix.id}-like" if match else ""

@@ -22,7 +22,7 @@ def level(flags, start, width):
 def places(letters, shape):
     """Each start, with the bases of the word's letters and the word, unless it holds an N."""
     for start in range(len(letters) - shape.width + 1):
-        bases = [start + column for column in shape.columns]
+        bases = [start + column for column in shape.places]
         if "N" not in (word := "".join(letters[at] for at in bases)):
             yield start, bases, word
 
@@ -53,28 +53,14 @@ def least_identities(regions):
     )
 
 
-def copies(texts, width, margin, is_sampled):
-    """For each text, its bases near a sampled word that occurred before."""
-    seen, found = set(), []
-    for text in texts:
-        found.append(set())
-        for start in range(len(text) - width + 1):
-            word = min(text[start : start + width], reverse_complement(text[start : start + width]))
-            if "N" not in word and is_sampled(word):
-                if word in seen:
-                    found[-1] |= set(range(max(start - margin, 0), min(start + width + margin, len(text))))
-                seen.add(word)
-    return found
-
-
 def windows(regions, shape, wanted):
-    """Position, strand, letters, mismatching column, flags, whether conserved, canonical word and level."""
+    """Position, strand, letters, mismatching column, flags, whether conserved, word and level."""
     offset = 0
     for letters, flags in regions:
         padded = "N" * REACH + letters + "N" * REACH
         for start, bases, word in places(letters, shape):
             for is_reverse, read in ((False, str), (True, reverse_complement)):
-                wrong = [REACH + c for c, a, b in zip(shape.columns, read(word), wanted, strict=True) if a != b]
+                wrong = [REACH + c for c, a, b in zip(shape.places, read(word), wanted, strict=True) if a != b]
                 if len(wrong) <= 1:
                     yield (
                         offset + start,
@@ -83,7 +69,7 @@ def windows(regions, shape, wanted):
                         wrong[0] if wrong else EXACT,
                         sum(flag for flag in (COPY, EXPLAINED) if any(flags[at] & flag for at in bases)),
                         all(flags[at] & CONSERVED for at in bases),
-                        min(word, reverse_complement(word)),
+                        word,
                         level(flags, start, shape.width),
                     )
         offset += len(letters)

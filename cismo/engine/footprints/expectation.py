@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.footprints.counting import SHAPES, Shape, rows_of, vocabulary
 from cismo.engine.footprints.marks import N_LEVELS
 from cismo.engine.jit import kernel
+from cismo.engine.words import SHAPES, Shape, counted_as, letters_of
 
 RIDGE = 4.0  # the prior precision of a feature's effect on the log odds
 FITTING_ROUNDS = 12
@@ -17,18 +17,23 @@ LEAST_EXCESS = 2.0  # standard deviations; a word with less scores 0
 
 
 def fit_chances(counts: Array) -> Array:
-    """[row, level]: the chance that an occurrence is conserved."""
-    return np.concatenate([_fit_shape(counts[rows_of(shape)], composition(shape)) for shape in SHAPES])
+    """[word, level]: the chance that an occurrence is conserved."""
+    chances = []
+    for shape in SHAPES:
+        words, which = np.unique(counted_as(shape.n_letters), return_inverse=True)
+        features = _features(letters_of(words, shape.n_letters), shape)
+        chances.append(_fit_shape(counts[shape.columns][words], features)[which])
+    return np.concatenate(chances)
 
 
-def composition(shape: Shape) -> Array:
-    """[row, feature]: a word's triplets, the letters at its ends, which may be half of a CpG, and its CpG and GC."""
-    letters, triplets = vocabulary(shape.n_letters).letters, vocabulary(3)
-    features, rows = np.zeros((len(letters), len(triplets.words) + 4)), np.arange(len(letters))
-    runs = np.hsplit(letters, [shape.left]) if shape.spacer else [letters]
+def _features(letters: Array, shape: Shape) -> Array:
+    """[word, feature]: a word's triplets, the letters at its ends, which may be half of a CpG, and its CpG and GC."""
+    triplets = np.unique(counted_as(3), return_inverse=True)[1]
+    features, rows = np.zeros((len(letters), 4 + 32)), np.arange(len(letters))
+    runs = np.hsplit(letters, [shape.left]) if shape.gap else [letters]
     for run in runs:
         for start in range(run.shape[1] - 2):
-            features[rows, 4 + triplets.row_of[run[:, start : start + 3] @ [16, 4, 1]]] += 1
+            features[rows, 4 + triplets[run[:, start : start + 3] @ [16, 4, 1]]] += 1
         features[rows, run[:, 0]] += 1
         features[rows, 3 - run[:, -1]] += 1
     # A word rich in CpG or GC mostly occurs in CpG islands, where a CpG does not decay. So the effects do not add up.
@@ -63,16 +68,16 @@ def _fit_shape(counts: Array, features: Array) -> Array:
 
 @kernel
 def excess_scores(counts: Array, chance: Array) -> Array:
-    """For each row, by how many standard deviations it is conserved too often.
+    """For each word, by how many standard deviations it is conserved too often.
 
     That is the root of the likelihood ratio statistic for raised odds, which holds for rare words too.
     """
     scores = np.zeros(len(counts))
-    for row in range(len(counts)):
+    for word in range(len(counts)):
         conserved, expected, variance = -0.5, 0.0, 0.0  # the half is for continuity
         for level in range(N_LEVELS):
-            n, p = counts[row, level, 0] + counts[row, level, 1], chance[row, level]
-            conserved += counts[row, level, 1]
+            n, p = counts[word, level, 0] + counts[word, level, 1], chance[word, level]
+            conserved += counts[word, level, 1]
             expected += n * p
             variance += n * p * (1 - p)
         if conserved - expected <= LEAST_EXCESS * math.sqrt(variance):
@@ -82,7 +87,7 @@ def excess_scores(counts: Array, chance: Array) -> Array:
         for _ in range(50):
             mean = slope = 0.0
             for level in range(N_LEVELS):
-                n, p = counts[row, level, 0] + counts[row, level, 1], chance[row, level]
+                n, p = counts[word, level, 0] + counts[word, level, 1], chance[word, level]
                 mean += n * p * factor / (1 - p + p * factor)
                 slope += n * p * (1 - p) / (1 - p + p * factor) ** 2
             if conserved - mean < 1e-6:
@@ -90,6 +95,6 @@ def excess_scores(counts: Array, chance: Array) -> Array:
             factor += (conserved - mean) / slope
         gain = conserved * math.log(factor)
         for level in range(N_LEVELS):
-            gain -= (counts[row, level, 0] + counts[row, level, 1]) * math.log1p(chance[row, level] * (factor - 1))
-        scores[row] = math.sqrt(max(2 * gain, 0.0) / (1 + MISFIT**2 * variance))
+            gain -= (counts[word, level, 0] + counts[word, level, 1]) * math.log1p(chance[word, level] * (factor - 1))
+        scores[word] = math.sqrt(max(2 * gain, 0.0) / (1 + MISFIT**2 * variance))
     return scores

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cismo.engine.conservation import MAX_IDENTITY
-from cismo.engine.dna import Array, N
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.jit import helper, kernel
-from cismo.engine.randomness import mix
+from cismo.engine.relatives import copied_stretches
 
 # Beside a letter's code. `Sequences` whose codes hold these bits are called *marked*.
 CONSERVED = 32
@@ -19,9 +19,7 @@ N_LEVELS = 2 * FLANK // LEVEL_BASES + 1
 
 GAUGE_WIDTH, GAUGE_SHARE = 6, 0.05  # the bar for a conserved base lets this share of such words pass
 
-COPY_WORD = 20
-COPY_SAMPLING = 8  # one word in so many is remembered
-COPY_MARGIN = 30  # bases on either side of a word that was seen before
+COPY_SAMPLING = 8  # one word in so many is remembered, so that a genome's promoters fit in memory
 
 
 @helper
@@ -63,35 +61,6 @@ def conservation_bar(tally: Array) -> int:
     return int(np.flatnonzero(reaching >= GAUGE_SHARE * reaching[1])[-1])
 
 
-def letter_frequencies(codes: Array) -> Array:
-    """Of the bases that count, over both strands; none is zero."""
-    counts = np.array([np.count_nonzero(codes & (UNCOUNTED | 3) == letter) + 1 for letter in range(4)])
-    return (counts + counts[::-1]) / (2 * counts.sum())
-
-
-@kernel
-def mark_copies(codes: Array, offsets: Array) -> None:
-    """Set COPY around each sampled word that occurred earlier, on either strand."""
-    size = 1 << 10
-    while size < 2 * len(codes) // COPY_SAMPLING:
-        size *= 2
-    seen, n_seen = np.zeros(size, np.int64), 0  # 1 + the word
-    for region in range(len(offsets) - 1):
-        first, stop = offsets[region], offsets[region + 1]
-        run = forward = reverse = 0
-        for at in range(first, stop):
-            run = (run + 1) * (codes[at] & N == 0)
-            forward = (forward << 2 | codes[at] & 3) & (1 << 2 * COPY_WORD) - 1
-            reverse = reverse >> 2 | (3 - (codes[at] & 3)) << 2 * COPY_WORD - 2
-            word = min(forward, reverse)
-            hashed = np.int64(mix(np.uint64(word)) >> np.uint64(1))
-            if run < COPY_WORD or hashed % COPY_SAMPLING:
-                continue
-            slot = hashed // COPY_SAMPLING & size - 1
-            while seen[slot] and seen[slot] != word + 1:
-                slot = slot + 1 & size - 1
-            if seen[slot]:
-                for copied in range(max(at + 1 - COPY_WORD - COPY_MARGIN, first), min(at + 1 + COPY_MARGIN, stop)):
-                    codes[copied] |= COPY
-            elif n_seen < size - 1:  # a free slot ends every search
-                seen[slot], n_seen = word + 1, n_seen + 1
+def mark_copies(marked: Sequences) -> None:
+    for start, stop in copied_stretches(marked, COPY_SAMPLING)[:, 2:].tolist():
+        marked.codes[start:stop] |= COPY

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cismo.engine.dna import Array, N
-from cismo.engine.footprints.counting import Seed
-from cismo.engine.footprints.windows import EXACT, Windows, seed_columns
+from cismo.engine.dna import Array, N, reverse_complement
+from cismo.engine.footprints.windows import EXACT, Windows, seed_columns, seed_letters
 from cismo.engine.jit import kernel
 
 ROUNDS = 4
@@ -55,10 +54,10 @@ class Profile:
         return -float(values[np.argmax(excess / np.sqrt(variance + SPARE_VARIANCE))])
 
 
-def fit_profiles(seed: Seed, windows: Windows, background: Array, n_windows: int) -> list[Profile]:
+def fit_profiles(seed: str, windows: Windows, background: Array, n_windows: int) -> list[Profile]:
     """The bare seed, then the profile after each round. `n_windows` counts every window of the DNA, on both strands."""
     columns, frequencies = seed_columns(seed), np.tile(background, (windows.letters.shape[1], 1))
-    frequencies[columns] = _floored(np.eye(4)[seed.letters])
+    frequencies[columns] = _floored(np.eye(4)[seed_letters(seed)])
     profiles = [Profile(frequencies, slice(columns[0], columns[-1] + 1), background)]
     excess = windows.is_conserved - windows.chance
     prior = max(excess[windows.mismatch == EXACT].sum(), 1) / n_windows
@@ -67,7 +66,7 @@ def fit_profiles(seed: Seed, windows: Windows, background: Array, n_windows: int
         sums, variances = _tally_excess(
             windows.letters, windows.mismatch, excess, profiles[-1].ratios, prior, is_in_seed
         )
-        if seed.is_palindrome:  # each place is two windows
+        if seed == reverse_complement(seed):  # each place is two windows
             variances *= 2
         frequencies = _flanking_columns(sums, variances, background)
         frequencies[columns] = _columns_of_seed(seed, sums[columns], variances[columns])
@@ -79,8 +78,8 @@ def _floored(frequencies: Array) -> Array:
     return (frequencies + FLOOR) / (1 + 4 * FLOOR)
 
 
-def _columns_of_seed(seed: Seed, sums: Array, variances: Array) -> Array:
-    is_own = np.eye(4, dtype=bool)[seed.letters]
+def _columns_of_seed(seed: str, sums: Array, variances: Array) -> Array:
+    is_own = np.eye(4, dtype=bool)[seed_letters(seed)]
     own = np.maximum(sums[is_own], 1e-9)[:, None]
     others = sums - VARIANT_DOUBT * np.sqrt(variances) - BORROWED_SHARE * own
     counts = np.where(is_own, own, np.clip(others, 0, own))  # with more, the matrix could drift to another motif

@@ -10,39 +10,40 @@ from scipy.special import log_ndtr
 
 from cismo.engine.compare import TWINS, similarities
 from cismo.engine.dna import Array, N, Sequences, offsets_of
-from cismo.engine.footprints.counting import SHAPES, WIDEST_SHAPE, Seed, add_counts, vocabulary
+from cismo.engine.footprints.counting import add_counts
 from cismo.engine.footprints.expectation import excess_scores, fit_chances
-from cismo.engine.footprints.marks import EXPLAINED, FLANK, UNCOUNTED, letter_frequencies
+from cismo.engine.footprints.marks import EXPLAINED, FLANK, UNCOUNTED
 from cismo.engine.footprints.profile import Profile, fit_profiles
 from cismo.engine.footprints.sites import ConservedSites, conserved_sites
 from cismo.engine.footprints.windows import EXACT, REACH, Windows, find_windows, seed_columns
+from cismo.engine.statistics import SIGNIFICANT
+from cismo.engine.words import SHAPES, counted_as, letters_of, spelling
 
-FALSE_DISCOVERY_RATE = 0.05
 REFITS = (10, 30)  # after so many motifs the chances are fitted anew, since the motifs' sites had raised them
 DISTINCT = 0.75  # a motif keeps below this similarity to better ones, if a round of its fitting does
 EXPLAINING_BITS = 0.5  # a motif explains the bases of its seed, and of columns with this much information
-MARGIN = WIDEST_SHAPE + 2 * FLANK  # further away, a base has no bearing on how a word is counted
+MARGIN = SHAPES[-1].width + 2 * FLANK  # further away, a base has no bearing on how a word is counted
 
 
 @dataclass(frozen=True)
 class Footprint:
-    seed: Seed
+    seed: str  # with N in its gap
     score: float  # -log10 of the seed's p-value, times the words that were tried
     frequencies: Array  # [column, letter]
     sites: ConservedSites
-    variants: list[Seed] = field(default_factory=list)  # whose matrices were all but the same
+    variants: list[str] = field(default_factory=list)  # whose matrices were all but the same
 
 
 def find_footprints(
     marked: Sequences, anchors: Array, counts: Array, most: int, report: Callable[[float], None]
 ) -> list[Footprint]:
     """The significant motifs, best first. Their sites become EXPLAINED in `marked`, and leave `counts`."""
-    chance, background = fit_chances(counts), letter_frequencies(marked.codes)
+    chance, background = fit_chances(counts), marked.letter_frequencies()
     n_windows = 2 * int(np.count_nonzero(marked.codes & UNCOUNTED == 0))
     found: list[Footprint] = []
     while len(found) < most:
         seed, score = best_seed(counts, chance)
-        if 10**-score / (len(found) + 1) > FALSE_DISCOVERY_RATE:
+        if 10**-score / (len(found) + 1) > SIGNIFICANT:
             break
         windows = find_windows(marked, seed, chance)
         counted = windows.take(windows.flags == 0)
@@ -62,16 +63,10 @@ def find_footprints(
     return sorted(found, key=lambda footprint: -footprint.score)
 
 
-def q_values_of(found: list[Footprint]) -> Array:
-    """Benjamini and Hochberg's, where a discovery is a motif and not each of its many words."""
-    ratios = 10.0 ** -np.array([footprint.score for footprint in found]) / np.arange(1, len(found) + 1)
-    return np.minimum.accumulate(ratios[::-1])[::-1]
-
-
-def best_seed(counts: Array, chance: Array) -> tuple[Seed, float]:
+def best_seed(counts: Array, chance: Array) -> tuple[str, float]:
     """With its score, as a Footprint has it."""
     log_p = log_ndtr(-excess_scores(counts, chance)) + _log_trials()
-    return Seed.of_row(int(log_p.argmin())), -float(log_p.min()) / math.log(10)
+    return spelling(log_p.argmin(keepdims=True))[0], -float(log_p.min()) / math.log(10)
 
 
 @cache
@@ -83,14 +78,15 @@ def _log_trials() -> Array:
     """
     classes = []
     for shape in SHAPES:
-        letters = vocabulary(shape.n_letters).letters
-        if shape.spacer:
+        letters = letters_of(np.arange(4**shape.n_letters), shape.n_letters)
+        if shape.gap:
             left, right = np.hsplit(letters, 2)
             classes.append((left == right).all(axis=1) | (left == 3 - right[:, ::-1]).all(axis=1))
         else:
             classes.append(np.full(len(letters), shape.width))
     _, which, sizes = np.unique(np.concatenate(classes), return_inverse=True, return_counts=True)
-    return np.log(len(sizes) * sizes[which])
+    is_counted = np.concatenate([counted_as(shape.n_letters) == np.arange(4**shape.n_letters) for shape in SHAPES])
+    return np.log(len(sizes) * np.bincount(which, is_counted)[which])
 
 
 def _choose_profile(profiles: list[Profile], found: list[Footprint]) -> tuple[Profile, Footprint | None]:

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, kolmogorov
+from scipy.special import bdtr
 
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.footprints.counting import Seed
+from cismo.engine.dna import Array, N, Sequences, reverse_complement
 from cismo.engine.footprints.marks import COPY
 from cismo.engine.footprints.profile import Profile
 from cismo.engine.footprints.windows import REACH, Windows
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.scan.similarity import similarity
+from cismo.engine.scan.sites import best_of_overlapping
+from cismo.engine.statistics import kolmogorov_p_value
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class ConservedSites:
 
 
 def conserved_sites(
-    marked: Sequences, anchors: Array, seed: Seed, windows: Windows, profile: Profile, cutoff: float
+    marked: Sequences, anchors: Array, seed: str, windows: Windows, profile: Profile, cutoff: float
 ) -> ConservedSites:
     log_odds, is_whole = profile.log_odds(windows), (windows.letters[:, profile.span] != N).all(axis=1)
     is_match = is_whole & (log_odds >= cutoff)
     matches = windows.take(is_match)
-    matches = matches.take(_best_of_overlapping(matches.position, log_odds[is_match], seed.shape.width))
+    # A palindrome's two strands differ by rounding alone.
+    matches = matches.take(best_of_overlapping(matches.position, log_odds[is_match].round(6), len(seed)))
     listed, distinct = matches.take(matches.is_conserved), matches.take(matches.flags & COPY == 0)
     conserved = distinct.take(distinct.is_conserved)
     near_misses = windows.take(is_whole & ~is_match & windows.is_conserved & (windows.flags == 0))
@@ -43,7 +45,10 @@ def conserved_sites(
     centres, other_centres = (
         _centres(_placed(marked, own, profile), anchors, profile) for own in (conserved, near_misses)
     )
-    n_forward, has_strand = int(np.count_nonzero(~conserved.reverse)), len(conserved) > 0 and not seed.is_palindrome
+    n_forward, has_strand = (
+        int(np.count_nonzero(~conserved.reverse)),
+        len(conserved) > 0 and seed != reverse_complement(seed),
+    )
     return ConservedSites(
         listed=_placed(marked, listed, profile),
         n_distinct=len(conserved),
@@ -54,17 +59,6 @@ def conserved_sites(
         forward_share=n_forward / len(conserved) if has_strand else math.nan,
         strand_p_value=_uneven(n_forward, len(conserved)) if has_strand else math.nan,
     )
-
-
-def _best_of_overlapping(positions: Array, scores: Array, width: int) -> Array:
-    """The places of those that no better one overlaps; of equals, the first. `positions` are in order."""
-    is_best = np.ones(len(positions), bool)
-    scores = scores.round(6)  # a palindrome's two strands differ by rounding alone
-    for step in range(1, 2 * width):
-        overlap, later_wins = positions[step:] - positions[:-step] < width, scores[step:] > scores[:-step]
-        is_best[:-step] &= ~(overlap & later_wins)
-        is_best[step:] &= ~(overlap & ~later_wins)
-    return np.flatnonzero(is_best)
 
 
 def _placed(marked: Sequences, windows: Windows, profile: Profile) -> Sites:
@@ -80,13 +74,13 @@ def _centres(sites: Sites, anchors: Array, profile: Profile) -> Array:
 
 
 def different_distributions(first: Array, second: Array) -> float:
-    """The p-value of Kolmogorov and Smirnov's test for two samples, by its limit for large ones."""
+    """The p-value of Kolmogorov and Smirnov's test for two samples."""
     if not (len(first) and len(second)):
         return math.nan
     values = np.union1d(first, second)
     below_first, below_second = (np.sort(own).searchsorted(values, "right") / len(own) for own in (first, second))
     size = len(first) * len(second) / (len(first) + len(second))
-    return float(kolmogorov(np.abs(below_first - below_second).max() * math.sqrt(size)))
+    return kolmogorov_p_value(np.abs(below_first - below_second).max(), size)
 
 
 def _uneven(n_heads: int, n: int) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 
 from cismo.engine.dna import Array, Sequences, reverse_complement
 from cismo.engine.matrix import Sites, count_letters
-from cismo.engine.motifs.matches import near_matches
 from cismo.engine.oligomers.search import Oligomer
+from cismo.engine.words import near_matches
 
 REPORTED_RANKS = 10
 SITE_THRESHOLD = 85
@@ -43,7 +43,7 @@ def _is_variant(word: str, other: str, mismatches: int) -> bool:
 def locate(sequences: Sequences, oligomer: Oligomer, both_strands: bool = True) -> tuple[Array, Sites]:
     """The letter counts of all the word's matches, and the matches that score well against them."""
     width = len(oligomer.word)
-    matches = near_matches(sequences, oligomer.word, oligomer.mismatches, both_strands)
+    matches = Sites.at(sequences, *near_matches(sequences, oligomer.word, oligomer.mismatches, both_strands))
     letters = matches.letters(sequences, width)
     counts = count_letters(letters)
     p = counts / len(matches)

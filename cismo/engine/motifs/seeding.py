@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.engine.dna import Array, reverse_complement
-from cismo.engine.motifs.word_table import FIRST_COLUMN, SHAPES, spelling
-from cismo.engine.words import counts_at, reverse_complements
+from cismo.engine.words import FIRST_COLUMN, SHAPES, counts_at, reverse_complements, spelling
 
-GROUP_EDGES = FIRST_COLUMN[
-    [0, 1, 2, 3, 6, -1]
-]  # words of 6, 7 and 8 letters, with a gap of up to 3, and with a longer one
+# Words of 6, 7 and 8 letters, dyads with a gap of up to 3, and those with a longer one.
+GROUP_EDGES = FIRST_COLUMN[[0, 1, 2, 3, 6, -1]]
 RANKED = 40  # words of each group
 LEAST_EXPECTED = 0.02
 
@@ -65,12 +63,11 @@ def unlike(words: Iterable[str]) -> Iterator[str]:
 
 def expected_by_chain(chain: Array, n_bases: int, both_strands: bool) -> Array:
     """The count of every word in so many bases, under a Markov chain's first three orders."""
-    # As in the table of words, a word's last letter is in its highest bits.
-    chances = {2: (counts_at(chain, 2).reshape(4, 4).T * counts_at(chain, 1)).ravel().astype(np.float32)}
-    steps = counts_at(chain, 3).reshape(4, 4, 4).T.reshape(4, 16, 1).astype(np.float32)
+    chances = {2: (counts_at(chain, 2).reshape(4, 4) * counts_at(chain, 1)[:, None]).ravel().astype(np.float32)}
+    steps = counts_at(chain, 3).astype(np.float32)
     for width in range(3, 9):
-        chances[width] = (steps * chances[width - 1].reshape(16, -1)).ravel()
-    two_parts = np.outer(chances[3], chances[3] * n_bases).ravel()
+        chances[width] = (chances[width - 1].repeat(4).reshape(-1, 64) * steps).ravel()
+    two_parts = np.outer(chances[3] * n_bases, chances[3]).ravel()
     expected = np.concatenate([two_parts if shape.gap else n_bases * chances[shape.n_letters] for shape in SHAPES])
     return expected * _n_readings() if both_strands else expected
 

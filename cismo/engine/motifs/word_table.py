@@ -1,64 +1,36 @@
 """The table of regions x words, multiplied by a weight for each region.
 
-A word is 6 to 8 letters in a row, or two triplets a fixed distance apart, like Gal4's CGG-N11-CCG. The table itself is
-never stored: its rows are read off the bases, which is as quick as reading a sparse copy and takes no memory.
+The table itself is never stored: its rows are read off the bases, which is as quick as reading a sparse copy and takes
+no memory.
 """
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from cismo.engine.device import Device, Gpu
-from cismo.engine.dna import Array, decode
+from cismo.engine.dna import Array
 from cismo.engine.jit import kernel
 from cismo.engine.motifs.dataset import Dataset
-from cismo.engine.words import reverse_complements
+from cismo.engine.words import FIRST_COLUMN, N_WORDS, Shape, counted_as
+from cismo.engine.words import SHAPES as SHAPES
 
-LONGEST_GAP = 17
 CLUMP = 16  # a word that was there within so many bases before is not counted again
-
-
-class Shape(NamedTuple):
-    left: int  # letters
-    gap: int
-    right: int
-
-    @property
-    def n_letters(self) -> int:
-        return self.left + self.right
-
-
-SHAPES = (Shape(3, 0, 3), Shape(4, 0, 3), Shape(4, 0, 4), *(Shape(3, gap, 3) for gap in range(1, LONGEST_GAP + 1)))
-# The table's columns are the words of each shape in turn, with their first letter in the lowest bits.
-FIRST_COLUMN = np.cumsum([0, *(4**shape.n_letters for shape in SHAPES)])
-N_WORDS = int(FIRST_COLUMN[-1])
 _LAYOUT = np.column_stack([SHAPES, FIRST_COLUMN[:-1]]).astype(np.int32)
 
 
-def spelling(columns: Array) -> list[str]:
-    """The words of these columns, with N in their gaps."""
-    numbers = np.searchsorted(FIRST_COLUMN, columns, side="right") - 1
-    letters = decode(((columns - FIRST_COLUMN[numbers])[:, None] >> np.arange(0, 16, 2) & 3).ravel())
-    return [
-        letters[at : at + left] + "N" * gap + letters[at + left : at + left + right]
-        for at, (left, gap, right) in zip(range(0, len(letters), 8), _LAYOUT[numbers, :3].tolist(), strict=True)
-    ]
-
-
 @cache
-def counted_as(both_strands: bool) -> Array:
-    """For each column, the word of its shape that it is counted as: itself, or its reverse complement if less."""
-    sizes = [shape.n_letters for shape in SHAPES]
-    words = [np.minimum(np.arange(4**n), reverse_complements(n)) if both_strands else np.arange(4**n) for n in sizes]
-    return np.concatenate(words).astype(np.uint16)
+def _as_read(both_strands: bool) -> Array:
+    """`counted_as` for each shape in turn, by the letters as a dataset has them, with the first one lowest."""
+    tables = [counted_as(shape.n_letters, both_strands).reshape((4,) * shape.n_letters) for shape in SHAPES]
+    return np.concatenate([table.T.ravel() for table in tables])
 
 
 def word_sums(device: Device, dataset: Dataset, rows: Array, weights: Array, both_strands: bool) -> Array:
     """For each word, the sum over `rows` of its count times their whole-number `weights`; shape (N_WORDS,)."""
     offsets, words, reach, _, _ = dataset.arrays
-    inputs = offsets, words, reach, rows.astype(np.int64), weights.astype(np.int64), _LAYOUT, counted_as(both_strands)
+    inputs = offsets, words, reach, rows.astype(np.int64), weights.astype(np.int64), _LAYOUT, _as_read(both_strands)
     sums = device.xp.zeros(N_WORDS, np.int64)
     if isinstance(device, Gpu):
         device.launch("motifs/word_table.cu", "add_words", (len(rows), len(SHAPES)), *map(device.put, inputs), sums)
@@ -70,10 +42,10 @@ def word_sums(device: Device, dataset: Dataset, rows: Array, weights: Array, bot
 def regions_with(dataset: Dataset, shape: Shape, columns: Sequence[int], both_strands: bool) -> list[int]:
     """How many regions hold each of these words, which are of one shape without a gap."""
     offsets, words, reach, _, _ = dataset.arrays
-    first, size = FIRST_COLUMN[SHAPES.index(shape)], 4**shape.n_letters
+    size = 4**shape.n_letters
     numbers = np.zeros(size, np.uint8)
-    numbers[np.array(columns, int) - first] = 1 + np.arange(len(columns))
-    found = numbers[counted_as(both_strands)[first:][:size]].take(
+    numbers[np.array(columns, int) - shape.columns.start] = 1 + np.arange(len(columns))
+    found = numbers[_as_read(both_strands)[shape.columns]].take(
         (words[:-4] | words[4:].astype(np.uint16) << 8) & size - 1
     )
     (starts,) = np.nonzero((found > 0) & (reach[:-4] >= shape.n_letters))
