@@ -2,7 +2,6 @@ from .api.analyses import affinities as affinities
 from .api.analyses import batch as batch
 from .api.analyses import catalog as catalog
 from .api.analyses import enrich as enrich
-from .api.analyses import load_result as load_result
 from .api.analyses import modules as modules
 from .api.analyses import motifs as motifs
 from .api.analyses import predict as predict
@@ -10,6 +9,8 @@ from .api.analyses import scan as scan
 from .api.analyses import spacing as spacing
 from .api.demo import demo as demo
 from .api.run import run as run
+from .api.saved import evaluate as evaluate
+from .api.saved import load_result as load_result
 from .api.stores import background as background
 from .api.stores import build as build
 from .api.stores import clear_cache as clear_cache
@@ -17,7 +18,6 @@ from .api.stores import export as export
 from .api.stores import info as info
 from .api.stores import load as load
 from .api.tools import convert as convert
-from .api.tools import evaluate as evaluate
 from .api.tools import simulate as simulate
 from .errors import CismoError as CismoError
 from .results.batch import Batch as Batch

@@ -79,7 +79,7 @@ def test_a_call_and_its_saving_are_limited_also_if_they_fail(wide_pools, monkeyp
         raise KeyboardInterrupt
 
     seen, result = set(), cismo.scan({"a": "ACGTTGCA" * 9}, library="jaspar:diatoms")
-    monkeypatch.setattr("cismo.api.stores.open_input_of", look)
+    monkeypatch.setattr("cismo.api.stores.open_source", look)
     monkeypatch.setattr(type(result), "page", look)
     for call in (lambda: cismo.load({"a": "ACGT"}), lambda: result.save(tmp_path / "out")):
         with pytest.raises(KeyboardInterrupt):

@@ -14,7 +14,6 @@ from cismo.errors import CismoError
 from cismo.io.genes import read_gmt
 from cismo.io.model_file import SavedModel, read_model
 from cismo.io.promoters import Promoters
-from cismo.methods.catalog import find_conserved_motifs
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.enrich.whole_table import affinities_of
 from cismo.methods.job import Job, start
@@ -28,17 +27,14 @@ from cismo.options.motifs import MotifsOptions
 from cismo.options.scan import ScanOptions
 from cismo.options.shared import Saving
 from cismo.options.spacing import SpacingOptions
-from cismo.options.tools import LoadResultOptions
 from cismo.questions.genes import find_genes
-from cismo.questions.inputs import open_input_of, open_library, open_source
+from cismo.questions.inputs import open_library, open_source
 from cismo.questions.steps import STEPS
-from cismo.results.base import Result
 from cismo.results.batch import Batch
 from cismo.results.catalog import MotifCatalog
 from cismo.results.enrich import Enrichment
 from cismo.results.modules import ModuleResult, Prediction
 from cismo.results.motifs import MotifResult
-from cismo.results.saved import load
 from cismo.results.sites import ScanResult
 from cismo.results.spacing import SpacingResult
 
@@ -198,7 +194,7 @@ def affinities(options: AffinitiesOptions) -> "pd.DataFrame":
     import pandas as pd
 
     with start(options) as job:
-        source = open_input_of(job, options)
+        source = open_source(job, options.input, options.names, options.species, options.downstream)
         matrices = open_library(job, options.library)
         rows = find_genes(job, source, options.genes).rows
         table = Tables(job.runner, options, matrices).of_source(source)
@@ -265,23 +261,8 @@ def catalog(options: CatalogOptions) -> MotifCatalog:
 
 
 def find_motif_catalog(job: Job, options: CatalogOptions) -> MotifCatalog:
+    from cismo.methods.catalog import find_conserved_motifs  # whose kernels the other analyses need not load
+
     source = open_source(job, options.store, options.names, options.species)
     outcome = find_conserved_motifs(job, source, options.n_motifs, open_library(job, options.library))
     return MotifCatalog.of(outcome, job.record(options, **outcome.facts))
-
-
-@public(LoadResultOptions)
-def load_result(options: LoadResultOptions) -> Result:
-    """Load the result that a command or `save` wrote. The store is not needed.
-
-    Numbers have the precision of the files. A report that is written again has no shading for conservation.
-
-    Examples
-    --------
-    >>> data = cismo.simulate("sim", kind="singles", regions=100, length=300)
-    >>> sites = cismo.scan(data / "promoters.fa", library=data / "library.jaspar", cutoff=0.95)
-    >>> folder = sites.save("sites")
-    >>> len(cismo.load_result(folder).sites) == len(sites.sites)
-    True
-    """
-    return load(Path(options.folder))

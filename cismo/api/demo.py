@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cismo.api.analyses import motifs
 from cismo.api.public import public
+from cismo.api.saved import evaluate
 from cismo.api.stores import build, load
-from cismo.api.tools import evaluate, simulate
+from cismo.api.tools import simulate
 from cismo.batches.answers import analyse
 from cismo.io.motifs import DATA
 from cismo.io.output import RUN, check_folder, read_run, reserved_folder

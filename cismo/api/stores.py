@@ -26,7 +26,7 @@ from cismo.options.limits import PAPER_MISMATCHES, PART_BASES
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions, LoadOptions
 from cismo.options.tools import ClearCacheOptions
 from cismo.questions.genes import find_chosen_genes, masked
-from cismo.questions.inputs import open_input_of, open_library, open_source
+from cismo.questions.inputs import open_library, open_source
 
 
 @public(BuildOptions)
@@ -58,7 +58,7 @@ def load(options: LoadOptions) -> Source:
     2
     """
     with start(options) as job:
-        return open_input_of(job, options)
+        return open_source(job, options.input, options.names, options.species, options.downstream)
 
 
 @public(InfoOptions)

@@ -45,11 +45,11 @@ def answer(job: Job, options: SetOptions) -> Any:
         (result,) = step.answer(job, [step.ask(job, open_input_of(job, options), options)])
         return result
     tasks = tasks_of(job, options)
-    outcomes = _summarise(job, tasks) if options.is_summary_only else answer_tasks(job, tasks, _in_memory)
+    outcomes = _summarise(job, tasks) if options.summary_only else answer_tasks(job, tasks, _in_memory)
     kept = {task.name: outcomes[task.name].pop("kept") for task in tasks if "kept" in outcomes[task.name]}
     batch = batch_of(tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
-    batch.results = {} if options.is_summary_only else kept
-    add_activity(job, tasks[0], batch, kept if options.is_summary_only else {})
+    batch.results = {} if options.summary_only else kept
+    add_activity(job, tasks[0], batch, kept if options.summary_only else {})
     return batch
 
 

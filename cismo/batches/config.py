@@ -58,22 +58,18 @@ def read_config(path: Path, output: Path | None) -> Config:
         store = base / Path(convert(table.pop("input"), str, f"{path}, input")).expanduser()
     store = store.absolute()
 
-    build = background = catalog = None
-    if "build" in sections:
-        with _blaming(f"{path}, [build]"):
-            values = _checked(sections["build"], _keys(BuildOptions), "")
-            build = BuildOptions(store, **values).with_paths_from(base).checked()
-            build = replace(build, maf=[file for pattern in build.maf for file in _expand(Path(pattern))])
-    if "background" in sections:
-        with _blaming(f"{path}, [background]"):
-            values = _checked(sections["background"], _keys(BackgroundOptions), "")
-            background = BackgroundOptions(store, **values).with_paths_from(base).checked()
+    def of_store(options: Any, inherited: Values) -> Any:
+        if options.command not in sections:
+            return None
+        with _blaming(f"{path}, [{options.command}]"):
+            values = _checked(inherited | sections[options.command], _keys(options), "")
+            return options(store, **values).with_paths_from(base).checked()
+
+    if build := of_store(BuildOptions, {}):
+        build = replace(build, maf=[file for pattern in build.maf for file in _expand(Path(pattern))])
+    background = of_store(BackgroundOptions, {})
+    catalog = of_store(CatalogOptions, {name: table[name] for name in _keys(CatalogOptions) if name in table})
     catalog_folder = output / "catalog" if sections.keys() & STEPS.keys() else output
-    if "catalog" in sections:
-        with _blaming(f"{path}, [catalog]"):
-            keys = _keys(CatalogOptions)
-            values = _checked({name: table[name] for name in keys if name in table} | sections["catalog"], keys, "")
-            catalog = CatalogOptions(store, **values).with_paths_from(base).checked()
     points = _Steps(path, table, sections, store, catalog_folder.absolute() / "motifs.meme").points()
     compute = {name: value for name, value in settings.items() if name in Compute.declarations()}
     return Config(compute, settings.get("report", True), output, build, background, catalog, catalog_folder, points)
@@ -144,7 +140,7 @@ class _Steps:
         for option, reason in self._without_effect.items():
             if option not in self._used:
                 raise CismoError(f"{self.path}: {option} has no effect {reason}.")
-        if len(self.keys) > 1 and any(options.is_summary_only for options in points[0].steps.values()):
+        if len(self.keys) > 1 and any(options.summary_only for options in points[0].steps.values()):
             raise CismoError(f"{self.path}: summary_only is for a config whose only step is [enrich].")
         return points
 

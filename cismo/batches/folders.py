@@ -30,7 +30,7 @@ Signatures = Mapping[Path, str]  # of the content of files and stores
 
 def run_sets(given: SetOptions, saving: Saving) -> Batch:
     with pipes_saved(given.checked()) as options, claimed_folder(Path(saving.output)), start(options) as job:
-        if not options.is_summary_only:
+        if not options.summary_only:
             return run_tasks(job, tasks_of(job, options), saving, job.record(given, command=f"{options.command} batch"))
         check_folder(Path(saving.output), options.command, saving.force, Batch.files(saving.report))
         summary = answer(job, options)

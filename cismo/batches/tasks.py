@@ -77,7 +77,7 @@ def tasks_for_each_set(job: Job, points: Sequence[Task]) -> list[Task]:
 
 
 def _gets_folders(options: SetOptions) -> bool:
-    return options.has_many_sets and not options.is_summary_only
+    return options.has_many_sets and not options.summary_only
 
 
 def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:

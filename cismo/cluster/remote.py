@@ -16,7 +16,7 @@ from typing import Any
 import distributed
 
 from cismo.cluster import progress
-from cismo.cluster.runner import Item, Load, Result, Runner, Tasks, gpu_failure, without_device
+from cismo.cluster.runner import Item, Load, Runner, Tasks, Value, gpu_failure, without_device
 from cismo.cluster.servers import GPU, worker_has_gpu, worker_is_restarted
 from cismo.engine.device import cuda_words, is_cuda_fault
 from cismo.errors import CismoError
@@ -67,7 +67,7 @@ class ClusterRunner(Runner):
         """Until the first has come, any worker may bring one."""
         return self._count_gpus() or self.width
 
-    def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+    def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         results = self._completed(label, without_device(function, items), "cpu", Load.NO_KERNELS)
         return reduce(operator.add, (result for _, result in results))
 

@@ -19,7 +19,7 @@ from cismo.errors import CismoError
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 Tasks = Sequence[Callable[[str], Any]]  # each takes the name of a device
 Gather = Callable[[list[Any]], list[Any]]
 FAN_IN = 4
@@ -60,16 +60,16 @@ class Runner:
         """How many GPUs the tasks on a GPU are spread over."""
         return 1
 
-    def map(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         return self._run(label, without_device(function, items), "cpu", Load.NO_KERNELS)
 
     def compute(
-        self, label: str, function: Callable[[Item, str], Result], items: Sequence[Item], load: Load = Load.KERNELS
-    ) -> list[Result]:
+        self, label: str, function: Callable[[Item, str], Value], items: Sequence[Item], load: Load = Load.KERNELS
+    ) -> list[Value]:
         """As `map`, for tasks that run kernels. Each is also given the device's name."""
         return self._run(label, [partial(_on_device, function, item) for item in items], self.device, load)
 
-    def analyses(self, label: str, function: Callable[[Item, "Runner"], Result], items: Sequence[Item]) -> list[Result]:
+    def analyses(self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item]) -> list[Value]:
         """As `map`, for whole analyses. Each is given a runner of one thread, which weighs a GPU for all of them."""
         run = partial(_with_runner, function, len(items) / self.width)
         device = "auto" if self._undecided else self.device
@@ -78,7 +78,7 @@ class Runner:
             self.device = "gpu"
         return [result for result, _ in outcomes]
 
-    def sum(self, label: str, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+    def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         """The sum of the results, of which few exist at a time. They are added in any order, so use integers."""
         return self._on_threads(label, without_device(function, items), "cpu", _tree_sum)[0]
 
@@ -129,23 +129,23 @@ def gpu_failure(words: str) -> CismoError:
     return CismoError(f"The GPU failed: {words}. Run the command again, or use --device cpu.")
 
 
-def without_device(function: Callable[[Item], Result], items: Sequence[Item]) -> Tasks:
+def without_device(function: Callable[[Item], Value], items: Sequence[Item]) -> Tasks:
     return [partial(_without_device, function, item) for item in items]
 
 
-def _without_device(function: Callable[[Item], Result], item: Item, device: str) -> Result:
+def _without_device(function: Callable[[Item], Value], item: Item, device: str) -> Value:
     return function(item)
 
 
 def _with_runner(
-    function: Callable[[Item, Runner], Result], repeats: float, item: Item, device: str
-) -> tuple[Result, str]:
+    function: Callable[[Item, Runner], Value], repeats: float, item: Item, device: str
+) -> tuple[Value, str]:
     runner = Runner(device, 1)
     runner._repeats, runner._is_within_task = repeats, True
     return function(item, runner), runner.device
 
 
-def _on_device(function: Callable[[Item, str], Result], item: Item, device: str) -> Result:
+def _on_device(function: Callable[[Item, str], Value], item: Item, device: str) -> Value:
     try:
         return function(item, device)
     except MemoryError:

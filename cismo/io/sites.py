@@ -21,7 +21,7 @@ _BED_COLUMNS = ("chromosome", "start", "end", "name", "score", "strand")
 
 
 @dataclass(frozen=True)
-class Regions:
+class ResultRegions:
     """The regions of an analysis, as columns. A site's `sequence` is a row of these."""
 
     name: Array
@@ -93,7 +93,7 @@ class SiteGroup:
     extra: Mapping[str, Array] = field(default_factory=dict)  # further columns, of numbers or of bytes
 
 
-def site_frame(groups: Iterable[SiteGroup], regions: Regions, columns: Sequence[str]) -> Any:
+def site_frame(groups: Iterable[SiteGroup], regions: ResultRegions, columns: Sequence[str]) -> Any:
     """sites.tsv as a DataFrame."""
     import pandas as pd
     import pyarrow as pa
@@ -103,7 +103,7 @@ def site_frame(groups: Iterable[SiteGroup], regions: Regions, columns: Sequence[
     return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=list(columns))
 
 
-def write_sites(folder: Path, groups: Iterable[SiteGroup], regions: Regions, columns: Sequence[str]) -> None:
+def write_sites(folder: Path, groups: Iterable[SiteGroup], regions: ResultRegions, columns: Sequence[str]) -> None:
     """sites.tsv, and sites.bed if the regions have genome coordinates."""
     labels = _Labels(regions, guarded=True)
     with ExitStack() as stack:
@@ -117,7 +117,7 @@ def write_sites(folder: Path, groups: Iterable[SiteGroup], regions: Regions, col
                 append_rows(bed, _in_genome(group, regions, labels), _BED_COLUMNS, quoted)
 
 
-def read_site_groups(path: Path, regions: Regions, text_columns: Iterable[str]) -> Iterator[SiteGroup]:
+def read_site_groups(path: Path, regions: ResultRegions, text_columns: Iterable[str]) -> Iterator[SiteGroup]:
     """What `write_sites` wrote."""
     import pandas as pd
 
@@ -136,7 +136,7 @@ def read_site_groups(path: Path, regions: Regions, text_columns: Iterable[str]) 
 class _Labels:
     """The regions' names in Arrow's form, made once for all groups. A file's are `guarded` against spreadsheets."""
 
-    def __init__(self, regions: Regions, guarded: bool) -> None:
+    def __init__(self, regions: ResultRegions, guarded: bool) -> None:
         self.guarded = guarded
         columns = [column.tolist() for column in (regions.name, regions.gene, regions.chromosome)]
         self.name, self.gene, self.chromosome = map(self.of, columns)
@@ -165,7 +165,7 @@ def _within_regions(group: SiteGroup, labels: _Labels) -> dict[str, Any]:
     }
 
 
-def _in_genome(group: SiteGroup, regions: Regions, labels: _Labels) -> dict[str, Any]:
+def _in_genome(group: SiteGroup, regions: ResultRegions, labels: _Labels) -> dict[str, Any]:
     sites = group.sites.take(regions.position[group.sites.sequence] >= 0)
     rows, is_flipped = sites.sequence, regions.strand[sites.sequence] < 0
     start = regions.position[rows] + np.where(is_flipped, regions.length[rows] - sites.start - group.width, sites.start)

@@ -21,6 +21,11 @@ def columns_of(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Table
     return {name: [row[name] for row in rows] for name in names}
 
 
+def named_columns(names: str, rows: Sequence[Sequence[Any]]) -> Table:
+    """`names` are separated by spaces."""
+    return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
+
+
 def rows_of(table: Table) -> list[dict[str, Any]]:
     columns = (column.tolist() if isinstance(column, np.ndarray) else column for column in table.values())
     return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -15,9 +15,10 @@ from cismo.errors import CismoError, examples
 from cismo.io.files import PathLike
 from cismo.io.source import Source
 from cismo.io.tables import read_rows
+from cismo.options.limits import PAPER_MISMATCHES
 
 OVERLAP = 5
-KEPT_RUN = 6
+KEPT_RUN = min(PAPER_MISMATCHES)  # the shortest word that is searched
 _HEADINGS = {
     "region": ("region", "gene"),
     "start": ("start",),

@@ -13,13 +13,12 @@ from cismo.engine.simulate.modules import plant_pair, plant_singles
 from cismo.io.fasta import write_fasta
 from cismo.io.maf import format_block
 from cismo.io.motifs import WRITERS, library_files, read_matrices
-from cismo.io.tsv import write_table
+from cismo.io.tsv import named_columns, write_table
 from cismo.options.tools import SimulateOptions
 
 Truth = list[tuple[int, PlantedSite]]  # each site with the number of its region
 PLANTED = {"singles": ("HNF4A", "NFYA", "CREB1"), "expression": ("HNF4A", "NFYA", "CREB1"), "pair": ("TFAP4", "MEF2A")}
 LIBRARY_SIZE = 120
-TRUTH_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence")
 
 
 def simulated_files(options: SimulateOptions) -> list[str]:
@@ -36,7 +35,7 @@ def write_simulation(folder: Path, options: SimulateOptions) -> None:
     )
     names = list(map(_name, range(options.regions)))
     truth = [(s.factor, names[n], s.start, s.end, "-" if s.reverse else "+", s.letters) for n, s in sites]
-    write_table(folder / "truth.tsv", {name: [row[i] for row in truth] for i, name in enumerate(TRUTH_COLUMNS)})
+    write_table(folder / "truth.tsv", named_columns("motif region start end strand sequence", truth))
     (folder / "genes.txt").write_text("".join(f"{name}\n" for name in names[: options.n_planted]))
     if options.kind == "expression":
         noise = options.noise * stream(options.seed, "noise").standard_normal(options.regions)

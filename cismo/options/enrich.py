@@ -38,10 +38,6 @@ class EnrichOptions(TableOptions, RankingOptions):
         bool, Option("For many sets, give only the summary and the table of activity, without a folder each.")
     ] = False
 
-    @property
-    def is_summary_only(self) -> bool:
-        return self.summary_only
-
     def without_effect(self) -> Iterator[Unused]:
         yield from super().without_effect()
         if not self.has_many_sets:

@@ -6,7 +6,6 @@ LONGEST_GAP = 255  # that a store counts before a base; no window of a mask is l
 PART_BASES = 1 << 19  # a store's part closes at this size
 
 PAPER_MISMATCHES = {6: 1, 8: 2, 10: 3, 12: 4}  # by the width of the word; other widths have no kernels
-MOST_MISMATCHES = 4
 NULL_ROUNDS = (12, 24, 48, 96)  # the null sets searched so far, after each round
 
 MOST_TERMS = 16  # of a module

@@ -7,7 +7,7 @@ from typing import Annotated
 from cismo.errors import CismoError, examples
 from cismo.options.declare import Option, Unused, depends
 from cismo.options.kinds import Library
-from cismo.options.limits import MOST_MISMATCHES, NULL_ROUNDS, PAPER_MISMATCHES
+from cismo.options.limits import NULL_ROUNDS, PAPER_MISMATCHES
 from cismo.options.shared import LIBRARY, MaskOrAutoOption, RankingOptions, StrandOption, TreatAsOption
 
 SEED_MISMATCHES = {6: 1, 8: 2, 10: 2}  # by the width of the word
@@ -42,7 +42,7 @@ class MotifsOptions(RankingOptions):
             "The mismatches allowed: one number, or one for each width. Without it, longer words are allowed more.",
             "1,2",
             least=0,
-            most=MOST_MISMATCHES,
+            most=max(PAPER_MISMATCHES.values()),
         ),
     ] = ()
     quorum: Annotated[float, Option("A word must match more than this share of the genes.", least=0, below=1)] = (

@@ -7,8 +7,8 @@ from typing import Annotated
 from cismo.options.declare import Option, Unused
 from cismo.options.kinds import Input
 from cismo.options.shared import (
-    CoreCutoffOption,
-    CutoffOption,
+    CORE_CUTOFF,
+    CUTOFF,
     LibraryOption,
     MaskOption,
     SetOptions,
@@ -23,8 +23,8 @@ class ScanOptions(SetOptions):
     command = "scan"
 
     library: LibraryOption
-    cutoff: CutoffOption = "minSUM"
-    core_cutoff: CoreCutoffOption = 0.0
+    cutoff: Annotated[str | float, CUTOFF] = "minSUM"
+    core_cutoff: Annotated[float, CORE_CUTOFF] = 0.0
     control: Annotated[
         Input | None,
         Option("Background for the cut-offs. Without it, the input, shuffled.", "STORE|FASTA", is_file=True),

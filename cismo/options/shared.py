@@ -24,7 +24,7 @@ _GENES = Option(
 _MASKS = "none, repeats, strict:T or window:T[:SIZE:THRESHOLD]; T counts species, or is a share such as 50%."
 MASK = Option(f"Which bases to leave out: {_MASKS}", "MASK", parse=parse_mask)
 DEVICE = Option("auto takes a GPU if there is one and the work repays its start.", changes_result=False)
-Device = Literal["auto", "cpu", "gpu"]
+DeviceName = Literal["auto", "cpu", "gpu"]
 OUTPUT = Option("Folder for the results.", "DIR", is_file=True, changes_result=False)
 
 InputOption = Annotated[Input, _INPUT]
@@ -58,8 +58,6 @@ CUTOFF = Option(
     "minFN, minSUM, minFP, a similarity such as 0.9, or a p-value such as p=1e-4.", "RULE", parse=parse_cutoff
 )
 CORE_CUTOFF = Option("The least core similarity of a site.", least=0, most=1)
-CutoffOption = Annotated[str | float, CUTOFF]
-CoreCutoffOption = Annotated[float, CORE_CUTOFF]
 ExpressionOption = Annotated[
     Expression | None,
     Option(
@@ -97,7 +95,7 @@ class Compute(Options):
 
     has_kernels: ClassVar[bool] = True
 
-    device: Annotated[Device, DEVICE] = "auto"
+    device: Annotated[DeviceName, DEVICE] = "auto"
     threads: Annotated[int | None, Option("CPU threads. Without it, all cores.", least=1, changes_result=False)] = None
     cluster: Annotated[
         object,
@@ -222,6 +220,8 @@ class _InputFirst(Options):
 class SetOptions(GeneChoice, Opening, Seeded, Compute, _InputFirst):
     """What every analysis of a set of genes has."""
 
+    summary_only = False  # an option of `enrich` alone
+
     genes: GeneSetsOption = None
     _: KW_ONLY
     by: Annotated[
@@ -231,10 +231,6 @@ class SetOptions(GeneChoice, Opening, Seeded, Compute, _InputFirst):
     @property
     def has_many_sets(self) -> bool:
         return is_gmt(self.genes) or isinstance(self.genes, Mapping) or self.by is not None
-
-    @property
-    def is_summary_only(self) -> bool:
-        return False
 
     def for_workers(self) -> Self:
         """A worker has a working folder of its own, and is in the cluster already."""

@@ -64,16 +64,11 @@ def parse_range(option: str, least: int, most: int, given: Range) -> tuple[int, 
     return int(match[1]), int(match[2] or match[1])
 
 
-class Shard(NamedTuple):
-    number: int
-    n_shards: int
-
-
-def parse_shard(text: str) -> Shard:
+def parse_shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)/([1-9]\d*)", text)
     if not match or int(match[1]) > int(match[2]):
         raise CismoError(f"--shard takes I/N with I from 1 to N (or 0 to N-1), not {text!r}.")
-    return Shard(int(match[1]), int(match[2]))
+    return int(match[1]), int(match[2])
 
 
 def is_gmt(genes: object) -> TypeGuard[str | Path]:

@@ -14,7 +14,7 @@ from cismo.options.shared import (
     MASK,
     OUTPUT,
     Compute,
-    Device,
+    DeviceName,
     ForceFileOption,
     ForceOption,
     Opening,
@@ -38,7 +38,7 @@ class RunOptions(Compute):
     shard: Annotated[
         str | None, Option("Do every Nth task; a last call without it writes the summary.", "I/N", parse=parse_shard)
     ] = None
-    device: Annotated[Device | None, replace(DEVICE, help=f"{DEVICE.help} Without it, as the config says.")] = None  # type: ignore[assignment]
+    device: Annotated[DeviceName | None, replace(DEVICE, help=f"{DEVICE.help} Without it, as the config says.")] = None  # type: ignore[assignment]
     dry_run: Annotated[bool, Option("Check the config and list its tasks, and do nothing.")] = False
     force: ForceOption = False
     report: ReportOption = True

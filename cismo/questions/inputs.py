@@ -20,10 +20,8 @@ from cismo.io.resident import resident
 from cismo.io.source import MemorySource, Source
 from cismo.methods.job import Job
 from cismo.options.declare import listed
-from cismo.options.enrich import AffinitiesOptions
 from cismo.options.kinds import Input, Library
 from cismo.options.shared import Anchoring, SetOptions
-from cismo.options.stores import LoadOptions
 
 log = logging.getLogger(__name__)
 MOST_FASTA_BYTES = 1 << 30
@@ -48,7 +46,7 @@ def open_source(
         return source.with_species(species) if species else source
 
 
-def open_input_of(job: Job, options: SetOptions | LoadOptions | AffinitiesOptions) -> Source:
+def open_input_of(job: Job, options: SetOptions) -> Source:
     downstream = options.downstream if isinstance(options, Anchoring) else None
     return open_source(job, options.input, options.names, options.species, downstream)
 

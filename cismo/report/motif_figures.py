@@ -14,7 +14,7 @@ from cismo.engine.compare import align
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
-from cismo.io.sites import Regions, SiteGroup
+from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
 from cismo.report.drawing import COLOURS, SET, Figure, canvas, draw_logo, draw_null, new_figure, short, styled
 from cismo.report.wording import chance
@@ -64,7 +64,7 @@ def _mark_anchor(axes: Axes, edges: Array) -> None:
 
 
 @styled()
-def evidence(score: float, p_value: float, null: Array, group: SiteGroup, regions: Regions) -> Figure:
+def evidence(score: float, p_value: float, null: Array, group: SiteGroup, regions: ResultRegions) -> Figure:
     figure = new_figure(8, 1.9)
     *nulls, profile = figure.subplots(1, 2 if len(null) else 1, squeeze=False)[0]
     for axes in nulls:
@@ -84,7 +84,7 @@ def evidence(score: float, p_value: float, null: Array, group: SiteGroup, region
 
 
 @styled()
-def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
+def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Figure:
     """Of as many matrices as there are colours. Regions with most sites come first."""
     names, conservation = regions.gene.tolist(), regions.conservation
     found = [(group.name or group.motif, group.width, group.sites) for group in groups[: len(COLOURS)]]
@@ -158,7 +158,7 @@ def site_map(regions: Regions, groups: Sequence[SiteGroup]) -> Figure:
 
 
 @styled()
-def positions(groups: Sequence[SiteGroup], regions: Regions) -> Figure:
+def positions(groups: Sequence[SiteGroup], regions: ResultRegions) -> Figure:
     anchors = regions.anchors.bases
     centres = [group.sites.start + group.width / 2 - anchors[group.sites.sequence] for group in groups]
     edges: Array = np.linspace(

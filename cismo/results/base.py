@@ -19,7 +19,7 @@ from cismo.io.files import PathLike
 from cismo.io.motifs import meme, read_written
 from cismo.io.output import staged_folder
 from cismo.io.promoters import Promoters
-from cismo.io.sites import SITE_COLUMNS, Regions, SiteGroup, read_site_groups, site_frame, write_sites
+from cismo.io.sites import SITE_COLUMNS, ResultRegions, SiteGroup, read_site_groups, site_frame, write_sites
 from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_table, write_table
 from cismo.methods.conservation import conservation
 from cismo.options.shared import Saving
@@ -128,7 +128,7 @@ def _with_seconds(timings: dict[str, Any], seconds: dict[str, float]) -> dict[st
 class ResultWithSites(Result):
     EXTRA_SITE_COLUMNS: ClassVar[tuple[str, ...]] = ()
 
-    regions: Regions
+    regions: ResultRegions
     site_groups: Iterable[SiteGroup]  # may be read again and again
 
     @classmethod
@@ -155,7 +155,7 @@ class ResultWithSites(Result):
 
     @classmethod
     def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        regions = Regions.from_table(read_table(folder / "regions.tsv", run["text_columns"]))
+        regions = ResultRegions.from_table(read_table(folder / "regions.tsv", run["text_columns"]))
         groups = list(read_site_groups(folder / "sites.tsv", regions, run["text_columns"]))
         return super()._read_fields(folder, run) | {"regions": regions, "site_groups": groups}
 
@@ -241,12 +241,12 @@ def _subject(run: dict[str, Any], labels: dict[str, Any]) -> str:
     return f"{run['set']['regions']:,} regions of {Path(given['input']).name}"
 
 
-def regions_of(promoters: Promoters) -> Regions:
+def regions_of(promoters: Promoters) -> ResultRegions:
     source, rows = promoters.source, promoters.rows
-    return Regions.of(source.catalog, rows, conservation(source, rows) if source.species else None)
+    return ResultRegions.of(source.catalog, rows, conservation(source, rows) if source.species else None)
 
 
-def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: Regions, **extra: Array) -> SiteGroup:
+def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: ResultRegions, **extra: Array) -> SiteGroup:
     letters = np.ascontiguousarray(to_ascii(sites.letters(sequences, matrix.width))).view(f"S{matrix.width}").ravel()
     if regions.conservation is not None:
         covered = (regions.offsets[sites.sequence] + sites.start)[:, None] + np.arange(matrix.width)

@@ -144,10 +144,8 @@ def _tasks(result: Batch) -> Section:
 
 def _activity(result: Batch) -> Section:
     table, section = result.tables["activity"], Section("Activity")
-    sets, row_of = (
-        [name for name in table if name not in FIRST_COLUMNS],
-        {motif: row for row, motif in enumerate(table["motif"])},
-    )
+    sets = [name for name in table if name not in FIRST_COLUMNS]
+    row_of = {motif: row for row, motif in enumerate(table["motif"])}
     matrices = [matrix for matrix in result.best if matrix.id in row_of]
     rows = [row_of[matrix.id] for matrix in matrices]
     z = np.nan_to_num(np.array([np.asarray(table[name])[rows] for name in sets], float).T)

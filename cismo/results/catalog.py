@@ -10,7 +10,7 @@ import numpy as np
 from cismo import report
 from cismo.engine.matrix import Matrix
 from cismo.io.genes import write_gmt
-from cismo.io.sites import Regions
+from cismo.io.sites import ResultRegions
 from cismo.io.tsv import columns_of, rows_of
 from cismo.report.page import Page, Section, methods_section
 from cismo.report.wording import library_name, place
@@ -157,7 +157,7 @@ def _logos(result: MotifCatalog, most: int) -> "report.drawing.Figure":
     return report.motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
 
 
-def _caption(row: dict[str, Any], regions: Regions) -> str:
+def _caption(row: dict[str, Any], regions: ResultRegions) -> str:
     rank = row["motif"].partition("_")[0]
     lines = [
         f"{rank}, like {row['best_match']}" if row["best_match"] else rank,

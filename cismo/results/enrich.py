@@ -19,7 +19,7 @@ from cismo.results.base import CLOSEST, IN_OVERVIEW, SIGNIFICANT, Finding, frame
 SMALL_CONTROL = 50
 FAMILIES_KEPT = 20  # of each direction, significant or not
 Row = dict[str, Any]
-RELATIVES_NAMED, MAPPED = 3, 3
+RELATIVES_NAMED = 3
 
 
 @dataclass(repr=False)
@@ -134,7 +134,8 @@ class Enrichment(Finding):
             f"enrichment.tsv lists all {len(self.tables['enrichment']['motif']):,} matrices.",
             "note",
         )
-        strongest = {row["motif"] for sign in (1, -1) for row in self.findings(sign)[:MAPPED]}
+        most = len(report.drawing.COLOURS) // 2
+        strongest = {row["motif"] for sign in (1, -1) for row in self.findings(sign)[:most]}
         if groups := [group for group in self.site_groups if group.motif in strongest]:
             where = ", each at its own end of the ranking" if is_ranking else ""
             self.add_site_map(section, "enriched", groups, f"the strongest findings{where}")

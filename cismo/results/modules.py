@@ -3,8 +3,9 @@
 import json
 import re
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
@@ -16,7 +17,7 @@ from cismo.engine.modules.model import Model
 from cismo.engine.modules.paper.fitness import PARTS as PAPER_PARTS
 from cismo.engine.scan.similarity import LEVELS
 from cismo.io.model_file import SavedModel, read_model, write_model
-from cismo.io.sites import Regions, SiteGroup
+from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
 from cismo.methods.modules.predict import Scored
 from cismo.methods.modules.search import ModuleSearch
@@ -44,6 +45,11 @@ class Figures(msgspec.Struct):
     added_auc: float | None = None
 
 
+def _validated(figure: str, meaning: str) -> float | None:
+    """An attribute of the result that gives one of its `Figures`."""
+    return cast(Any, property(attrgetter(f"figures.{figure}"), doc=f"{meaning}; None without validation."))
+
+
 @dataclass(repr=False)
 class ModuleResult(Finding):
     """What `modules` returns. It serves as the `model` of `predict`."""
@@ -57,6 +63,10 @@ class ModuleResult(Finding):
 
     scores = frame_of("scores", "A row for each promoter of the set and of its control, as in scores.tsv.")
     matrices = frame_of("matrices", "The matrices that the runs chose, and how often.")
+    heldout_auc = _validated("heldout_auc", "Of the model by itself, on promoters that the search had not seen")
+    baseline_auc = _validated("baseline_auc", "The held-out AUC of length and composition alone")
+    added_auc = _validated("added_auc", "What the model's matrices add to `baseline_auc`")
+    p_value = _validated("p_value", "Of what the matrices add on unseen promoters")
 
     @classmethod
     def of(cls, search: ModuleSearch, run: dict[str, Any]) -> Self:
@@ -73,26 +83,6 @@ class ModuleResult(Finding):
     def fitness(self) -> float:
         """On the promoters that the model was fitted to."""
         return self.figures.fitness
-
-    @property
-    def heldout_auc(self) -> float | None:
-        """Of the model by itself, on promoters that the search had not seen; None without validation."""
-        return self.figures.heldout_auc
-
-    @property
-    def baseline_auc(self) -> float | None:
-        """The held-out AUC of length and composition alone; None without validation."""
-        return self.figures.baseline_auc
-
-    @property
-    def added_auc(self) -> float | None:
-        """What the model's matrices add to `baseline_auc`; None without validation."""
-        return self.figures.added_auc
-
-    @property
-    def p_value(self) -> float | None:
-        """Of what the matrices add on unseen promoters; None without validation."""
-        return self.figures.p_value
 
     @property
     def is_significant(self) -> bool:
@@ -328,7 +318,7 @@ class Prediction(ResultWithSites):
         return text
 
 
-def _sites_behind(scored: Scored, regions: Regions) -> list[SiteGroup]:
+def _sites_behind(scored: Scored, regions: ResultRegions) -> list[SiteGroup]:
     groups, sequences = [], scored.promoters.load()
     for number, matrix in enumerate(scored.saved.library):
         own = scored.sites[scored.sites["matrix"] == number]

@@ -12,8 +12,8 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.locating import position_preference
 from cismo.engine.naming import gives_name
 from cismo.engine.placement.sites import Core
-from cismo.io.sites import Regions, SiteGroup
-from cismo.io.tsv import Table, columns_of, rows_of
+from cismo.io.sites import ResultRegions, SiteGroup
+from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.centring import Centring
 from cismo.methods.motifs.motif import Motif, MotifSearch
 from cismo.methods.spacing import Spaced
@@ -217,7 +217,7 @@ class MotifResult(Finding):
         return f"{text}. {named}"
 
 
-def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: Regions) -> dict[str, Any]:
+def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: ResultRegions) -> dict[str, Any]:
     alike = [match for match in motif.matches if gives_name(match.similarity, match.q_value)]
     genes = regions.gene[np.unique(motif.sites.sequence)].tolist()
     distinct = motif.distinct_sites or motif.sites
@@ -247,7 +247,7 @@ def _oligomer_table(search: MotifSearch) -> Table:
         for width, ranking in search.rankings.items()
         for rank, oligomer in enumerate(ranking, 1)
     ]
-    return _table(OLIGOMER_COLUMNS, rows)
+    return named_columns(OLIGOMER_COLUMNS, rows)
 
 
 def _match_table(motifs: list[Motif]) -> Table:
@@ -256,11 +256,7 @@ def _match_table(motifs: list[Motif]) -> Table:
         for motif in motifs
         for match in motif.matches
     ]
-    return _table(MATCH_COLUMNS, rows)
-
-
-def _table(names: str, rows: list[Any]) -> Table:
-    return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
+    return named_columns(MATCH_COLUMNS, rows)
 
 
 def _add_motif(section: Section, result: MotifResult, number: int, group: SiteGroup | None) -> None:
@@ -296,7 +292,7 @@ def _facts(result: MotifResult, row: dict[str, Any]) -> list[str]:
     return facts
 
 
-def _placement(regions: Regions, row: dict[str, Any]) -> list[str]:
+def _placement(regions: ResultRegions, row: dict[str, Any]) -> list[str]:
     are_peaks = regions.summit is not None
     if row.get("centre_p_value", 1) < CLUSTERED:
         where = regions.anchor_name if are_peaks else "the region's centre"

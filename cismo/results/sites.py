@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cismo.engine.scan.similarity import LEVELS, similarity
-from cismo.io.sites import Regions, SiteGroup
+from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.methods.scan import Scanned
 from cismo.results.base import Result, ResultWithSites, frame_of, regions_of, site_group
 
@@ -43,7 +43,7 @@ class _SiteGroups:
     """Made a matrix at a time, since a scan may have hundreds of millions of sites."""
 
     scanned: Scanned
-    regions: Regions
+    regions: ResultRegions
 
     def __iter__(self) -> Iterator[SiteGroup]:
         sequences = self.scanned.sequences

@@ -12,8 +12,8 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import describe
 from cismo.engine.scan.scanner import Hits
-from cismo.io.sites import Regions, SiteGroup
-from cismo.io.tsv import Table, columns_of, rows_of
+from cismo.io.sites import ResultRegions, SiteGroup
+from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.spacing import Spaced
 from cismo.report.page import Section
 from cismo.report.wording import chance, library_name
@@ -88,7 +88,7 @@ class SpacingResult(Finding):
 def spacing_tables(spaced: Spaced) -> dict[str, Table]:
     return {
         "spacing": columns_of(list(_spacing_rows(spaced)), SPACING_COLUMNS.split()),
-        "histograms": columns_of(list(_histogram_rows(spaced)), HISTOGRAM_COLUMNS.split()),
+        "histograms": named_columns(HISTOGRAM_COLUMNS, list(_histogram_rows(spaced))),
     }
 
 
@@ -152,15 +152,15 @@ def _spacing_rows(spaced: Spaced) -> Iterator[dict[str, Any]]:
         }
 
 
-def _histogram_rows(spaced: Spaced) -> Iterator[dict[str, Any]]:
+def _histogram_rows(spaced: Spaced) -> Iterator[tuple[Any, ...]]:
     for numbers, histogram in spaced.histograms.items():
         first, second = (spaced.cores[number] for number in numbers)
         for cell in np.argwhere(histogram.expected > 0).tolist():
             values = *describe(first, second, *cell), histogram.n_regions.item(*cell), histogram.expected.item(*cell)
-            yield dict(zip(HISTOGRAM_COLUMNS.split(), (first.matrix.id, second.matrix.id, *values), strict=True))
+            yield first.matrix.id, second.matrix.id, *values
 
 
-def _site_groups(spaced: Spaced, regions: Regions) -> Iterator[SiteGroup]:
+def _site_groups(spaced: Spaced, regions: ResultRegions) -> Iterator[SiteGroup]:
     """The sites of the best spacing of each significant group."""
     numbers, sequences = _group_numbers(spaced), spaced.promoters.load()
     keys, groups = defaultdict(list), defaultdict(list)  # by matrix
