@@ -11,14 +11,11 @@ from cismo.engine.dna import Sequences
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import affinity_space
 from cismo.engine.modules.index import SiteIndex
-from cismo.engine.modules.logic import TargetSums
-from cismo.engine.modules.objective import Search
-from cismo.engine.modules.paper.score import PaperScorer
-from cismo.engine.modules.paper.sweep import best_window
+from cismo.engine.modules.logic import Target, TargetSums
+from cismo.engine.modules.objective import EvolutionSettings, SearchGoal
+from cismo.engine.modules.paper.score import PaperScorer, best_window
 from cismo.engine.modules.population import Population
 from cismo.engine.modules.search import Run, evolve
-from cismo.engine.modules.settings import Settings
-from cismo.engine.modules.target import Target
 from cismo.engine.scan.similarity import LEVELS
 from cismo.io.motifs import read_matrices
 from cismo.methods.modules.runs import MOST_MODELS
@@ -76,9 +73,9 @@ def _evolve(name, data, n_runs):
         affinity_space(device, library, 0.5, Sequences.of(texts), np.array(list(map(len, texts))), 50),
         Target.of(np.arange(len(texts)) < 0.3 * len(texts)),
     )
-    settings = Settings.of(ModulesOptions("", library="", generations=GENERATIONS, patience=GENERATIONS))
+    settings = EvolutionSettings.of(ModulesOptions("", library="", generations=GENERATIONS, patience=GENERATIONS))
     orders = (np.random.default_rng(number).permutation(len(texts)) for number in range(1, n_runs // 4))
-    searches = [Search(own, settings) for own in (target, *map(target.reordered, orders))]
+    searches = [SearchGoal(own, settings) for own in (target, *map(target.reordered, orders))]
     runs = [Run(search, 0, (number, restart)) for number, search in enumerate(searches) for restart in range(4)]
     evolve(space, runs[:1])
 

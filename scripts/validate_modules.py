@@ -2,9 +2,9 @@
 
 python scripts/validate_modules.py [--paper] [--brief] [--seeds 10] [--data DIR] [--ranked TABLE] [CASE...]
 
-The cases are the simulations, the phases (or one by name), cut-phases, conservation, both-ends, targets, oct4-pair, oct4, muscle
-and ranked. The lasso that some are compared with needs scikit-learn. --brief leaves it out, and runs each search
-once instead of four times.
+The cases are the simulations, the phases (or one by name), cut-phases, conservation, both-ends, targets, oct4-pair,
+oct4, muscle and ranked. The lasso that some are compared with needs scikit-learn. --brief runs each search once
+instead of four times, and the phases without the lasso.
 """
 
 import argparse

@@ -8,13 +8,12 @@ import pytest
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
 from cismo.engine.modules.affinity.fitness import AffinityObjective
-from cismo.engine.modules.affinity.odds import odds_index
 from cismo.engine.modules.affinity.regression import Regression
-from cismo.engine.modules.affinity.score import PER_BIT, AffinityScorer, TermValues
+from cismo.engine.modules.affinity.score import PER_BIT, AffinityScorer, TermValues, odds_index
+from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Group, Model, Module, Pair, Placement, Single
-from cismo.engine.modules.objective import Search
+from cismo.engine.modules.objective import SearchGoal
 from cismo.engine.modules.search import Run, evolve
-from cismo.engine.modules.target import Target
 from tests.naive import affinity_model as naive
 from tests.naive.oligomers import reverse_complement
 from tests.support import modules as planted
@@ -121,7 +120,7 @@ def with_words(seed, *words_at):
 
 def best_model(texts, in_set, **changes):
     settings = settings_with(**{"population": 60, "generations": 40, "patience": 20, "may_be_whole": True} | changes)
-    (outcome,) = evolve(space_of(Cpu(), "affinity", texts), [Run(Search(Target.of(in_set), settings), 0, ("a",))])
+    (outcome,) = evolve(space_of(Cpu(), "affinity", texts), [Run(SearchGoal(Target.of(in_set), settings), 0, ("a",))])
     return Model.from_array(outcome.model, planted.LIBRARY), outcome
 
 
@@ -132,20 +131,22 @@ def test_the_cost_of_a_model_by_hand():
     pair = Pair(("ap1", "x1"), (6, 6), "**", (1, 30), 0, None)
     modules = [Module(100, (ap1,), (), ANYWHERE), Module(100, (ap1, mef), (), Placement("end", 500))]
     models = stacked([Model((Group((m,)),)) for m in (*modules, Module(100, (), (pair,), ANYWHERE))], planted.LIBRARY)
-    _, parts = AffinityObjective(space, [Search(target, settings_with())]).complete(models, np.zeros(3, int))
+    _, parts = AffinityObjective(space, [SearchGoal(target, settings_with())]).complete(models, np.zeros(3, int))
     explained, cost = parts.T
-    assert 50 < explained[0] < explained[1] < 400
-    # Of 14 matrices a single costs the least, 3. The second pays 2 for its cut-off, a share, and 4 as a negative.
-    second = 3 + 2 + min(0.055 * explained[1], 10) + 4
+    assert 50 < explained[0] < explained[1]
+    # Of 14 matrices a single costs the least, 3. The second also pays a share, and 4 as a negative.
+    second = 3 + 0.05 * explained[1] + 4
     assert cost == pytest.approx([3, 3 + second + 5, 4 * math.log(14) + 8], abs=0.01)
 
 
 def test_a_barred_negative_weight_tells_nothing():
     texts = [with_words(n, *([("ap1", 100)] if n >= 30 else [])) for n in range(90)]
     space, target = space_of(Cpu(), "affinity", texts, planted.LIBRARY[:1]), Target.of(np.arange(90) < 30)
-    searches = [Search(target, settings_with(pairs=(0, 0), negative_weights=rule)) for rule in ("dear", "barred")]
-    dear, barred = evolve(space, [Run(search, 0, ()) for search in searches])
-    assert dear.scores[:30].mean() > dear.scores[30:].mean() + 0.3
+    searches = [
+        SearchGoal(target, settings_with(pairs=(0, 0), negative_weights=rule)) for rule in ("charged", "barred")
+    ]
+    charged, barred = evolve(space, [Run(search, 0, ()) for search in searches])
+    assert charged.scores[:30].mean() > charged.scores[30:].mean() + 0.3
     assert np.all(barred.scores == 0.5)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from cismo.engine.device import Cpu
-from cismo.engine.modules.objective import Search
+from cismo.engine.modules.logic import Target
+from cismo.engine.modules.objective import SearchGoal
 from cismo.engine.modules.search import Run, evolve
-from cismo.engine.modules.target import Target
 from tests.support.modules import LIBRARY, promoters_with_a_pair, settings_with, space_of
 
 TEXTS, TARGET = promoters_with_a_pair(12, 20), Target.of(np.arange(32) < 12)
@@ -19,13 +19,13 @@ def unlike_runs(modules):
     """Two restarts, a fold, a permutation and two tasks of a sweep."""
     settings = settings_with(modules=modules, distance=(12, 24), patience=3)
     search, other = (
-        Search(TARGET, settings),
+        SearchGoal(TARGET, settings),
         settings_with(modules=modules, window=(40, 40), distance=(20, 22), singles=(1, 3)),
     )
-    searches = [search, search, Search(TARGET.without(np.arange(32) % 4 == 0), settings)]
-    searches += [Search(TARGET.reordered(np.random.default_rng(0).permutation(32)), settings)]
-    searches += [Search(TARGET, replace(other, population=9, mutation=0.9, generations=5, weights=(1, 0, 0, 0, 1)))]
-    searches += [Search(TARGET, replace(other, population=31, survival=0.2, prune=False, miss_cost=0.2))]
+    searches = [search, search, SearchGoal(TARGET.without(np.arange(32) % 4 == 0), settings)]
+    searches += [SearchGoal(TARGET.reordered(np.random.default_rng(0).permutation(32)), settings)]
+    searches += [SearchGoal(TARGET, replace(other, population=9, mutation=0.9, generations=5, weights=(1, 0, 0, 0, 1)))]
+    searches += [SearchGoal(TARGET, replace(other, population=31, survival=0.2, prune=False, miss_cost=0.2))]
     return [Run(search, number % 2, ("run", number)) for number, search in enumerate(searches)]
 
 
@@ -60,7 +60,7 @@ def test_the_gpu_gives_the_cpus_results(kind, gpu):
 
 def test_more_runs_need_no_more_launches_and_a_generation_one_read(kind, gpu, soft_gpu):
     space, counts = space_of(gpu, kind, TEXTS, LIBRARY[:3]), {}
-    search = Search(TARGET, settings_with(population=5, generations=6, distance=(20, 22)))
+    search = SearchGoal(TARGET, settings_with(population=5, generations=6, distance=(20, 22)))
     for n_runs in (4, 40):
         soft_gpu.reset_counts()
         reads = []

@@ -8,11 +8,11 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
 from cismo.engine.modules.explain import listed_sites
 from cismo.engine.modules.index import SiteIndex
+from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Group, Model, Module, Pair, Single
-from cismo.engine.modules.objective import Search
+from cismo.engine.modules.objective import SearchGoal
 from cismo.engine.modules.paper.fitness import PaperObjective, paper_space
 from cismo.engine.modules.paper.score import PaperScorer
-from cismo.engine.modules.target import Target
 from cismo.engine.scan.scanner import Scanner
 from tests.naive import modules as naive
 from tests.naive.oligomers import reverse_complement
@@ -125,8 +125,8 @@ def test_fitness_equals_naive(device, with_values):
     models = [random_model(seed) for seed in range(30)]
     population, weights = stacked(models, MATRICES), (1, 2, 3, 0.4, 0.5)
     space = paper_space(device, MATRICES, index_of(texts), np.full(len(MATRICES), 5600), 60)
-    other = Search(Target.of(~in_a), settings_with())
-    search = Search(Target.of(in_a, values).without(left_out), settings_with(weights=weights, miss_cost=0.3))
+    other = SearchGoal(Target.of(~in_a), settings_with())
+    search = SearchGoal(Target.of(in_a, values).without(left_out), settings_with(weights=weights, miss_cost=0.3))
     objective, given = PaperObjective(space, [other, search]), (device.put(population), device.put(np.ones(30, int)))
     figures = map(device.get, (objective.complete(*given)[1], objective.evaluate(*given).fitness))
     for model, exact, parts, fitness in zip(models, space.scorer.promoter_scores(population), *figures, strict=True):

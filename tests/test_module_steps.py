@@ -8,16 +8,15 @@ import pytest
 from cismo.engine.device import Cpu
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import AffinityObjective
-from cismo.engine.modules.breeding import Rates, breed, first_models
-from cismo.engine.modules.genes import GenePool, Genes
+from cismo.engine.modules.breeding import GenePool, Genes, breed, first_models
 from cismo.engine.modules.hashing import Draws, distinct
+from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Group, Model, Module, Pair, Single
-from cismo.engine.modules.objective import Evaluation, Search
+from cismo.engine.modules.objective import Appraisal, SearchGoal
 from cismo.engine.modules.paper.fitness import PaperObjective
-from cismo.engine.modules.pruning import prune, tidy_pairs
+from cismo.engine.modules.population import rank
 from cismo.engine.modules.screening import screen
-from cismo.engine.modules.selection import rank
-from cismo.engine.modules.target import Target
+from cismo.engine.modules.search import prune, tidy_pairs
 from tests.support.data import matrix_for
 from tests.support.modules import LIBRARY, promoters_with_a_pair, settings_with, space_of
 
@@ -72,14 +71,14 @@ def finish(inquiry, figures_of):
         models = next(inquiry)
         while True:
             fitness, explained = np.array([figures_of(Model.from_array(own, LIBRARY)) for own in models], float).T
-            models = inquiry.send(Evaluation(fitness, explained, fitness))
+            models = inquiry.send(Appraisal(fitness, explained, fitness))
     except StopIteration as stop:
         return Model.from_array(stop.value, LIBRARY)
 
 
 def objective_of(kind, library=LIBRARY, **changes):
     space = space_of(Cpu(), kind, promoters_with_a_pair(10, 20), library)
-    return KINDS[kind](space, [Search(Target.of(np.arange(30) < 10), settings_with(**changes))])
+    return KINDS[kind](space, [SearchGoal(Target.of(np.arange(30) < 10), settings_with(**changes))])
 
 
 def module_of(*names):
@@ -153,7 +152,7 @@ def test_breeding_stays_within_the_limits_and_reaches_them(kind, singles, pairs,
     genes = Genes(pool, search_of, pool.bounds.take(search_of), Draws(np, np.arange(300, dtype=np.uint64)))
     first = population = first_models(genes, np.repeat(pool.no_module[None], 300, axis=0))
     for _ in range(20):
-        population = breed(genes, population, population[::-1], first[:, 0], Rates(0.6, 0.9), tune_only=False)
+        population = breed(genes, population, population[::-1], first[:, 0], (0.6, 0.9), tune_only=False)
     assert np.mean((population != first).any(axis=(1, 2, 3))) > 0.95
     models = [Model.from_array(array, library) for array in (*first, *population)]
     assert {len(model.modules) for model in models} == set(range(modules[0], modules[1] + 1))

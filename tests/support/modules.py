@@ -6,8 +6,8 @@ from cismo.engine.dna import Sequences
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import affinity_space
 from cismo.engine.modules.index import SiteIndex
+from cismo.engine.modules.objective import EvolutionSettings, Limits
 from cismo.engine.modules.paper.fitness import paper_space
-from cismo.engine.modules.settings import Limits, Settings
 from cismo.engine.scan.scanner import Scanner
 from tests.support.data import dna, matrix_for
 
@@ -26,7 +26,9 @@ def settings_with(**changes):
     limits = Limits((0, 3), (0, 1), (1, 1), (50, 100), (1, 30), (1, 2))
     limits = limits._replace(**{name: changes.pop(name) for name in Limits._fields if name in changes})
     usual = {"weights": (1, 1, 1, 0.1, 0.3), "miss_cost": 0.5, "population": 20, "generations": 8, "patience": 8}
-    return Settings(limits, **usual | {"survival": 0.4, "recombination": 0.6, "mutation": 0.3, "prune": True} | changes)
+    return EvolutionSettings(
+        limits, **usual | {"survival": 0.4, "recombination": 0.6, "mutation": 0.3, "prune": True} | changes
+    )
 
 
 def space_of(device, kind, texts, library=LIBRARY):

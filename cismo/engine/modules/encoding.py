@@ -49,6 +49,15 @@ def empty_population(n_models: int, n_modules: int, n_terms: int) -> Array:
 NO_TERM = empty_population(1, 1, 1)[0, 0, 1]
 
 
+def lone_singles(cutoffs: Array, window: int, anchor: int, impact: int, counts: Array | int) -> Array:
+    """Shape (matrices, variants, 1, 2, FIELDS): a model of one single for each of a matrix's `cutoffs`."""
+    models = empty_population(cutoffs.size, 1, 1).reshape(*cutoffs.shape, 1, 2, FIELDS)
+    headers, terms = models[:, :, 0, 0], models[:, :, 0, 1]
+    headers[..., WINDOW], headers[..., ANCHOR], terms[..., IMPACT] = window, anchor, impact
+    terms[..., FIRST], terms[..., CUTOFF], terms[..., COUNT] = np.arange(len(cutoffs))[:, None], cutoffs, counts
+    return models
+
+
 def has_term(modules: DeviceArray) -> DeviceArray:
     """Shape (..., places)."""
     return modules[..., 1:, FIRST] != ABSENT

@@ -1,5 +1,5 @@
 // The twin of _gather_sums in logic.py, one block a model.
-#from cismo.engine.modules.target import A, B
+#from cismo.engine.modules.logic import A, B
 #from cismo.engine.modules.logic import FALSE_CALLS, MISSED, N_SUMS, PRODUCT, SHIFT, STEPS, THRESHOLD
 #from cismo.engine.modules.encoding import MAX_SCORE, JOINED, NEGATED
 

@@ -1,7 +1,8 @@
-"""From the scores of modules to those of models, and to the exact sums that compare them with a target."""
+"""What a model's scores should follow, and the way from the scores of its modules to exact sums that compare them."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,12 +11,37 @@ from cismo.engine.dna import Array
 from cismo.engine.jit import kernel
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.encoding import MAX_SCORE
-from cismo.engine.modules.target import LEFT_OUT, A, B, Target
 
+LEFT_OUT, B, A = -1, 0, 1
+VALUE_BITS = 16
 SHIFT = 5  # the sums see scores in steps of 1/1024, so that fourth powers fit 64 bits
 STEPS = MAX_SCORE >> SHIFT
 # The sums of a model: powers 1 to 4 of the score in B, the same in A, then these.
 PRODUCT, THRESHOLD, MISSED, FALSE_CALLS, N_SUMS = range(8, 13)
+
+
+@dataclass(frozen=True)
+class Target:
+    labels: Array  # each promoter's set
+    values: Array  # each promoter's, scaled to whole numbers of VALUE_BITS
+
+    @classmethod
+    def of(cls, in_a: Array, values: Array | None = None) -> Self:
+        values = in_a.astype(float) if values is None else values
+        scaled = np.rint((values - values.min()) / (np.ptp(values) or 1) * ((1 << VALUE_BITS) - 1))
+        return cls(in_a.astype(np.int32), scaled.astype(np.int32))
+
+    def without(self, left_out: Array) -> "Target":
+        return Target(np.where(left_out, LEFT_OUT, self.labels).astype(np.int32), self.values)
+
+    def reordered(self, order: Array) -> "Target":
+        return Target(self.labels[order], self.values[order])
+
+    def moments(self) -> tuple[float, float]:
+        """The sum of the n values that are not left out, and their variance times n squared."""
+        values = self.values[self.labels != LEFT_OUT].astype(np.int64)
+        total = int(values.sum())
+        return float(total), float(len(values) * int(values @ values) - total**2)
 
 
 def logic_of(xp: Any, models: DeviceArray, row_of: DeviceArray) -> DeviceArray:

@@ -1,25 +1,88 @@
-"""What a search asks of a kind of model, for all searches that share a site index."""
+"""The settings of a search, and what it asks of a kind of model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from cismo.engine import fixed
 from cismo.engine.device import DeviceArray, Gpu
 from cismo.engine.dna import Array, offsets_of
-from cismo.engine.modules.logic import TargetSums
+from cismo.engine.modules import encoding as enc
+from cismo.engine.modules.logic import Target, TargetSums
 from cismo.engine.modules.scoring import Scorer
-from cismo.engine.modules.settings import Limits, Settings
-from cismo.engine.modules.target import Target
+from cismo.options.modules import USUAL_MATRICES, ModulesOptions
 
 Answer = TypeVar("Answer")
+NegativeWeights = Literal["free", "charged", "barred"]
 CPU_TABLE_BYTES, GPU_TABLE_BYTES = 1 << 28, 1 << 31  # of the scores that are held at once
 _R_SQUARED_STEPS = 1 << 20
+
+
+class Limits(NamedTuple):
+    """The least and the most of each thing in a model."""
+
+    singles: tuple[int, int]
+    pairs: tuple[int, int]
+    modules: tuple[int, int]
+    window: tuple[int, int]
+    distance: tuple[int, int]
+    count: tuple[int, int]  # type: ignore[assignment]
+    matrices: int = 2 * enc.MOST_TERMS  # the most in a module, where a pair counts as two
+    may_be_whole: bool = False  # whether a module of the affinity model may do without a window
+
+    @property
+    def n_places(self) -> int:
+        return self.singles[1] + self.pairs[1]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Runs can share a population if they agree in this."""
+        return self.modules[1], self.singles[1], self.pairs[1]
+
+
+@dataclass(frozen=True)
+class EvolutionSettings:
+    limits: Limits
+    weights: tuple[float, ...]  # of the parts of the paper's fitness
+    miss_cost: float
+    population: int
+    generations: int
+    patience: int
+    survival: float
+    recombination: float
+    mutation: float
+    prune: bool
+    negative_weights: NegativeWeights = "charged"  # in the affinity model
+
+    @classmethod
+    def of(cls, options: ModulesOptions, negative_weights: NegativeWeights = "charged") -> Self:
+        ranges: dict[str, Any] = {name: options.bounds(name) for name in Limits._fields if hasattr(options, name)}
+        limits = Limits(**ranges)
+        if options.window is None:
+            limits = limits._replace(may_be_whole=True)
+        else:
+            nearest, farthest = limits.distance
+            limits = limits._replace(distance=(nearest, max(nearest, min(farthest, limits.window[1] - 1))))
+        if not (options.paper or options.is_set("singles") or options.is_set("pairs")):
+            limits = limits._replace(matrices=USUAL_MATRICES)
+        return cls(
+            limits=limits,
+            weights=tuple(options.weights or ()),
+            miss_cost=options.miss_cost,
+            population=options.population,
+            generations=options.generations,
+            patience=options.patience,
+            survival=options.survival,
+            recombination=options.recombination,
+            mutation=options.mutation,
+            prune=options.prune,
+            negative_weights=negative_weights,
+        )
 
 
 @dataclass(frozen=True)
@@ -33,14 +96,14 @@ class SearchSpace:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class SearchGoal:
     """What restarts have in common."""
 
     target: Target
-    settings: Settings
+    settings: EvolutionSettings
 
 
-class Evaluation(NamedTuple):
+class Appraisal(NamedTuple):
     """An element for each model."""
 
     fitness: DeviceArray
@@ -65,7 +128,7 @@ class Mutations(NamedTuple):
 
 
 # A piece of a search that runs on the host: it yields models, is sent their evaluation, and at last returns.
-Inquiry = Generator[Array, Evaluation, Answer]
+Inquiry = Generator[Array, Appraisal, Answer]
 
 
 class Objective(ABC):
@@ -75,14 +138,14 @@ class Objective(ABC):
     progress: float  # a smaller gain of fitness over `patience` generations ends a run
     tuning_generations: int  # after pruning
 
-    def __init__(self, space: SearchSpace, searches: Sequence[Search]) -> None:
+    def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         self.space, self.searches, self.device = space, searches, space.scorer.device
         self.xp = self.device.xp
         self.sums = TargetSums(self.device, [s.target for s in searches], [s.settings.miss_cost for s in searches])
         self._logs = self.device.put(_log_table())
 
     @abstractmethod
-    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Evaluation: ...
+    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal: ...
 
     @abstractmethod
     def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
@@ -90,24 +153,25 @@ class Objective(ABC):
 
     @abstractmethod
     def lone_singles(self, limits: Limits) -> Array:
-        """Shape (matrices, variants, 1, 2, FIELDS): the models of one single by which matrices are screened."""
+        """The models of one single by which matrices are screened."""
 
     @abstractmethod
-    def margins(self, whole: Evaluation, without: Evaluation, alone: Evaluation, sizes: Array) -> Array:
+    def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         """By how much each part of a model, of `sizes` matrices, earns its place. Below 0, it does not."""
 
     @abstractmethod
     def negligible(self, fitness: float) -> float:
         """How much of this fitness a tidier pair may cost."""
 
-    def prepare(self, singles: Sequence[Array]) -> list[list[Array]]:
-        """Settle the fitness, given each search's best lone single of each matrix. Returns modules to begin with."""
-        return [[] for _ in singles]
+    def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
+        """Good modules to begin with, given the best lone single of each matrix."""
+        yield from ()
+        return []
 
-    def evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Evaluation:
+    def evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         """The host does not wait for a GPU."""
         pieces = [self._evaluate(models[chunk], search_of[chunk]) for chunk in self.chunks(models)]
-        return pieces[0] if len(pieces) == 1 else Evaluation(*map(self.xp.concatenate, zip(*pieces, strict=True)))
+        return pieces[0] if len(pieces) == 1 else Appraisal(*map(self.xp.concatenate, zip(*pieces, strict=True)))
 
     def chunks(self, models: DeviceArray) -> list[slice]:
         """Few enough models for a row of scores for each of their terms."""
@@ -134,7 +198,7 @@ class Objective(ABC):
             models, owners = np.concatenate(list(asked.values())), np.repeat(searches[list(asked)], sizes)
             figures = self.device.get(self.xp.stack(self.evaluate(self.device.put(models), self.device.put(owners))))
             ends = pairwise(offsets_of(sizes))
-            replies = {number: Evaluation(*figures[:, a:b]) for number, (a, b) in zip(asked, ends, strict=True)}
+            replies = {number: Appraisal(*figures[:, a:b]) for number, (a, b) in zip(asked, ends, strict=True)}
 
     def explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
         """From a table, since devices differ in the last bit of a logarithm."""

@@ -1,19 +1,19 @@
-"""The models of many runs as one population, which stays on the device."""
+"""The models of many runs as one population, which stays on the device, and which of them go on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cismo.engine.device import DeviceArray
 from cismo.engine.dna import Array, offsets_of
-from cismo.engine.modules.breeding import Rates, breed
-from cismo.engine.modules.genes import GenePool, Genes
-from cismo.engine.modules.hashing import Draws, subkeys
+from cismo.engine.modules.breeding import GenePool, Genes, breed
+from cismo.engine.modules.hashing import Draws, starts_group, subkeys
 from cismo.engine.modules.objective import Objective
-from cismo.engine.modules.selection import rank
 
 FITNESS_UNITS = 1 << 20  # selection sees fitness as a whole number of these
+NICHE_SHARE = 0.05  # of a run's parents
+_FITNESS_BITS = 43
 
 
 class Deme(NamedTuple):
@@ -114,7 +114,7 @@ class Population:
         self._child_keys = subkeys(put(keys)[run], self._children - self._child_starts)
         self._child_bounds = self._pool.bounds.take(self._child_searches)
         rates = put(np.array([(own.recombination, own.mutation) for own in settings], float))
-        self._child_rates = Rates(*xp.ascontiguousarray(rates[run].T))
+        self._child_rates = xp.ascontiguousarray(rates[run].T)
 
     def _assess(self, models: DeviceArray, search_of: DeviceArray) -> Members:
         fitness, keys = self._objective.evaluate(models, search_of).fitness, self._objective.space.scorer.keys
@@ -125,3 +125,34 @@ class Population:
         _, fitness, identity, niche = self._members
         order = rank(self._device.xp, self._run_of, fitness, identity, niche, self._n_parents)
         self._members = Members(*(column[order] for column in self._members))
+
+
+def rank(
+    xp: Any,
+    run_of: DeviceArray,
+    fitness: DeviceArray,
+    identity: DeviceArray,
+    niche: DeviceArray,
+    n_parents: DeviceArray,
+) -> DeviceArray:
+    """The order of the models: run by run, and in each the best distinct ones first.
+
+    Variants of one model beyond their share come after those, or they would crowd out all others. Copies come last.
+    All arguments have an element for each model, `run_of` rises, and `n_parents` is that of the model's run.
+    """
+    by_fitness = xp.argsort((run_of << _FITNESS_BITS) - fitness, kind="stable")
+
+    keys = subkeys(identity[by_fitness], run_of)
+    alike = xp.argsort(keys, kind="stable")
+    is_original = xp.empty(len(keys), bool)
+    is_original[alike] = starts_group(xp, keys[alike])
+
+    keys = subkeys(niche[by_fitness], run_of)
+    alike = xp.argsort(keys, kind="stable")
+    keys, counted = keys[alike], is_original[alike]
+    n_before = counted.cumsum() - counted
+    n_better_variants = xp.empty(len(keys), np.int64)
+    n_better_variants[alike] = n_before - n_before[xp.searchsorted(keys, keys)]
+
+    is_crowding = n_better_variants + 1 > xp.maximum(n_parents * NICHE_SHARE, 1)
+    return by_fitness[xp.argsort(3 * run_of + xp.where(is_original, is_crowding, 2), kind="stable")]

@@ -1,17 +1,91 @@
-"""What the scorers of both models share."""
+"""What the scorers of both models share.
+
+For the CPU's vectors, promoters are cut into tiles, and 16 tiles of like length lie side by side in a vector's lanes,
+each with its sites in order of level: a cut-off then ends the list. Tiles have a bounded length, so time is
+proportional to the sites.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cismo.engine import simd
 from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.hashing import Keys
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.logic import combine, logic_of
-from cismo.engine.modules.tiles import make_tiles
+from cismo.engine.simd import splat, where
+
+LANES = 16
+STRIDE = 1000
+LEVEL_SHIFT, STRAND_SHIFT, CENTRE_MASK = 18, 16, 0xFFFF
+
+
+class Tiles(NamedTuple):
+    slots: Array  # (slots * LANES): a site's level, strands and doubled centre within its tile; 0 if it is empty
+    first_slot: Array  # (matrices * blocks + 1), where a block is 16 tiles
+    promoters: Array  # (tiles)
+    starts: Array  # (tiles), doubled
+    own_lengths: Array  # (tiles), doubled; what lies beyond is also in the next tile
+
+
+def make_tiles(index: SiteIndex, overlap: int) -> Tiles:
+    """Any stretch of `overlap` bases lies whole in a tile."""
+    stride = max(STRIDE, overlap)
+    n_tiles = np.maximum(1, -(-(index.lengths - overlap) // stride))
+    promoters = np.repeat(np.arange(index.n_promoters), n_tiles)
+    numbers = np.arange(len(promoters)) - np.repeat(n_tiles.cumsum() - n_tiles, n_tiles)
+    starts, full_length = 2 * stride * numbers, 2 * (stride + overlap)
+    own_lengths = np.where(numbers == n_tiles[promoters] - 1, full_length, 2 * stride)
+    order = np.argsort(np.minimum(2 * index.lengths[promoters] - starts, full_length), kind="stable")
+    tiles = np.stack([promoters, starts, starts + full_length, own_lengths], axis=1)[order]
+    tiles = np.concatenate([tiles, np.zeros((-len(tiles) % LANES, 4), np.int64)])
+    ranges = _tile_ranges(index.offsets, index.centres, tiles, len(index.widths), index.n_promoters)
+    depths = (ranges[..., 1] - ranges[..., 0]).reshape(-1, LANES).max(axis=1)
+    first_slot = np.concatenate([[0], depths.cumsum()])
+    slots = simd.aligned_zeros(int(first_slot[-1]) * LANES, np.int32)
+    _fill_slots(index.centres, index.marks, tiles, ranges, first_slot, slots)
+    return Tiles(slots, first_slot, *(tiles[:, column].astype(np.int32) for column in (0, 1, 3)))
+
+
+@helper
+def faces(sites: Any, facing: int, leftward: Any) -> Any:
+    """Whether the sites in a slot have a pair member's orientation, given the direction in which the pair runs."""
+    mirrored = (facing & 1) << 1 | facing >> 1
+    return (sites & where(leftward, splat(np.int32(mirrored << STRAND_SHIFT)), facing << STRAND_SHIFT)) >= 1
+
+
+@kernel
+def _tile_ranges(offsets: Array, centres: Array, tiles: Array, n_matrices: int, n_promoters: int) -> Array:
+    ranges = np.empty((n_matrices, len(tiles), 2), np.int64)
+    for matrix in range(n_matrices):
+        for tile in range(len(tiles)):
+            for edge in range(2):
+                at = matrix * n_promoters + tiles[tile, 0]
+                low, high = offsets[at], offsets[at + 1]
+                while low < high:
+                    middle = low + high >> 1
+                    low, high = (middle + 1, high) if centres[middle] < tiles[tile, 1 + edge] else (low, middle)
+                ranges[matrix, tile, edge] = low
+    return ranges
+
+
+@kernel
+def _fill_slots(centres: Array, marks: Array, tiles: Array, ranges: Array, first_slot: Array, slots: Array) -> None:
+    for matrix in range(len(ranges)):
+        for tile in range(len(tiles)):
+            top = first_slot[(matrix * len(tiles) + tile) // LANES] * LANES + tile % LANES
+            for site in range(ranges[matrix, tile, 0], ranges[matrix, tile, 1]):
+                packed = marks[site] << STRAND_SHIFT | centres[site] - tiles[tile, 1]
+                at = top + (site - ranges[matrix, tile, 0]) * LANES
+                while at > top and slots[at - LANES] < packed:
+                    slots[at] = slots[at - LANES]
+                    at -= LANES
+                slots[at] = packed
 
 
 class ModuleScores(NamedTuple):

@@ -8,8 +8,7 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.objective import Inquiry, Objective
-from cismo.engine.modules.settings import Limits
+from cismo.engine.modules.objective import Inquiry, Limits, Objective
 from cismo.errors import CismoError
 
 _LOOSELY_PAIRED, _DISTANCE_STEPS = 10, 6
@@ -38,12 +37,7 @@ def screen(objective: Objective) -> list[Screen]:
     needed = max(own.singles[0] for own in limits)
     if (n_unlike := len(unrelated_matrices(objective.space.rivals, needed))) < needed:
         raise CismoError(f"The library has {n_unlike} unlike matrices, too few for {needed} singles; lower --singles.")
-    screens = objective.answer((_screen_terms(objective, own) for own in limits), numbers)
-    fitted = objective.prepare([own.singles for own in screens])
-    return [
-        own._replace(seeds=np.concatenate([*(module[None] for module in modules), own.seeds]))
-        for own, modules in zip(screens, fitted, strict=True)
-    ]
+    return objective.answer((_screen_terms(objective, own) for own in limits), numbers)
 
 
 def _screen_terms(objective: Objective, limits: Limits) -> Inquiry[Screen]:
@@ -72,7 +66,8 @@ def _screen_terms(objective: Objective, limits: Limits) -> Inquiry[Screen]:
         pairs = np.concatenate([loose, sharp])[np.argsort(turns, kind="stable")]
     seeds = enc.empty_population(len(pairs), 1, limits.n_places)[:, 0]
     seeds[:, 0], seeds[:, min(1 + limits.singles[1], limits.n_places)] = best_single[0, 0], pairs
-    return Screen(draws, singles, best_single, seeds)
+    fitted = yield from objective.first_modules(limits, singles)
+    return Screen(draws, singles, best_single, np.array([*fitted, *seeds], np.int32).reshape(-1, *seeds.shape[1:]))
 
 
 def _best_pairs(template: Array, pairs: Array) -> Inquiry[Array]:

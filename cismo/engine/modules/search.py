@@ -1,6 +1,6 @@
 """Runs of the genetic algorithm, from their first models to a pruned one each. All advance as one population."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -11,14 +11,12 @@ from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import AffinityObjective
 from cismo.engine.modules.affinity.score import AffinityScorer
-from cismo.engine.modules.breeding import first_models
-from cismo.engine.modules.genes import GenePool, Genes
+from cismo.engine.modules.breeding import GenePool, Genes, first_models
 from cismo.engine.modules.hashing import Draws, subkeys
 from cismo.engine.modules.logic import SHIFT, THRESHOLD, logic_of
-from cismo.engine.modules.objective import Objective, Search, SearchSpace
+from cismo.engine.modules.objective import Appraisal, Inquiry, Limits, Objective, SearchGoal, SearchSpace
 from cismo.engine.modules.paper.fitness import PaperObjective
 from cismo.engine.modules.population import Deme, Population, places_in
-from cismo.engine.modules.pruning import prune, tidy_pairs
 from cismo.engine.modules.screening import Screen, screen
 from cismo.engine.randomness import stream
 
@@ -36,7 +34,7 @@ class State:
 
 @dataclass(frozen=True)
 class Run:
-    search: Search
+    search: SearchGoal
     seed: int
     name: tuple[str | int, ...]  # of its random numbers
     state: State | None = None  # to go on from
@@ -46,7 +44,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EvolvedModel:
     model: Array
     parts: Array  # of the fitness
     fitness: float
@@ -61,7 +59,9 @@ class Outcome:
 Observer = Callable[[float, Callable[[], dict[int, State]]], None]
 
 
-def evolve(space: SearchSpace, runs: Sequence[Run], observe: Observer = lambda done, states: None) -> list[Outcome]:
+def evolve(
+    space: SearchSpace, runs: Sequence[Run], observe: Observer = lambda done, states: None
+) -> list[EvolvedModel]:
     """Each run ends as it would alone. Their limits must have one `shape`."""
     numbers = {search: number for number, search in enumerate(dict.fromkeys(run.search for run in runs))}
     kind = AffinityObjective if isinstance(space.scorer, AffinityScorer) else PaperObjective
@@ -75,7 +75,7 @@ def evolve(space: SearchSpace, runs: Sequence[Run], observe: Observer = lambda d
     lone = _conclude(objective, np.array([own.best_single for own in screens]), np.arange(len(screens)))
     singles = [(int(model[0, 1, enc.FIRST]), scores) for model, *_, scores in lone]
     return [
-        Outcome(*figures, history, *singles[search])
+        EvolvedModel(*figures, history, *singles[search])
         for figures, history, search in zip(_conclude(objective, models, search_of), histories, search_of, strict=True)
     ]
 
@@ -158,7 +158,7 @@ def _simplify(objective: Objective, pool: GenePool, runs: Sequence[Run], search_
 
 
 def _conclude(objective: Objective, models: Array, search_of: Array) -> list[tuple[Array, Array, float, float, Array]]:
-    """For each model, the first fields of its `Outcome`."""
+    """For each model, the first fields of its `EvolvedModel`."""
     device, scorer = objective.device, objective.space.scorer
     rows: list[tuple[Array, Array, float, float, Array]] = []
     for chunk in objective.chunks(models):
@@ -171,3 +171,54 @@ def _conclude(objective: Objective, models: Array, search_of: Array) -> list[tup
         thresholds = ((steps << SHIFT) / enc.MAX_SCORE).tolist()
         rows += zip(own, parts, fitness.tolist(), thresholds, scorer.promoter_scores(own), strict=True)
     return rows
+
+
+def prune(objective: Objective, model: Array, limits: Limits) -> Inquiry[Array]:
+    """Drop the part that least earns its place, until all do."""
+    while options := list(_simplifications(model, limits)):
+        simpler, parts = map(np.array, zip(*options, strict=True))
+        figures = np.array((yield np.concatenate([model[None], simpler, parts])))
+        whole, without, alone = (Appraisal(*own) for own in np.split(figures, [1, 1 + len(options)], axis=1))
+        margins = objective.margins(whole, without, alone, enc.n_matrices(parts))
+        if margins.min() >= 0:
+            break
+        model = simpler[margins.argmin()]
+    return model
+
+
+def _simplifications(model: Array, limits: Limits) -> Iterator[tuple[Array, Array]]:
+    """The model without each part that the limits can spare, and that part alone."""
+    n_modules = int(enc.is_present(model).sum())
+    (blank,) = enc.empty_population(1, 1, model.shape[1] - 1)
+    for number in range(n_modules):
+        module = np.concatenate([model[number : number + 1], np.repeat(blank, len(model) - 1, axis=0)])
+        module[0, 0, enc.JOINED : enc.NEGATED + 1] = 0
+        if n_modules > limits.modules[0]:
+            simpler = np.concatenate([np.delete(model, number, axis=0), blank])
+            if number + 1 < n_modules and not model[number, 0, enc.JOINED] and simpler[number, 0, enc.JOINED]:
+                simpler[number, 0, enc.JOINED : enc.NEGATED + 1] = model[number, 0, enc.JOINED : enc.NEGATED + 1]
+            if not simpler[0, 0, enc.NEGATED]:
+                yield simpler, module
+        used = np.flatnonzero(enc.has_term(model[number])) + 1
+        singles, pairs = used[used <= limits.singles[1]], used[used > limits.singles[1]]
+        for rows, least in ((singles, limits.singles[0]), (pairs, limits.pairs[0])):
+            for row in rows if len(rows) > least and len(used) > 1 else ():
+                simpler, term = model.copy(), module.copy()
+                simpler[number, row] = enc.NO_TERM
+                term[0, 1:], term[0, row] = enc.NO_TERM, module[0, row]
+                if enc.holds_anchor(simpler[number]):
+                    yield simpler, term
+
+
+def tidy_pairs(model: Array, negligible: Callable[[float], float]) -> Inquiry[Array]:
+    """Free each orientation, and narrow each range of distances, as far as that costs next to nothing."""
+    for module, row in np.argwhere(enc.has_pair(model)) + np.array([0, 1]):
+        for field in (enc.FACING, enc.SECOND_FACING, enc.NEAREST, enc.FARTHEST):
+            term = model[module, row]
+            distances = np.unique(np.linspace(term[enc.NEAREST], term[enc.FARTHEST], 100).round())
+            values = {enc.NEAREST: distances[::-1], enc.FARTHEST: distances}.get(field, [enc.EITHER, term[field]])
+            candidates = np.repeat(model[None], len(values), axis=0)
+            candidates[:, module, row, field] = values
+            fitness = (yield candidates).fitness
+            model = candidates[np.argmax(fitness >= fitness.max() - negligible(fitness.max()))]
+    return model

@@ -1,4 +1,7 @@
-"""How well a search does on promoters that it has not seen."""
+"""How well a search does on promoters that it has not seen, beyond what length and composition alone predict.
+
+A `design` has a row for each promoter, and a column for each function of those, the constant included.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cismo.engine.dna import Array
+from cismo.engine.statistics import SMALLEST_P, logistic, logistic_log_odds, mid_ranks
 
 # No smooth function fits exactly. Where scores and values both follow composition, this share of what it explains of
 # them is taken to be left in both. Without that, values that are nearly free of noise would pass on the leftovers.
@@ -24,24 +28,14 @@ def assign_folds(in_a: Array, families: Array, n_folds: int, rng: np.random.Gene
     return fold_of[family]
 
 
-def mid_ranks(values: Array) -> Array:
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[which]
-
-
-def _rank_sum(scores: Array, in_a: Array) -> tuple[float, float, int]:
-    """Mann-Whitney's U less its mean, its variance given the ties, and the number of pairs."""
-    n, n_pairs = len(scores), int(in_a.sum() * (~in_a).sum())
-    if not n_pairs:
-        return 0.0, 0.0, 0
-    centred = mid_ranks(scores) - (n + 1) / 2
-    return float(centred[in_a].sum()), float(n_pairs * (centred @ centred) / (n * (n - 1))), n_pairs
-
-
 def held_out_auc(fold_scores: Sequence[Array], folds: Array, in_a: Array) -> float:
     """Promoters are compared only within a fold, since each fold has a model of its own."""
-    sums = [_rank_sum(scores[folds == fold], in_a[folds == fold]) for fold, scores in enumerate(fold_scores)]
-    return 0.5 + sum(excess for excess, _, _ in sums) / max(1, sum(n_pairs for _, _, n_pairs in sums))
+    excess, n_pairs = 0.0, 0
+    for fold, scores in enumerate(fold_scores):
+        ranks, own = mid_ranks(scores[folds == fold]), in_a[folds == fold]
+        excess += float((ranks[own] - (len(ranks) + 1) / 2).sum())
+        n_pairs += int(own.sum() * (~own).sum())
+    return 0.5 + excess / max(1, n_pairs)
 
 
 def held_out_p_value(
@@ -81,7 +75,7 @@ def held_out_p_value(
     # Folds train on each other's test promoters, which widens the null distribution (Nadeau & Bengio 2003).
     variance *= 1 + len(fold_scores) / (len(fold_scores) - 1)
     z = round(float(ranks @ labels - allowance) / math.sqrt(variance), 9)
-    return max(0.5 * math.erfc(z / math.sqrt(2)), 1e-300)
+    return max(0.5 * math.erfc(z / math.sqrt(2)), SMALLEST_P)
 
 
 def _linear(design: Array, values: Array) -> tuple[Array, Array, Array]:
@@ -92,19 +86,10 @@ def _linear(design: Array, values: Array) -> tuple[Array, Array, Array]:
 
 
 def _logistic(design: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Each label's variance, log odds and residual. Unlike a straight line, this fits a set that was cut at a certain
-    length, and leaves only the promoters near the cut to compare. A ridge of 1 keeps the log odds finite."""
-    design = design / np.maximum(np.sqrt((design**2).mean(axis=0)), 1e-9)
-    factors, ridge = np.zeros(design.shape[1]), np.eye(design.shape[1])
-    for _ in range(100):
-        log_odds = design @ factors
-        chances = 0.5 + 0.5 * np.tanh(log_odds / 2)
-        variances = np.maximum(chances * (1 - chances), 1e-12)
-        step = np.linalg.solve(design.T * variances @ design + ridge, design.T @ (labels - chances) - factors)
-        if np.abs(step).max() < 1e-9:
-            break
-        factors += step / max(1.0, np.abs(step).max())  # Newton's long steps may overshoot
-    return variances, log_odds, labels - chances
+    """Unlike a straight line, this fits a set that was cut at a certain length, and leaves only the promoters near the
+    cut to compare."""
+    chances = logistic(log_odds := logistic_log_odds(design, labels))
+    return np.maximum(chances * (1 - chances), 1e-12), log_odds, labels - chances
 
 
 def chance_shares(scores: Array, chance_scores: Array, thresholds: Array) -> Array:
@@ -112,3 +97,37 @@ def chance_shares(scores: Array, chance_scores: Array, thresholds: Array) -> Arr
     n_reaching, n_by_chance = (len(own) - np.searchsorted(np.sort(own), thresholds) for own in (scores, chance_scores))
     expected = len(scores) * (n_by_chance + 1) / (len(chance_scores) + 1)
     return np.where(n_reaching > 0, np.minimum(expected / np.maximum(n_reaching, 1), 1), 1)
+
+
+def trend(design: Array, values: Array, is_training: Array) -> Array:
+    """For every promoter. A regression that is shrunk by the share of its fit that chance would give (James and
+    Stein), so values without a trend get next to none."""
+    mean = values[is_training].mean()
+    centred = values[is_training] - mean
+    weights, _, n_terms, _ = np.linalg.lstsq(design[is_training], centred, rcond=1e-3)
+    fitted = design @ weights
+    explained = fitted[is_training] @ fitted[is_training]
+    by_chance = (centred @ centred - explained) * (n_terms - 1) / max(len(centred) - n_terms, 1)
+    return (mean + fitted * max(0.0, 1 - by_chance / max(explained, 1e-9))).round(9)
+
+
+def with_model(
+    design: Array, values: Array, folds: Array, fold_baselines: Sequence[Array], fold_scores: Sequence[Array]
+) -> list[Array]:
+    """Each fold's baseline, plus the part of its scores that does not follow length and composition.
+
+    That part's weight comes from the held-out scores of the other folds, as a model flatters those it was fitted to.
+    """
+    held_out = np.zeros(len(folds))
+    for fold, scores in enumerate(fold_scores):
+        if len(own := scores[folds == fold]) and np.ptp(own):
+            held_out[folds == fold] = (own - own.mean()) / own.std()
+    combined = []
+    for fold, baseline in enumerate(fold_baselines):
+        is_training, added = (folds != fold) & (folds >= 0), np.zeros(len(folds))
+        if is_training.any():
+            rest = held_out - trend(design, held_out, is_training)
+            known = rest[is_training]
+            added = rest * max(0.0, known @ (values - baseline)[is_training]) / max(known @ known, 1e-9)
+        combined.append((baseline + added).round(9))
+    return combined

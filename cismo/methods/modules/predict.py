@@ -1,4 +1,4 @@
-"""Applying a saved model to many promoters: a task per batch."""
+"""Applying a saved model to many promoters, a task per batch, and knowing those that it was fitted to."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,19 +8,19 @@ import numpy as np
 from cismo.cluster.runner import Runner
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
+from cismo.engine.masking import Mask
 from cismo.engine.matrix import Sites
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.affinity.odds import odds_index
-from cismo.engine.modules.affinity.score import AffinityScorer
+from cismo.engine.modules.affinity.score import AffinityScorer, odds_index
 from cismo.engine.modules.explain import listed_sites
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.paper.score import PaperScorer
 from cismo.engine.modules.scoring import Scorer
+from cismo.engine.provenance import sparse_sketch, touches
 from cismo.engine.scan.similarity import LEVELS, similarity
-from cismo.io.model_file import SavedModel
+from cismo.io.model_file import SavedModel, Training
 from cismo.io.promoters import Promoters
-from cismo.methods.modules.conserved import base_weights
-from cismo.methods.modules.origins import origins_for
+from cismo.methods.modules.regions import base_weights, origins_for
 from cismo.methods.scan import BATCH_BASES, Profile
 
 SITE_FIELDS = [(name, np.int64) for name in ("matrix", "module", "term", "promoter", "start", "reverse", "level")]
@@ -54,7 +54,7 @@ def _light(saved: SavedModel) -> SavedModel:
 
 def _scorer(saved: SavedModel, model: Array, promoters: Promoters, sequences: Sequences, device: str) -> Scorer:
     if saved.gc is not None:
-        weights = base_weights(promoters) / saved.mean_conservation if saved.mean_conservation else None
+        weights = base_weights([promoters], saved.mean_conservation)
         index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights)
         origins = origins_for(saved.model, promoters)
         return AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
@@ -92,3 +92,44 @@ def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple
             sites["level"][is_own] = np.rint(similarity(matrix, letters) * LEVELS)
     sites["promoter"] += first
     return scorer.promoter_scores(model[None])[0], sites
+
+
+def describe_training(promoters: Promoters, control: Promoters) -> Training:
+    real = [side for side in (promoters, control) if side.shuffle_seed is None]
+    sketch = np.unique(np.concatenate([sparse_sketch(*_dna_of(side)) for side in real]))
+    return Training(
+        set=_genes_with_copies(promoters),
+        control=_genes_with_copies(control) if control.shuffle_seed is None else [],
+        sketch=" ".join(f"{value:x}" for value in sketch.tolist()),
+        median_length=int(np.median(promoters.source.catalog.length)),
+        downstream=promoters.source.catalog.downstream,
+    )
+
+
+def fitted_as(training: Training | None, promoters: Promoters) -> Array:
+    """For each promoter, set, control or no. It needs the name and some of the DNA, as every file has a peak_1."""
+    if training is None:
+        return np.full(len(promoters), "unknown")
+    roles = dict.fromkeys(training.control, "control") | dict.fromkeys(training.set, "set")
+    fitted = np.array([roles.get(gene, "no") for gene in _genes_of(promoters)], "U7")
+    if len(named := np.flatnonzero(fitted != "no")):
+        sketch = np.array([int(word, 16) for word in training.sketch.split()], np.int64)
+        batches = replace(promoters, rows=promoters.rows[named]).batches(BATCH_BASES)
+        is_same = np.concatenate([touches(sketch, *_dna_of(batch), n_words=1) for batch in batches])
+        fitted[named[~is_same]] = "no"
+    return fitted
+
+
+def _genes_of(promoters: Promoters) -> list[str]:
+    return promoters.source.catalog.gene[promoters.rows].tolist()
+
+
+def _genes_with_copies(promoters: Promoters) -> list[str]:
+    """The search counts identical regions once, but the model fits them all."""
+    catalog = promoters.source.catalog
+    return catalog.gene[np.isin(catalog.fingerprint, catalog.fingerprint[promoters.rows])].tolist()
+
+
+def _dna_of(promoters: Promoters) -> tuple[Sequences, Array]:
+    """Unmasked, with its fingerprints."""
+    return replace(promoters, mask=Mask("none")).load(), promoters.source.catalog.fingerprint[promoters.rows]

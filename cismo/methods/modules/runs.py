@@ -19,13 +19,13 @@ from cismo.engine.modules.affinity.fitness import affinity_space
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.objective import SearchSpace
 from cismo.engine.modules.paper.fitness import paper_space
-from cismo.engine.modules.search import Outcome, Run, State, evolve
+from cismo.engine.modules.search import EvolvedModel, Run, State, evolve
 from cismo.io.checkpoints import Checkpoints
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.job import Job
-from cismo.methods.modules.conserved import base_weights
+from cismo.methods.modules.regions import base_weights
 from cismo.methods.scan import Profile
 
 CHECKPOINT_SECONDS = 10
@@ -36,7 +36,7 @@ SHORTEST_GENERATION = 0.01  # seconds; a task with less to do would spend most o
 
 
 @dataclass(frozen=True)
-class Odds:
+class OddsLibrary:
     """Matrices with their background, for the affinity model."""
 
     matrices: list[Matrix]
@@ -53,7 +53,7 @@ class Odds:
 @dataclass(frozen=True)
 class IndexRecipe:
     sets: tuple[Promoters, ...]
-    sites: Profile | Odds
+    sites: Profile | OddsLibrary
 
     @cached_property
     def key(self) -> str:
@@ -62,18 +62,16 @@ class IndexRecipe:
     @cached_property
     def seconds_per_model(self) -> float:
         n_bases = sum(int(promoters.lengths.sum()) for promoters in self.sets)
-        return n_bases / 1e6 * (AFFINITY_SECONDS if isinstance(self.sites, Odds) else PAPER_SECONDS)
+        return n_bases / 1e6 * (AFFINITY_SECONDS if isinstance(self.sites, OddsLibrary) else PAPER_SECONDS)
 
     def space(self, device: str, runs: Sequence[Run]) -> SearchSpace:
         sites, limits = self.sites, [run.search.settings.limits for run in runs]
-        reach = max(own.distance[1] if isinstance(sites, Odds) else own.window[1] for own in limits)
+        reach = max(own.distance[1] if isinstance(sites, OddsLibrary) else own.window[1] for own in limits)
 
         def build() -> SearchSpace:
             sequences = Sequences.join([promoters.load() for promoters in self.sets])
-            if isinstance(sites, Odds):
-                weights = None
-                if sites.mean_conservation:
-                    weights = np.concatenate(list(map(base_weights, self.sets))) / sites.mean_conservation
+            if isinstance(sites, OddsLibrary):
+                weights = base_weights(self.sets, sites.mean_conservation)
                 return affinity_space(
                     get_device(device), sites.matrices, sites.gc, sequences, sites.origins, reach, weights
                 )
@@ -95,7 +93,7 @@ class Order(NamedTuple):
         return identity_of([self.recipe.key, *searched, self.run.seed, self.run.name])
 
 
-def evolve_all(job: Job, orders: Sequence[Order]) -> list[Outcome]:
+def evolve_all(job: Job, orders: Sequence[Order]) -> list[EvolvedModel]:
     populations: dict[object, list[int]] = {}
     for number, (recipe, run) in enumerate(orders):
         populations.setdefault((recipe.key, run.search.settings.limits.shape), []).append(number)
@@ -120,12 +118,12 @@ def _count_tasks(runner: Runner, device: str, n_models: int, seconds: float, sec
     return max(min(round(share), int(seconds / SHORTEST_GENERATION)), -(-n_models // MOST_MODELS[device]))
 
 
-def _evolve(folder: Path | None, orders: list[Order], device: str) -> list[Outcome]:
+def _evolve(folder: Path | None, orders: list[Order], device: str) -> list[EvolvedModel]:
     """A run's checkpoint holds a state, or at last its outcome."""
     files = Checkpoints(Path(folder)) if folder else None
     keys = [order.key for order in orders] if files else []
     earlier = {number: found for number, key in enumerate(keys) if files and (found := files.load(key))}
-    outcomes = {number: Outcome(**found) for number, found in earlier.items() if "model" in found}
+    outcomes = {number: EvolvedModel(**found) for number, found in earlier.items() if "model" in found}
     pending = [number for number in range(len(orders)) if number not in outcomes]
     runs = [replace(orders[k].run, state=State(**earlier[k])) if k in earlier else orders[k].run for k in pending]
     saved_at = time.monotonic()

@@ -10,15 +10,14 @@ import numpy as np
 from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
-from cismo.engine.modules.affinity.odds import gc_content
-from cismo.engine.modules.baseline import trend
+from cismo.engine.modules.affinity.score import gc_content
 from cismo.engine.modules.encoding import PER_UNIT
+from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Model
-from cismo.engine.modules.objective import Search
+from cismo.engine.modules.objective import EvolutionSettings, NegativeWeights, SearchGoal
 from cismo.engine.modules.screening import unrelated_matrices
-from cismo.engine.modules.search import Outcome, Run
-from cismo.engine.modules.settings import NegativeWeights, Settings
-from cismo.engine.modules.target import Target
+from cismo.engine.modules.search import EvolvedModel, Run
+from cismo.engine.modules.trust import trend
 from cismo.engine.randomness import stream
 from cismo.engine.scan.cutoffs import Cutoff
 from cismo.engine.scan.similarity import LEVELS
@@ -29,13 +28,17 @@ from cismo.io.promoters import Promoters
 from cismo.methods.controls import Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
-from cismo.methods.modules.conserved import are_aligned_alike, mean_weights
-from cismo.methods.modules.held_out import find_exposure, motifs_of_fold
-from cismo.methods.modules.origins import origins_in_search
-from cismo.methods.modules.predict import Scored, apply_model
-from cismo.methods.modules.runs import IndexRecipe, Odds, Order, evolve_all
-from cismo.methods.modules.training import describe_training
-from cismo.methods.modules.validation import Composition, Validation, split_into_folds, validate
+from cismo.methods.modules.predict import Scored, apply_model, describe_training
+from cismo.methods.modules.regions import are_aligned_alike, mean_weights, origins_in_search
+from cismo.methods.modules.runs import IndexRecipe, OddsLibrary, Order, evolve_all
+from cismo.methods.modules.validation import (
+    Composition,
+    Validation,
+    find_exposure,
+    motifs_of_fold,
+    split_into_folds,
+    validate,
+)
 from cismo.methods.scan import Profile
 from cismo.options.modules import CONTROLS_PER_GENE, FEWEST_CONTROLS, ModulesOptions
 
@@ -56,7 +59,7 @@ class ModuleSearch:
     scored: Scored  # the set, under the best model
     control: Promoters
     is_compared: Array  # by promoter of the set, then of the control; not the middle of a ranking
-    best: Outcome
+    best: EvolvedModel
     best_single: Matrix
     families: list[Family]
     validation: Validation | None
@@ -75,7 +78,7 @@ def search_sets(
         orders = [plan.orders() for plan in plans]
         outcomes = iter(evolve_all(job, [order for own in orders for order in own]))
     for plan, own in zip(plans, orders, strict=True):
-        by_name: dict[str, list[Outcome]] = {}
+        by_name: dict[str, list[EvolvedModel]] = {}
         for order in own:
             by_name.setdefault(str(order.run.name[0]), []).append(next(outcomes))
         yield plan.conclude({name: sorted(runs, key=lambda run: -run.fitness) for name, runs in by_name.items()})
@@ -97,7 +100,7 @@ class _Plan:
             if options.split is None:
                 self.is_compared = in_set | comparison.ranking.low
             low_end = self.is_compared[~in_set]
-        self.settings = Settings.of(options, self._negative_weights())
+        self.settings = EvolutionSettings.of(options, self._negative_weights())
 
         may_negate = self.settings.limits.modules[1] > 1
         self.exposure = find_exposure(matrices, self.promoters, self.control, may_negate, low_end)
@@ -128,7 +131,7 @@ class _Plan:
         if self.normal_scores is not None:
             return "free"
         has_new_motifs = any(matrix.origin for matrix in self.matrices)
-        return "barred" if has_new_motifs or self.control.shuffle_seed is not None else "dear"
+        return "barred" if has_new_motifs or self.control.shuffle_seed is not None else "charged"
 
     def orders(self) -> list[Order]:
         orders = self._restarts("all", self.recipe, self.target)
@@ -141,7 +144,7 @@ class _Plan:
         return orders
 
     def _restarts(self, name: str, recipe: IndexRecipe, target: Target) -> list[Order]:
-        search = Search(target, self.settings)
+        search = SearchGoal(target, self.settings)
         return [Order(recipe, Run(search, self.options.seed, (name, k))) for k in range(self.options.restarts)]
 
     def _recipe_of_fold(self, hidden: Array) -> IndexRecipe | None:
@@ -158,12 +161,12 @@ class _Plan:
         if options.cutoff is None:
             gc = gc_content(self.sequences)
             mean = None if self.conservation is None else round(float(self.conservation.mean()), 4)
-            return IndexRecipe(sets, Odds(library, gc, mean, origins_in_search(*sets, options.treat_as)))
+            return IndexRecipe(sets, OddsLibrary(library, gc, mean, origins_in_search(*sets, options.treat_as)))
         levels = Cutoff.parse(options.cutoff).levels(self.job.cpu, library, lambda: self.control_sequences)
         levels = np.clip(levels // PER_UNIT * PER_UNIT, PER_UNIT, LEVELS)
         return IndexRecipe(sets, Profile(library, levels, options.core_cutoff or 0.0))
 
-    def conclude(self, outcomes: dict[str, list[Outcome]]) -> ModuleSearch:
+    def conclude(self, outcomes: dict[str, list[EvolvedModel]]) -> ModuleSearch:
         """`outcomes` has the restarts of each search by its name, best first."""
         validation, held_out, exposure = None, self.folds.held_out(), self.exposure
         if held_out:
@@ -215,8 +218,8 @@ class _Plan:
             mask=str(mask),
             species=self.promoters.source.species if mask.votes or self.conservation is not None else [],
             core_cutoff=self.options.core_cutoff or 0.0,
-            gc=sites.gc if isinstance(sites, Odds) else None,
-            mean_conservation=sites.mean_conservation if isinstance(sites, Odds) else None,
+            gc=sites.gc if isinstance(sites, OddsLibrary) else None,
+            mean_conservation=sites.mean_conservation if isinstance(sites, OddsLibrary) else None,
             training=describe_training(self.promoters, self.control),
             p_value=p_value,
         )

@@ -12,9 +12,8 @@ from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters
-from cismo.methods.modules.origins import warn_of_other_cuts
-from cismo.methods.modules.predict import Scored, apply_model, score_shuffles
-from cismo.methods.modules.training import fitted_as
+from cismo.methods.modules.predict import Scored, apply_model, fitted_as, score_shuffles
+from cismo.methods.modules.regions import warn_of_other_cuts
 from cismo.options.modules import USUAL_FDR, PredictOptions
 
 SHUFFLES_WANTED, SHUFFLED_BASES, MOST_COPIES = 20_000, 20_000_000, 200

@@ -1,6 +1,7 @@
-"""Cross-validation of the whole module search."""
+"""Cross-validation of the whole module search, which stays honest when the library holds motifs that cismo found."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,11 +9,17 @@ import numpy as np
 from cismo.engine import relatives
 from cismo.engine.composition.features import LENGTH_UNIT, count_bases, design_of, features
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.modules import baseline, trust
-from cismo.engine.modules.search import Outcome
+from cismo.engine.masking import Mask
+from cismo.engine.matrix import Matrix
+from cismo.engine.modules import trust
+from cismo.engine.modules.search import EvolvedModel
+from cismo.engine.provenance import Discovery
 from cismo.engine.randomness import stream
-from cismo.errors import CismoError
+from cismo.errors import CismoError, examples
 from cismo.io.promoters import Promoters
+from cismo.methods.controls import Comparison
+from cismo.methods.job import Job
+from cismo.methods.motifs.search import find_again
 
 USUAL_AUC, USUAL_PAPER_AUC = 0.63, 0.6  # of a model that tells ordinary DNA from its shuffles
 STRATUM, MOST_STRATA = 100, 32  # promoters; so the strata of all covariates cost a few percent of the evidence
@@ -85,7 +92,7 @@ class Composition:
 
 
 def validate(
-    winners: list[Outcome | None],
+    winners: list[EvolvedModel | None],
     folds: Folds,
     sets: tuple[Promoters, Promoters],
     untestable: Array,
@@ -104,8 +111,8 @@ def validate(
     scores = [winner.scores if winner else flat for winner in winners]
     single_scores = [winner.single_scores if winner else flat for winner in winners]
     followed = in_set.astype(float) if values is None else values
-    baselines = baseline.baselines(composition.smooth, followed, fold, len(winners))
-    combined = baseline.with_model(composition.smooth, followed, fold, baselines, scores)
+    baselines = [trust.trend(composition.smooth, followed, fold != number) for number in range(len(winners))]
+    combined = trust.with_model(composition.smooth, followed, fold, baselines, scores)
     auc, single_auc, baseline_auc, combined_auc = (
         trust.held_out_auc(own, np.where(is_compared, fold, -1), in_set)
         for own in (scores, single_scores, baselines, combined)
@@ -125,3 +132,68 @@ def validate(
             scores, fold, in_set, folds.family, composition.with_strata(), usual_auc, values
         ),
     )
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What the searches that made a library have seen of a set."""
+
+    seen: Array  # by promoter of the set, then of the control; those that a kept matrix was found in
+    kept: list[Matrix]  # the matrices that every fold may use
+    repeated: dict[Discovery, int]  # the searches that each fold runs again, and how many motifs it takes of each
+    obstacle: str  # why no honest figure can be given; empty if one can
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.seen.any() or self.repeated or self.obstacle)
+
+
+def find_exposure(
+    matrices: Sequence[Matrix], promoters: Promoters, control: Promoters, may_negate: bool, low_end: Array | None
+) -> Exposure:
+    """`low_end` is given where a model follows the values of all genes, up or down. It marks those of the control
+    that the set is checked against."""
+    seen, repeated, obstacle = np.zeros(len(promoters), bool), dict[Discovery, int](), ""
+    seen_in_control = np.zeros(len(control), bool)
+    ranks: dict[Discovery, int] = {}
+    for origin in (matrix.origin for matrix in matrices if matrix.origin):
+        if origin.discovery:
+            ranks[origin.discovery] = max(origin.rank, ranks.get(origin.discovery, 0))
+    for discovery, n_motifs in ranks.items():
+        own = promoters.seen_by(discovery)
+        if own.mean() > 0.5:
+            repeated[discovery] = n_motifs
+            try:
+                Mask.parse(discovery.options.mask, len(promoters.source.species))
+            except CismoError:
+                obstacle = f"its motifs were found here under {discovery.options.mask}, which this input lacks"
+        else:
+            seen |= own
+            if low_end is not None:
+                seen_in_control |= control.seen_by(discovery)
+        if may_negate and control.shuffle_seed is None and control.seen_by(discovery).mean() > 0.5:
+            obstacle = "its motifs were found in the control"
+    if seen.mean() > 0.75:
+        obstacle = "its motifs were found in several parts of this set"
+    if low_end is not None and seen_in_control[low_end].mean() > 0.75:
+        obstacle = "its motifs were found in the genes with the lowest values"
+    if lost := [matrix.id for matrix in matrices if matrix.origin and not matrix.origin.discovery]:
+        obstacle = (
+            f"the library does not say in which genes {examples(lost, 3)} was found; "
+            "give the motifs.meme that `cismo motifs` writes"
+        )
+    kept = [matrix for matrix in matrices if not matrix.origin or matrix.origin.discovery not in repeated]
+    return Exposure(np.concatenate([seen, seen_in_control]), kept, repeated, obstacle)
+
+
+def motifs_of_fold(
+    job: Job, exposure: Exposure, comparison: Comparison, control: Promoters, held_out: Array
+) -> list[Matrix]:
+    """The new motifs of a search that sees neither the set's nor the control's `held_out` promoters."""
+    promoters, universe = comparison.promoters, comparison.universe
+    training = replace(promoters, rows=promoters.rows[~held_out[: len(promoters)]])
+    if universe is not None:
+        universe = replace(universe, rows=np.setdiff1d(universe.rows, control.rows[held_out[len(promoters) :]]))
+    blind = replace(comparison, promoters=training, universe=universe)
+    found = [matrix for discovery, n in exposure.repeated.items() for matrix in find_again(job, blind, discovery, n)]
+    return [replace(matrix, id=f"new{number}") for number, matrix in enumerate(found)]

@@ -10,35 +10,28 @@ from cismo.engine.device import Device, DeviceArray
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.affinity.odds import LEAST_LOG_ODDS, MOST_LOG_ODDS, odds_index
-from cismo.engine.modules.affinity.regression import Fit, Regression
-from cismo.engine.modules.affinity.score import AffinityScorer, length_factors
-from cismo.engine.modules.affinity.stepwise import stepwise_modules, surplus
+from cismo.engine.modules.affinity.regression import Regression, RidgeFit
+from cismo.engine.modules.affinity.score import (
+    LEAST_LOG_ODDS,
+    MOST_LOG_ODDS,
+    AffinityScorer,
+    length_factors,
+    odds_index,
+)
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.logic import logic_of
-from cismo.engine.modules.objective import Evaluation, Mutations, Objective, Search, SearchSpace
-from cismo.engine.modules.settings import Limits
-from cismo.engine.modules.target import LEFT_OUT, A, Target
+from cismo.engine.modules.objective import Appraisal, Inquiry, Limits, Mutations, Objective, SearchGoal, SearchSpace
 
 PARTS = ("explained", "cost")
 # The best of m unrelated matrices explains about 2 ln(m) by chance; a single costs that less the rebate.
 SINGLE_REBATE, LEAST_SINGLE_COST = 6.5, 3.0
 SPACING_COST = 8.0  # a pair costs 2 ln(m) for each member, and this for its distances and orientations
-CUTOFF_COST = 1.0  # for each step of a single's cut-off from the usual one
-WINDOW_COST, MODULE_COST = 5.0, 8.0
-# Each term after the first must also add this share of what the model explains, up to a limit. A clear model thus
-# stays free of strangers, while a faint one may draw on faint terms.
-SHARE, MOST_SHARE_COST = 0.055, 10.0
-# That share is waived, by degrees, where the rest of the library explains more than chance would: among many faint
-# signals, a faint term is likely to be one of them.
-SURPLUS_RANGE, FEWEST_FOR_SURPLUS = (0.4, 0.8), 50
-# With enough promoters anything explains something, so terms and windows also pay a share of what is beyond ample.
-AMPLE, EXCESS_SHARE = 400, 0.025
-NEGATIVE_COST, WARY_NEGATIVE_COST = 1.0, 3.0  # where negative weights are dear; the second is waived as the share is
-LINEAR_BEYOND = 0.5  # of R squared. Near a perfect fit the logarithm would pay any price for the least gain.
-# A term that explains this share by itself may not get the opposite sign. It would only bend the curve of a like term.
-CONTRARY_SHARE = 0.15
+WINDOW_COST, MODULE_COST, NEGATIVE_COST = 5.0, 8.0, 4.0
+# Each term after the first must also add this share of what the model explains. A clear model thus stays free of
+# strangers, while a faint one may draw on faint terms.
+TERM_SHARE = 0.05
 _SCREENED_CUTOFFS = np.array([1, 4])  # above a matrix's lowest
+_LENGTHS, _OFFSETS = 4, 16  # of the windows that the forward regression tries
 
 
 def affinity_space(
@@ -67,20 +60,6 @@ def _cutoff_ranges(index: SiteIndex) -> tuple[Array, Array]:
     return lowest, np.minimum(lowest + 7, MOST_LOG_ODDS - 1)
 
 
-def _flattery(target: Target) -> float:
-    """By what factor least squares overrates a rare term, such as a pair, that only a small set has.
-
-    Where k of its promoters have it, the term explains k (1 - p) / p for a set that is a share p of all promoters,
-    while twice its log likelihood ratio is -2 k ln(p).
-    """
-    is_counted = target.labels != LEFT_OUT
-    share = np.mean(target.labels[is_counted] == A)
-    if len(np.unique(target.values[is_counted])) != 2 or not 0 < share < 1:
-        return 1.0
-    share = min(share, 1 - share)
-    return max(1.0, round((1 - share) / share / (-2 * math.log(share)), 2))
-
-
 class AffinityObjective(Objective):
     mutations = Mutations(
         move_window=20,
@@ -97,7 +76,7 @@ class AffinityObjective(Objective):
     )
     progress, tuning_generations = 1.0, 0
 
-    def __init__(self, space: SearchSpace, searches: Sequence[Search]) -> None:
+    def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)
         assert isinstance(space.scorer, AffinityScorer)
         self._scorer = space.scorer
@@ -106,61 +85,44 @@ class AffinityObjective(Objective):
         self._charges_negatives = self.device.put(rules != "free")
         self._bars_negatives = self.device.put(rules == "barred")
         self._may_negate = self.device.put(np.array([s.settings.limits.modules[1] > 1 for s in searches]))
-        self._usual_cutoffs = self.device.put(space.lowest + 1)
-        self._flattery = self.device.put(np.array([_flattery(search.target) for search in searches]))
-        self._wariness = self.xp.ones(len(searches))
         chance = round(2 * math.log(len(space.lowest)), 3)
         self._single_cost = max(chance - SINGLE_REBATE, LEAST_SINGLE_COST)
         self._pair_cost = 2 * chance + SPACING_COST
 
-    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Evaluation:
+    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         explained, cost, fit = self._assess(models, search_of)
         whatever_the_signs = self.explained(fit.r_squared[:: models.shape[1]], search_of)
         # A matrix that marks the control is as promising as any where a module may be negated.
         promise = self.xp.where(self._may_negate[search_of], whatever_the_signs, explained - cost)
-        return Evaluation(explained - cost, whatever_the_signs, promise)
+        return Appraisal(explained - cost, whatever_the_signs, promise)
 
     def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         explained, cost, fit = self._assess(models, search_of)
         return self._with_weights(models, fit, search_of), self.xp.stack([explained, cost], axis=1)
 
-    def _assess(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray, Fit]:
+    def _assess(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray, RidgeFit]:
         """What each model explains and costs. Each of its modules is fitted to the target by itself."""
         xp, n_modules = self.xp, models.shape[1]
         modules = models.reshape(-1, *models.shape[2:])
         values = self._scorer.term_values(modules)
         fit = self._regression.fit(values, xp.repeat(search_of, n_modules))
-        r_squared, weights, lone = fit.r_squared, fit.weights, fit.lone_correlations
+        r_squared, weights = fit.r_squared, fit.weights
         if n_modules > 1:
             scores = self._scorer.weigh(self._with_weights(models, fit, search_of).reshape(modules.shape), values)
             sums = self.sums.gather(scores.table, logic_of(xp, models, scores.row_of), search_of)
             r_squared, weights = self.sums.r_squared(sums, search_of), weights * self._signs(models)
 
-        is_contrary = (lone * fit.weights < 0) & (lone * lone > CONTRARY_SHARE * fit.r_squared)
-        n_negative, n_contrary = (
-            flags.reshape(len(flags), -1, n_modules).sum(axis=(0, 2)) for flags in (weights < 0, is_contrary)
-        )
-        is_allowed = n_contrary + n_negative * self._bars_negatives[search_of] == 0
-        explained = self.explained(r_squared * is_allowed, search_of)
-        each_negative = (NEGATIVE_COST + WARY_NEGATIVE_COST * self._wariness) * self._charges_negatives
-        cost = self._cost(models, explained, search_of) + n_negative * each_negative[search_of]
+        n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
+        explained = self.explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
+        cost = self._cost(models, explained) + n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
         return explained, cost, fit
 
-    def explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        bent = self.xp.minimum(r_squared, LINEAR_BEYOND)
-        return super().explained(bent, search_of) + (r_squared - bent) / (1 - LINEAR_BEYOND) * self.sums.n[search_of]
-
-    def _cost(self, models: DeviceArray, explained: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        xp, flattery = self.xp, self._flattery[search_of]
+    def _cost(self, models: DeviceArray, explained: DeviceArray) -> DeviceArray:
         n_terms, n_pairs = enc.has_term(models).sum(axis=(1, 2)), enc.has_pair(models).sum(axis=(1, 2))
         n_windows, n_modules = (models[:, :, 0, enc.ANCHOR] > enc.WHOLE).sum(axis=1), enc.is_present(models).sum(axis=1)
-        cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_cost * flattery
-        terms, is_single = models[:, :, 1:], enc.has_term(models) & ~enc.has_pair(models)
-        steps = abs(terms[..., enc.CUTOFF] - self._usual_cutoffs[terms[..., enc.FIRST]])
-        cost += (steps * is_single).sum(axis=(1, 2)) * CUTOFF_COST * flattery
+        cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_cost
         cost += n_windows * WINDOW_COST + (n_modules - 1) * MODULE_COST
-        cost += (n_terms - 1) * xp.minimum(SHARE * explained, MOST_SHARE_COST) * self._wariness[search_of]
-        return cost + (n_terms - 1 + n_windows) * EXCESS_SHARE * xp.maximum(explained - AMPLE, 0)
+        return cost + (n_terms - 1) * TERM_SHARE * explained
 
     def _signs(self, models: DeviceArray) -> DeviceArray:
         """Shape (models * modules): -1 in a negated group, whose modules should score high where the target is low."""
@@ -169,7 +131,7 @@ class AffinityObjective(Objective):
             negated[:, number] |= negated[:, number - 1] & models[:, number, 0, enc.JOINED]
         return 1 - 2 * negated.ravel()
 
-    def _with_weights(self, models: DeviceArray, fit: Fit, search_of: DeviceArray) -> DeviceArray:
+    def _with_weights(self, models: DeviceArray, fit: RidgeFit, search_of: DeviceArray) -> DeviceArray:
         """The intercept gives the average promoter a sum of 0."""
         xp, modules = self.xp, models.reshape(-1, *models.shape[2:]).copy()
         weights = xp.rint(fit.weights * self._signs(models) * enc.WEIGHT_UNITS).clip(-enc.MOST_WEIGHT, enc.MOST_WEIGHT)
@@ -179,34 +141,51 @@ class AffinityObjective(Objective):
         return modules.reshape(models.shape)
 
     def lone_singles(self, limits: Limits) -> Array:
-        cutoffs = self.space.lowest[:, None] + _SCREENED_CUTOFFS
-        models = enc.empty_population(cutoffs.size, 1, 1).reshape(*cutoffs.shape, 1, 2, enc.FIELDS)
-        models[:, :, 0, 0, enc.WINDOW], models[:, :, 0, 0, enc.ANCHOR] = limits.window[1], enc.WHOLE
-        terms = models[:, :, 0, 1]
-        terms[..., enc.FIRST], terms[..., enc.CUTOFF], terms[..., enc.COUNT] = (
-            np.arange(len(cutoffs))[:, None],
-            cutoffs,
-            1,
-        )
-        return models
-
-    def prepare(self, singles: Sequence[Array]) -> list[list[Array]]:
-        def regress() -> list[list[Array]]:
-            step = self.mutations.window_step
-            inquiries = (stepwise_modules(self.space, limits[k], singles[k], step) for k in numbers)
-            return self.answer(inquiries, numbers)
-
-        limits, numbers = [search.settings.limits for search in self.searches], range(len(singles))
-        seeds = regress()
-        judged = [k for k in numbers if seeds[k] and len(singles[k]) >= FEWEST_FOR_SURPLUS]
-        surpluses = self.answer((surplus(self.space, seeds[k][0]) for k in judged), judged)
-        wariness = np.ones(len(singles))
-        wariness[judged] = np.interp(surpluses, SURPLUS_RANGE, (1, 0)).round(2)
-        self._wariness = self.device.put(wariness)
-        return regress()
+        return enc.lone_singles(self.space.lowest[:, None] + _SCREENED_CUTOFFS, limits.window[1], enc.WHOLE, 0, 1)
 
     def negligible(self, fitness: float) -> float:
         return max(1.0, 0.01 * fitness)
 
-    def margins(self, whole: Evaluation, without: Evaluation, alone: Evaluation, sizes: Array) -> Array:
+    def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         return whole.fitness - without.fitness
+
+    def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
+        """A forward regression: singles over the whole region and their best window; then singles in that window."""
+        if not limits.singles[1]:
+            return []
+        empty = enc.empty_population(1, 1, limits.n_places)[0, 0]
+        empty[0, [enc.WINDOW, enc.ANCHOR]] = limits.window[1], enc.WHOLE
+        everywhere = yield from _add_singles(limits, empty, singles)
+        placed = yield from self._best_window(limits, everywhere)
+        empty[0] = placed[0]
+        if placed[0, enc.ANCHOR] >= enc.BEST_SITE:
+            empty[1] = placed[1]
+        within = yield from _add_singles(limits, empty, singles)
+        replaced = yield from self._best_window(limits, within)
+        return [replaced, within, placed] + ([everywhere] if limits.may_be_whole else [])
+
+    def _best_window(self, limits: Limits, module: Array) -> Inquiry[Array]:
+        step = self.mutations.window_step
+        lengths = np.unique((np.geomspace(*limits.window, _LENGTHS) / step).round() * step).clip(*limits.window)
+        offsets = np.unique((np.linspace(*self.space.offsets, _OFFSETS) / step).round() * step)
+        places = [(enc.ORIGIN, 0), (enc.BEST_SITE + module[1, enc.FIRST], 0), *((enc.ORIGIN, at) for at in offsets)]
+        windows = [(length, *place) for place in places for length in lengths]
+        candidates = np.repeat(module[None], len(windows), axis=0)
+        candidates[:, 0, [enc.WINDOW, enc.ANCHOR, enc.OFFSET]] = windows
+        return candidates[(yield candidates[:, None]).fitness.argmax()]
+
+
+def _add_singles(limits: Limits, module: Array, singles: Array) -> Inquiry[Array]:
+    """Add the best of `singles` while that raises the fitness."""
+    best = -np.inf
+    for n_held in range(enc.has_term(module).sum(), min(limits.singles[1], limits.matrices - 2 * limits.pairs[0])):
+        others = np.delete(singles, module[1 : 1 + n_held, enc.FIRST], axis=0)
+        if not len(others):
+            break
+        candidates = np.repeat(module[None], len(others), axis=0)
+        candidates[:, 1 + n_held] = others
+        fitness = (yield candidates[:, None]).fitness
+        if fitness.max() <= best and n_held >= limits.singles[0]:
+            break
+        module, best = candidates[fitness.argmax()], fitness.max()
+    return module

@@ -12,16 +12,15 @@ from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
 from cismo.engine.modules.affinity.score import PER_BIT, TermValues
-from cismo.engine.modules.target import LEFT_OUT, VALUE_BITS, Target
+from cismo.engine.modules.logic import LEFT_OUT, VALUE_BITS, Target
 
 RIDGE = 15  # in squared bits: it takes the weight from a term that only a handful of promoters have
 _TARGET_BITS = 10
 _SUMMED_AT_ONCE = 2048  # products of 20 bits, in 32
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     r_squared: DeviceArray  # (modules), less the ridge's penalty
-    lone_correlations: DeviceArray  # (places, modules): of each term by itself
     weights: DeviceArray  # (places, modules), in standard deviations of the target for each bit
     means: DeviceArray  # (places, modules), in bits
 
@@ -36,15 +35,13 @@ class Regression:
         self._n, self._total = device.put(n), device.put(total)
         self._squares = device.put(np.maximum(n * (values * values).sum(axis=1) - total * total, 1) / n)
 
-    def fit(self, values: TermValues, search_of: DeviceArray) -> Fit:
+    def fit(self, values: TermValues, search_of: DeviceArray) -> RidgeFit:
         xp, n_places = self._device.xp, values.row_of.shape[1]
         products, n, squares = self._products(values, search_of), self._n[search_of], self._squares[search_of]
         sums = xp.concatenate([products[:, -1], self._total[search_of][None]])
         # The normal equations, of which only the upper triangle and the last column are meaningful.
         system = (n * products[:, :-1] - sums[:-1, None] * sums) / n
-        ridge, places = RIDGE * PER_BIT**2, xp.arange(n_places)
-        correlations = system[:, -1] / xp.sqrt((system[places, places] + ridge) * squares)
-        explained, pivots = xp.zeros(len(n)), []
+        ridge, explained, pivots = RIDGE * PER_BIT**2, xp.zeros(len(n)), []
         for k in range(n_places):
             pivots.append(system[k, k] + ridge)
             scaled = system[k, k + 1 :] / pivots[k]
@@ -54,9 +51,7 @@ class Regression:
         for k in reversed(range(n_places)):
             weights[k] /= pivots[k]
             weights[:k] -= system[:k, k] * weights[k]
-        return Fit(
-            explained / squares, correlations, weights * (PER_BIT / xp.sqrt(squares / n)), sums[:-1] / (n * PER_BIT)
-        )
+        return RidgeFit(explained / squares, weights * (PER_BIT / xp.sqrt(squares / n)), sums[:-1] / (n * PER_BIT))
 
     def _products(self, values: TermValues, search_of: DeviceArray) -> DeviceArray:
         """Shape (places, places + 2, modules): a term's products with itself and later terms, the target, and 1."""

@@ -1,24 +1,29 @@
-"""The affinity model's score of modules in every promoter.
+"""The affinity model's sites, weak ones included, and its score of modules in every promoter.
 
 A term's affinity is the summed strength of its sites, or pairs of sites, each weighted by where it lies. Its value is
 log2(1 + affinity / 2^cutoff). A module's score rises with the weighted sum of its terms' values.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cismo.engine.device import Device, DeviceArray, Gpu
-from cismo.engine.dna import Array
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.jit import helper, kernel
+from cismo.engine.matrix import Matrix, background_of
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.affinity.odds import best_centres
 from cismo.engine.modules.hashing import distinct
-from cismo.engine.modules.index import SiteIndex
-from cismo.engine.modules.scoring import ModuleScores, Scorer
-from cismo.engine.modules.tiles import CENTRE_MASK, LANES, LEVEL_SHIFT, faces
+from cismo.engine.modules.index import STRAND_BITS, SiteIndex
+from cismo.engine.modules.scoring import CENTRE_MASK, LANES, LEVEL_SHIFT, ModuleScores, Scorer, faces
+from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.sites import LogOdds
 from cismo.engine.simd import lane_bits, load, splat, store, where, within
 
+LEAST_LOG_ODDS, MOST_LOG_ODDS = 2, 13  # in nats
+PSEUDO_SHARE = 0.1  # of each column is background, so that no letter is impossible
 # A site weighs 64 in the window. Over a shoulder as long as the window, or this many bases, it falls to a fifth.
 PLACE_BITS, INSIDE, OUTSIDE, SHOULDER, SLOPE_BITS = 6, 64, 13, 150, 12
 WEAKEST_PAIR = 1 << 8  # the product of two strengths: log odds that sum to 8
@@ -30,6 +35,47 @@ PER_BIT = 32  # a term's value is a whole number of these, below 1024
 BEND = 355  # log2(1 + x) is within 0.008 of x + x (1 - x) BEND / 1024
 UNIT_SUM = enc.WEIGHT_UNITS * PER_BIT  # a weighted sum of 1
 _LEAST_OVERLAP = 200  # spares promoters of little over 1,000 bases a second tile
+
+
+def gc_content(sequences: Sequences) -> float:
+    """The background of the odds."""
+    return round(float(background_of(sequences.letter_frequencies()[1:3].sum())[1:3].sum()), 2)
+
+
+def odds_index(
+    device: Device, matrices: Sequence[Matrix], gc: float, sequences: Sequences, weights: Array | None = None
+) -> SiteIndex:
+    """A site's level is its strength: 2 to the power of its log odds in nats, which is its odds to the power 0.69.
+
+    The odds themselves would leave all to the best site. `weights` has a factor for a site centred on each base.
+    """
+    odds = LogOdds(matrices, background_of(gc), PSEUDO_SHARE)
+    least_levels = np.ceil(odds.levels_at_bits(LEAST_LOG_ODDS / np.log(2))).clip(1, LEVELS + 1)
+    hits = odds.scanner(device, least_levels).scan(sequences)
+    index = SiteIndex.of(hits, np.array([matrix.width for matrix in matrices]), sequences, merge_shifts=False)
+    marks, bounds = index.marks.copy(), index.offsets[:: index.n_promoters]
+    for number in range(len(matrices)):
+        own = slice(bounds[number], bounds[number + 1])
+        nats = odds.bits_by_level(number) * np.log(2)
+        strengths = (2 ** np.minimum(nats, MOST_LOG_ODDS))[marks[own] >> STRAND_BITS]
+        if weights is not None:
+            n_sites = np.diff(index.offsets[number * index.n_promoters :][: index.n_promoters + 1])
+            strengths *= weights[np.repeat(sequences.offsets[:-1], n_sites) + index.centres[own] // 2]
+        levels = np.rint(strengths).clip(1, 2**MOST_LOG_ODDS - 1).astype(np.uint16)
+        marks[own] = levels << STRAND_BITS | marks[own] & (1 << STRAND_BITS) - 1
+    return replace(index, marks=marks)
+
+
+@kernel
+def best_centres(offsets: Array, centres: Array, marks: Array, lengths: Array) -> Array:
+    """Shape (matrices, promoters): the doubled centre of the first strongest site, or else of the promoter."""
+    best = np.empty(len(offsets) - 1, np.int32)
+    for cell in range(len(best)):
+        strongest, best[cell] = 0, lengths[cell % len(lengths)]
+        for site in range(offsets[cell], offsets[cell + 1]):
+            if marks[site] >> STRAND_BITS > strongest:
+                strongest, best[cell] = marks[site] >> STRAND_BITS, centres[site]
+    return best.reshape(-1, len(lengths))
 
 
 class TermValues(NamedTuple):

@@ -12,9 +12,8 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.logic import FALSE_CALLS, MISSED, logic_of, ratio
-from cismo.engine.modules.objective import Evaluation, Mutations, Objective, Search, SearchSpace
+from cismo.engine.modules.objective import Appraisal, Limits, Mutations, Objective, SearchGoal, SearchSpace
 from cismo.engine.modules.paper.score import PaperScorer
-from cismo.engine.modules.settings import Limits
 
 PARTS = ("R", "T", "E", "N", "P")
 LENIENT, STRICT = 0, 15  # allowances, in pruning, for the cut-offs and counts that the search has tried
@@ -47,17 +46,17 @@ class PaperObjective(Objective):
     )
     progress, tuning_generations = 2e-4, 25
 
-    def __init__(self, space: SearchSpace, searches: Sequence[Search]) -> None:
+    def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)
         weights = np.array([search.settings.weights for search in searches], float)
         self._weights = self.device.put((weights / weights.sum(axis=1, keepdims=True)).T)
         self._miss_costs = self.device.put(np.array([search.settings.miss_cost for search in searches]))
         self._penalties = self.device.put(_PENALTY)
 
-    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Evaluation:
+    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         parts = self._parts(models, search_of)
         fitness = sum(part * weight for part, weight in zip(parts, self._weights[:, search_of], strict=True))
-        return Evaluation(fitness, self.explained(parts[0], search_of), parts[0] + parts[1] + parts[2])
+        return Appraisal(fitness, self.explained(parts[0], search_of), parts[0] + parts[1] + parts[2])
 
     def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         return models, self.xp.stack(self._parts(models, search_of), axis=1)
@@ -93,17 +92,13 @@ class PaperObjective(Objective):
     def lone_singles(self, limits: Limits) -> Array:
         lowest = self.space.lowest[:, None]
         cutoffs = np.repeat(lowest + (_SCREENED_CUTOFFS * (enc.CUTOFF_UNITS - lowest)).astype(np.int64), 2, axis=1)
-        models = enc.empty_population(cutoffs.size, 1, 1).reshape(*cutoffs.shape, 1, 2, enc.FIELDS)
-        models[:, :, 0, 0, enc.WINDOW] = limits.window[1]
-        terms = models[:, :, 0, 1]
-        terms[..., enc.FIRST], terms[..., enc.CUTOFF] = np.arange(len(lowest))[:, None], cutoffs
-        terms[..., enc.IMPACT], terms[..., enc.COUNT] = enc.IMPACT_UNITS, np.resize(limits.count, cutoffs.shape[1])
-        return models
+        counts = np.resize(limits.count, cutoffs.shape[1])
+        return enc.lone_singles(cutoffs, limits.window[1], enc.SLIDING, enc.IMPACT_UNITS, counts)
 
     def negligible(self, fitness: float) -> float:
         return 0.002
 
-    def margins(self, whole: Evaluation, without: Evaluation, alone: Evaluation, sizes: Array) -> Array:
+    def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         """A part must explain more than the best of a library of unrelated matrices would by chance."""
         chance = 2 * math.log(len(self.space.lowest))
         adds = (whole.explained - without.explained) / sizes

@@ -1,16 +1,21 @@
-"""The base of each region that a model's windows count from: its gene's start, or its summit."""
+"""What the affinity model knows of a region besides its letters: where its windows count from, and its conservation."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
-from cismo.engine.dna import Array
+from cismo.engine.conservation import weight_by_sum
+from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules.model import Model
 from cismo.io.model_file import SavedModel
 from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
+from cismo.io.source import Pieces
+from cismo.methods.conservation import conservation_sums
 
 log = logging.getLogger(__name__)
+UNCONSERVED = 0.02
 
 
 def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -> Array:
@@ -55,3 +60,21 @@ def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
             "The model counts positions from a gene's start, and these regions are taken to end there. If they run "
             "into their genes, say how far with --downstream."
         )
+
+
+def are_aligned_alike(promoters: Promoters, control: Promoters) -> bool:
+    """Shuffles, and pieces of longer regions, have no conservation of their own."""
+    is_whole = control.shuffle_seed is None and not isinstance(control.source, Pieces)
+    return is_whole and bool(promoters.source.species) and control.source.species == promoters.source.species
+
+
+def base_weights(sets: Sequence[Promoters], mean: float | None) -> Array | None:
+    """Of a site that is centred on each base of the regions, end to end, over their `mean`; None without that."""
+    return weight_by_sum(UNCONSERVED)[np.concatenate(list(map(conservation_sums, sets)))] / mean if mean else None
+
+
+def mean_weights(promoters: Promoters) -> Array:
+    """For each region."""
+    weights = weight_by_sum(UNCONSERVED)[conservation_sums(promoters)]
+    totals = np.append(0, weights.cumsum(dtype=float))[offsets_of(promoters.lengths)]
+    return np.diff(totals) / np.maximum(promoters.lengths, 1)
