@@ -133,7 +133,7 @@ def test_the_cost_of_a_model_by_hand():
     models = stacked([Model((Group((m,)),)) for m in (*modules, Module(100, (), (pair,), ANYWHERE))], planted.LIBRARY)
     _, parts = AffinityObjective(space, [SearchGoal(target, settings_with())]).complete(models, np.zeros(3, int))
     explained, cost = parts.T
-    assert 50 < explained[0] < explained[1]
+    assert 50 < explained[0] < explained[1] < 90
     # Of 14 matrices a single costs the least, 3. The second also pays a share, and 4 as a negative.
     second = 3 + 0.05 * explained[1] + 4
     assert cost == pytest.approx([3, 3 + second + 5, 4 * math.log(14) + 8], abs=0.01)
@@ -154,7 +154,10 @@ def test_learns_where_the_sites_lie():
     rng = random.Random(1)
     places = [rng.randint(380, 420) if n < 60 else rng.randint(0, 200) for n in range(180)]
     model, _ = best_model(
-        [with_words(n, ("ap1", at)) for n, at in enumerate(places)], np.arange(180) < 60, negative_weights="barred"
+        [with_words(n, ("ap1", at)) for n, at in enumerate(places)],
+        np.arange(180) < 60,
+        negative_weights="barred",
+        population=200,
     )
     assert model.matrices == ["ap1"]
     assert model.modules[0].placement.anchor == "start"

@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from cismo.engine import fixed
 from cismo.engine.device import DeviceArray, Gpu
 from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules import encoding as enc
@@ -20,7 +18,6 @@ from cismo.options.modules import USUAL_MATRICES, ModulesOptions
 Answer = TypeVar("Answer")
 NegativeWeights = Literal["free", "charged", "barred"]
 CPU_TABLE_BYTES, GPU_TABLE_BYTES = 1 << 28, 1 << 31  # of the scores that are held at once
-_R_SQUARED_STEPS = 1 << 20
 
 
 class Limits(NamedTuple):
@@ -107,7 +104,7 @@ class Appraisal(NamedTuple):
     """An element for each model."""
 
     fitness: DeviceArray
-    explained: DeviceArray  # -n ln(1 - R^2): twice the log likelihood ratio of a regression
+    explained: DeviceArray  # a regression's chi-squared
     promise: DeviceArray  # by which lone matrices are ranked
 
 
@@ -142,7 +139,6 @@ class Objective(ABC):
         self.space, self.searches, self.device = space, searches, space.scorer.device
         self.xp = self.device.xp
         self.sums = TargetSums(self.device, [s.target for s in searches], [s.settings.miss_cost for s in searches])
-        self._logs = self.device.put(_log_table())
 
     @abstractmethod
     def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal: ...
@@ -199,13 +195,3 @@ class Objective(ABC):
             figures = self.device.get(self.xp.stack(self.evaluate(self.device.put(models), self.device.put(owners))))
             ends = pairwise(offsets_of(sizes))
             replies = {number: Appraisal(*figures[:, a:b]) for number, (a, b) in zip(asked, ends, strict=True)}
-
-    def explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        """From a table, since devices differ in the last bit of a logarithm."""
-        left = self.xp.rint((1 - r_squared) * _R_SQUARED_STEPS).astype(np.int64).clip(1, _R_SQUARED_STEPS)
-        return (self._logs[_R_SQUARED_STEPS] - self._logs[left]) * self.sums.n[search_of] / fixed.ONE
-
-
-@cache
-def _log_table() -> Array:
-    return fixed.log_table(_R_SQUARED_STEPS)

@@ -1,4 +1,7 @@
-"""The affinity model's fitness: what a model explains, less what its parts cost, both as twice a log likelihood."""
+"""The affinity model's fitness: what a model explains, less what its parts cost.
+
+It explains n R^2, the score statistic. The likelihood ratio would pay any price for the least gain near a perfect fit.
+"""
 
 import math
 from collections.abc import Sequence
@@ -91,7 +94,7 @@ class AffinityObjective(Objective):
 
     def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         explained, cost, fit = self._assess(models, search_of)
-        whatever_the_signs = self.explained(fit.r_squared[:: models.shape[1]], search_of)
+        whatever_the_signs = fit.r_squared[:: models.shape[1]] * self.sums.n[search_of]
         # A matrix that marks the control is as promising as any where a module may be negated.
         promise = self.xp.where(self._may_negate[search_of], whatever_the_signs, explained - cost)
         return Appraisal(explained - cost, whatever_the_signs, promise)
@@ -113,7 +116,7 @@ class AffinityObjective(Objective):
             r_squared, weights = self.sums.r_squared(sums, search_of), weights * self._signs(models)
 
         n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
-        explained = self.explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
+        explained = r_squared * self.sums.n[search_of] * (n_negative * self._bars_negatives[search_of] == 0)
         cost = self._cost(models, explained) + n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
         return explained, cost, fit
 

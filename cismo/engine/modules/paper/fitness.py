@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
+from cismo.engine import fixed
 from cismo.engine.compare import twins
 from cismo.engine.device import Device, DeviceArray
 from cismo.engine.dna import Array
@@ -19,6 +21,12 @@ PARTS = ("R", "T", "E", "N", "P")
 LENIENT, STRICT = 0, 15  # allowances, in pruning, for the cut-offs and counts that the search has tried
 _SCREENED_CUTOFFS = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.95])  # of the way from a matrix's lowest to 1
 _PENALTY = (np.maximum(np.arange(1024), 1) ** -0.3).round(9)  # rounded, as libraries differ in the last bit
+_R_SQUARED_STEPS = 1 << 20
+
+
+@cache
+def _log_table() -> Array:
+    return fixed.log_table(_R_SQUARED_STEPS)
 
 
 def paper_space(
@@ -51,12 +59,17 @@ class PaperObjective(Objective):
         weights = np.array([search.settings.weights for search in searches], float)
         self._weights = self.device.put((weights / weights.sum(axis=1, keepdims=True)).T)
         self._miss_costs = self.device.put(np.array([search.settings.miss_cost for search in searches]))
-        self._penalties = self.device.put(_PENALTY)
+        self._penalties, self._logs = self.device.put(_PENALTY), self.device.put(_log_table())
 
     def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         parts = self._parts(models, search_of)
         fitness = sum(part * weight for part, weight in zip(parts, self._weights[:, search_of], strict=True))
-        return Appraisal(fitness, self.explained(parts[0], search_of), parts[0] + parts[1] + parts[2])
+        return Appraisal(fitness, self._explained(parts[0], search_of), parts[0] + parts[1] + parts[2])
+
+    def _explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
+        """-n ln(1 - R^2). It comes from a table, since devices differ in the last bit of a logarithm."""
+        left = self.xp.rint((1 - r_squared) * _R_SQUARED_STEPS).astype(np.int64).clip(1, _R_SQUARED_STEPS)
+        return (self._logs[_R_SQUARED_STEPS] - self._logs[left]) * self.sums.n[search_of] / fixed.ONE
 
     def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         return models, self.xp.stack(self._parts(models, search_of), axis=1)
