@@ -4,28 +4,33 @@ python scripts/validate_catalog.py [planted] [null] [yeast] [library] [--data DA
 """
 
 import argparse
-import logging
 import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from suites import questions
 
 import cismo
 from cismo.engine.compare import RELATIVES, TWINS, align
 from cismo.engine.dna import encode
 from cismo.engine.matrix import Matrix
 from cismo.engine.simulate.alignment import FACTORS
-from cismo.io.motifs import library_files, read_matrices
+from cismo.io.motifs import read_matrices
 
 SAME, BEST = 0.75, 60  # the similarity that counts as a find, among so many motifs
-SET_SUITES = ("yeast-targets", "yeast-diluted", "yeast-regulons")
+QUICK = {"library": "jaspar:diatoms", "threads": 1}  # names play no part
+
+
+def built(store, **options):
+    return store if store.exists() else cismo.build(store, threads=1, **options)
 
 
 def simulated(folder, **options):
-    data = cismo.simulate(folder / "data", compress=False, force=True, **options)
-    store = cismo.build(folder / "simulated.zarr", maf=data / "upstream.maf", force=True)
-    return cismo.catalog(store, library="jaspar:diatoms")
+    store = folder / f"simulated-{options['seed']}.zarr"
+    if not store.exists():
+        built(store, maf=cismo.simulate(folder / "data", compress=False, force=True, **options) / "upstream.maf")
+    return cismo.catalog(store, **QUICK)
 
 
 def planted(given, folder):
@@ -47,7 +52,7 @@ def null(given, folder):
 @cache
 def yeast_catalog(data, folder):
     inputs = {"maf": data / "yeast/upstream1000.maf.gz", "annotation": data / "yeast/genes.bed"}
-    return cismo.catalog(cismo.build(folder / "yeast.zarr", trim_at_genes=True, repeats="none", **inputs))
+    return cismo.catalog(built(folder / "yeast.zarr", trim_at_genes=True, repeats="none", **inputs), **QUICK)
 
 
 def is_plain_run(matrix):
@@ -66,27 +71,22 @@ def yeast(given, folder):
     print("  A/T runs:", *(matrix.id for matrix in best if is_plain_run(matrix)))
     for least in (SAME, TWINS):
         print(f"  like a better motif at {least}:", *(best[number].id for number in np.flatnonzero(to_better >= least)))
-    in_jaspar = align(best, read_matrices(*library_files("jaspar:fungi"))).similarity.max(axis=1) >= SAME
-    print(f"  {in_jaspar.sum()} resemble a fungal matrix of JASPAR")
 
 
 def library(given, folder):
-    """The cases in which `enrich` puts the right motif first, with the catalog and with JASPAR's fungi."""
-    store = cismo.build(folder / "promoters.zarr", fasta=given.data / "yeast/upstream800_noorf.fa.gz", repeats="none")
-    libraries = {"catalog": yeast_catalog(given.data, folder).found}
-    libraries["JASPAR"] = read_matrices(*library_files("jaspar:fungi"))
-    for suite in (*SET_SUITES, "yeast-ranked"):
-        expected = read_matrices(given.suites / suite / "expected.meme")
-        cases = {"genes": given.suites / suite / "sets.gmt"}
-        if suite not in SET_SUITES:
-            cases = {"expression": given.suites / suite / "values.tsv.gz", "each_column": True}
-        for name, matrices in libraries.items():
-            results = cismo.enrich(store, library=matrices, **cases).results
-            by_id, n_right = {matrix.id: matrix for matrix in matrices}, 0
-            for case, result in results.items():
-                right = [matrix for matrix in expected if matrix.id.split("/")[0] == case]
-                n_right += align([by_id[result.enrichment["motif"][0]]], right).similarity.max() >= RELATIVES
-            print(f"  {suite}, {name}: {n_right} of {len(results)}", flush=True)
+    """The cases in which `enrich` puts the right motif first, with the catalog as its library."""
+    store = built(folder / "promoters.zarr", fasta=given.data / "yeast/upstream800_noorf.fa.gz", repeats="none")
+    matrices, totals = {matrix.id: matrix for matrix in yeast_catalog(given.data, folder).found}, np.zeros(2, int)
+    for suite in ("yeast-targets", "yeast-diluted", "yeast-regulons", "yeast-ranked"):
+        expected, cases = read_matrices(given.suites / suite / "expected.meme"), questions(suite, given.suites / suite)
+        z = cismo.enrich(store, library=list(matrices.values()), summary_only=True, threads=1, **cases).activity
+        n_right, names = 0, z.columns[3:]
+        for case in names:
+            right = [matrix for matrix in expected if matrix.id.split("/")[0] == case]
+            n_right += align([matrices[z["motif"][z[case].idxmax()]]], right).similarity.max() >= RELATIVES
+        totals += n_right, len(names)
+        print(f"  {suite}: {n_right} of {len(names)}", flush=True)
+    print(f"  all: {totals[0]} of {totals[1]}")
 
 
 def main():
@@ -96,12 +96,12 @@ def main():
     parser.add_argument("--data", type=Path, help="the folder of real data, for yeast and library")
     parser.add_argument("--suites", type=Path, help="the folder of suites, for yeast and library")
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--stores", type=Path, help="a folder that keeps the stores from run to run")
     given = parser.parse_args()
-    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         for name in given.checks or (checks if given.data else ("planted", "null")):
             print(f"{name}: {checks[name].__doc__}", flush=True)
-            checks[name](given, Path(folder))
+            checks[name](given, given.stores or Path(folder))
 
 
 if __name__ == "__main__":
