@@ -42,7 +42,7 @@ def test_compiles_with_nvrtc_without_a_warning(nvrtc, file, architecture):
 
 def test_launch_checks_its_arguments(gpu):
     def launch(shells, n_words=16):
-        gpu.launch("oligomers/shells.cu", "spread_counts", (1,), shells, 2, n_words, 4)
+        gpu.launch("oligomers/background.cu", "spread_counts", (1,), shells, 2, n_words, 4)
 
     right = gpu.xp.zeros(64, np.int32)
     launch(right)

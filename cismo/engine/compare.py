@@ -25,7 +25,7 @@ class Alignments:
 
 def align(first: Sequence[Matrix], second: Sequence[Matrix]) -> Alignments:
     """The cosine between frequencies less a quarter, so that informative overhangs count against a match."""
-    return Targets([matrix.frequencies for matrix in second]).align([matrix.frequencies for matrix in first])
+    return StackedMatrices([matrix.frequencies for matrix in second]).align([matrix.frequencies for matrix in first])
 
 
 def similarities(first: Sequence[Array], second: Sequence[Array]) -> Array:
@@ -33,7 +33,7 @@ def similarities(first: Sequence[Array], second: Sequence[Array]) -> Array:
     return _similarities(_stack(first), _stack(second))
 
 
-class Targets:
+class StackedMatrices:
     """Matrices of frequencies, made ready for many others to be aligned with them."""
 
     def __init__(self, frequencies: Sequence[Array]) -> None:

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cismo.engine.compare import Targets
+from cismo.engine.compare import RELATIVES, StackedMatrices
+from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.randomness import stream
 from cismo.engine.statistics import q_values
 
 KEPT, N_DECOYS = 3, 2000
-NAMEABLE = 0.7  # a less similar match does not name a motif
 
 
 def gives_name(similarity: float, q_value: float) -> bool:
     """Whether a match is close, and chance would give fewer than half of the library's matches that are as close."""
-    return similarity >= NAMEABLE and q_value < 0.5
+    return similarity >= RELATIVES and q_value < 0.5
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Names:
     def __init__(self, library: Sequence[Matrix]) -> None:
         rng, frequencies = stream(0, "decoys"), [matrix.frequencies for matrix in library]
         originals = (frequencies[number] for number in rng.integers(0, len(library), N_DECOYS))
-        self.library, self.known = library, Targets(frequencies)
-        self.decoys = Targets([rng.permuted(rng.permutation(matrix), axis=1) for matrix in originals])
+        self.library, self.known = library, StackedMatrices(frequencies)
+        self.decoys = StackedMatrices([rng.permuted(rng.permutation(matrix), axis=1) for matrix in originals])
 
 
 def best_matches(motifs: Sequence[Matrix], names: Names) -> list[list[Match]]:
@@ -71,5 +71,5 @@ def best_matches(motifs: Sequence[Matrix], names: Names) -> list[list[Match]]:
     return matches
 
 
-def _stretched(similarity: np.ndarray) -> np.ndarray:
+def _stretched(similarity: Array) -> Array:
     return np.arctanh(np.clip(similarity, -0.999, 0.999))

@@ -1,5 +1,5 @@
-// The twin of folding.py.
-#from cismo.engine.oligomers.folding import PREFIX_LETTERS, SECOND_LETTERS, WORD, WORD_BITS
+// The folded code of packed.py.
+#from cismo.engine.oligomers.packed import PREFIX_LETTERS, SECOND_LETTERS, WORD, WORD_BITS
 
 __device__ __forceinline__ unsigned other_strand(unsigned folded) {
     return (folded & SECOND_LETTERS) << 2 | (folded >> 2 & SECOND_LETTERS);

@@ -1,4 +1,9 @@
-"""Sets of sequences laid out for the search kernels, with the sums that the kernels fill in."""
+"""Sets of sequences laid out for the search kernels, with the sums that the kernels fill in.
+
+The kernels work in a *folded* code. A word x1..xw is written x1, c(xw), x2, c(xw-1), ..., two bits a letter, where c
+complements. Distances stay as they were, and the reverse complement swaps the letters of each pair. So if a word is
+taken on the strand with the smaller code, only about half of all prefixes occur, and the kernels skip the rest.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
@@ -9,12 +14,33 @@ import numpy as np
 from cismo.engine.device import Device, DeviceArray, Gpu, blocks
 from cismo.engine.dna import Array, Sequences, offsets_of
 from cismo.engine.fixed import log_table
-from cismo.engine.jit import kernel
-from cismo.engine.oligomers.background import look_up
-from cismo.engine.oligomers.folding import SPREAD, WORD_BITS
+from cismo.engine.jit import helper, kernel
 from cismo.engine.words import run_length
 
 MOST_SETS = 255  # a set's number rides above the word in 32 bits
+WORD_BITS = 24
+WORD = (1 << WORD_BITS) - 1
+SECOND_LETTERS = 0x333333  # the bits of the second letter of each pair
+PREFIX_LETTERS = 4
+# SPREAD[half] puts a zero letter before each letter of half a word.
+SPREAD = np.array([sum((half >> 2 * j & 3) << 4 * j for j in range(6)) for half in range(4096)], np.uint32)
+# The four-letter prefixes that begin a word on its smaller strand, and each one's place among them.
+PREFIXES = np.array([p for p in range(4**PREFIX_LETTERS) if p <= (p & 0x33) << 2 | p >> 2 & 0x33], np.int32)
+PREFIX_RANK = np.searchsorted(PREFIXES, np.arange(4**PREFIX_LETTERS)).astype(np.int32)
+
+
+@helper
+def other_strand(folded: int) -> int:
+    return (folded & SECOND_LETTERS) << 2 | folded >> 2 & SECOND_LETTERS
+
+
+@helper
+def unfold(folded: int, width: int) -> int:
+    word = 0
+    for pair in range(width // 2):
+        letters = folded >> 2 * width - 4 - 4 * pair
+        word |= (letters >> 2 & 3) << 2 * (width - 1 - pair) | (3 - (letters & 3)) << 2 * pair
+    return word
 
 
 class PackedSets:
@@ -47,7 +73,7 @@ class PackedSets:
         for _, alike in groupby(range(len(tables)), lambda number: id(tables[number])):
             numbers = list(alike)
             own = slice(*self.first_candidate[[numbers[0], numbers[-1] + 1]].tolist())
-            look_up(device, tables[numbers[0]], self.candidates[own], width, self.log_background[own])
+            _look_up(device, tables[numbers[0]], self.candidates[own], width, self.log_background[own])
 
         self.scores = xp.zeros(len(self.candidates), np.int64)  # seq(m), in fixed point
         self.n_sequences = xp.zeros(len(self.candidates), np.int32)
@@ -130,3 +156,22 @@ def _encode(codes: Array, offsets: Array, first_sequence: Array, width: int, bot
                 n += (run >= width) * (1 + both_strands)
             window_offsets[sequence + 1] = n
     return windows[:n], window_offsets
+
+
+def _look_up(device: Device, logs: DeviceArray, candidates: DeviceArray, width: int, rows: DeviceArray) -> None:
+    """Copy the rows of `logs` for folded words into `rows`."""
+    if isinstance(device, Gpu):
+        arguments = logs, logs.shape[1], device.put(PREFIX_RANK), candidates, len(candidates), width, rows
+        device.launch("oligomers/packed.cu", "look_up", (blocks(len(candidates)),), *arguments)
+    else:
+        _look_up_on_cpu(logs, candidates, width, rows)
+
+
+@kernel
+def _look_up_on_cpu(logs: Array, candidates: Array, width: int, rows: Array) -> None:
+    shift = 2 * (width - PREFIX_LETTERS)
+    for c in range(len(candidates)):
+        word = min(candidates[c] & WORD, other_strand(candidates[c] & WORD))
+        row = PREFIX_RANK[word >> shift] << shift | word & (1 << shift) - 1
+        for shell in range(logs.shape[1]):
+            rows[c, shell] = logs[row, shell]

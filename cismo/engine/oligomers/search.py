@@ -1,7 +1,9 @@
 """Score every oligomer of the input and keep the best."""
 
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -12,12 +14,12 @@ from cismo.engine.device import Device, DeviceArray, Gpu, blocks
 from cismo.engine.dna import Array, Sequences, spell
 from cismo.engine.fixed import ONE, fixed_log
 from cismo.engine.jit import kernel
-from cismo.engine.oligomers import neighbours, pairs, table
-from cismo.engine.oligomers.folding import WORD, WORD_BITS, other_strand, unfold
-from cismo.engine.oligomers.packed import MOST_SETS, PackedSets
-from cismo.engine.pooling import Pooling
+from cismo.engine.oligomers.direct import by_neighbours, by_pairs, neighbours_seconds, pairs_seconds
+from cismo.engine.oligomers.packed import MOST_SETS, WORD, WORD_BITS, PackedSets, other_strand, unfold
+from cismo.engine.oligomers.table import by_table, table_seconds
 
-METHODS = {"table": table, "pairs": pairs, "neighbours": neighbours}
+METHODS = {"table": by_table, "pairs": by_pairs, "neighbours": by_neighbours}
+_SECONDS = {"table": table_seconds, "pairs": pairs_seconds, "neighbours": neighbours_seconds}
 _BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
 SLICE_BASES, _MOST_SLICES = 1 << 24, 256
 REJECTED = -(1 << 62)
@@ -42,20 +44,52 @@ class Oligomer:
     n_sequences: int
 
 
+Rankings = list[list[Oligomer]]  # for each set, best first
+
+
 class _Query(NamedTuple):
     sequences: Sequences
     table: DeviceArray
 
 
-_pooling: Pooling[_Query, list[Oligomer]] = Pooling()
+@dataclass
+class _Job:
+    items: Sequence[_Query]
+    results: Rankings | None = None
+
+
+class _Pooling:
+    """One thread uses the GPU at a time. It takes along all the jobs of its kind that came while it waited."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Hashable, list[_Job]] = {}
+        self._queue, self._turn = threading.Lock(), threading.Lock()
+
+    def run(self, kind: Hashable, work: Callable[[list[_Query]], Rankings], items: Sequence[_Query]) -> Rankings:
+        """`work(items)`, where `work` gives a result per item and is the same for all jobs of a `kind`."""
+        own = _Job(items)
+        with self._queue:
+            self._waiting.setdefault(kind, []).append(own)
+        with self._turn:
+            with self._queue:
+                jobs = self._waiting.pop(kind, []) if own.results is None else []
+            if any(job is not own for job in jobs):
+                with suppress(MemoryError):  # then each goes alone, and only the one that is too large fails
+                    results = iter(work([item for job in jobs for item in job.items]))
+                    for job in jobs:
+                        job.results = [next(results) for _ in job.items]
+            return work(list(items)) if own.results is None else own.results
+
+
+_pooling = _Pooling()
 
 
 def best_oligomers(
     device: Device, sets: Sequence[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None = None
-) -> list[list[Oligomer]]:
+) -> Rankings:
     """The best words of each set, best first. Small sets share launches; on a GPU, with other threads' sets too."""
 
-    def work(queries: list[_Query]) -> list[list[Oligomer]]:
+    def work(queries: list[_Query]) -> Rankings:
         batches = _batches(queries, _BATCH_BASES[device.name])
         return [ranking for batch in batches for ranking in _search(device, batch, search, method, SLICE_BASES)]
 
@@ -63,18 +97,16 @@ def best_oligomers(
     return _pooling.run((search, method), work, own) if isinstance(device, Gpu) else work(own)
 
 
-def _search(
-    device: Device, queries: list[_Query], search: Search, method: str | None, slice_bases: int
-) -> list[list[Oligomer]]:
+def _search(device: Device, queries: list[_Query], search: Search, method: str | None, slice_bases: int) -> Rankings:
     """A batch that does not fit the device's memory is halved, and so are the slices of a single set."""
     sets = [query.sequences for query in queries]
     slices = [sets] if len(sets) > 1 else [[part] for part in sets[0].split(slice_bases)]
 
-    def whole() -> list[list[Oligomer]]:
+    def whole() -> Rankings:
         packed = PackedSets(device, slices, [query.table for query in queries], search.width, search.both_strands)
         for _ in packed.each_slice():
             if len(packed.windows):
-                METHODS[method or min(METHODS, key=lambda name: METHODS[name].estimated_seconds(packed))].run(packed)
+                METHODS[method or min(METHODS, key=lambda name: _SECONDS[name](packed))](packed)
         return _best(packed, _finish(packed, search), search)
 
     try:
@@ -137,7 +169,7 @@ def _finish_on_cpu(
         words[c] = min(unfold(folded, width), unfold(other_strand(folded) if both_strands else folded, width))
 
 
-def _best(packed: PackedSets, words: DeviceArray, search: Search) -> list[list[Oligomer]]:
+def _best(packed: PackedSets, words: DeviceArray, search: Search) -> Rankings:
     """One sort finds every set's lowest score to keep, so a GPU is waited for once a batch."""
     device, xp, edges = packed.device, packed.device.xp, packed.first_candidate
     if not edges[-1]:

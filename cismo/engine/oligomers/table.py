@@ -14,10 +14,10 @@ from cismo.engine import simd
 from cismo.engine.device import Cpu, Gpu, blocks
 from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
-from cismo.engine.oligomers.folding import WORD, WORD_BITS, distance
-from cismo.engine.oligomers.packed import PackedSets
-from cismo.engine.oligomers.shells import new_shells, spread_block, spread_on_gpu
+from cismo.engine.oligomers.background import new_shells, spread_block, spread_on_gpu
+from cismo.engine.oligomers.packed import WORD, WORD_BITS, PackedSets
 from cismo.engine.simd import load, multiply_add, store
+from cismo.engine.words import mismatches as distance
 
 EPS_BITS = 24
 EPS = np.float32(2.0**-EPS_BITS)
@@ -34,7 +34,7 @@ GPU_CELLS = 4**12  # enough to fill a GPU; narrower words' tables share a launch
 _CUDA = "oligomers/table.cu"
 
 
-def estimated_seconds(packed: PackedSets) -> float:
+def table_seconds(packed: PackedSets) -> float:
     """From the operation counts, at rates measured on one AVX-512 core and derived for an H100."""
     on_gpu = isinstance(packed.device, Gpu)
     letters = min(packed.width, GPU_LETTERS if on_gpu else CPU_LETTERS)
@@ -46,7 +46,7 @@ def estimated_seconds(packed: PackedSets) -> float:
     return float(np.sum(3e-10 * cells * (n_sequences + 15) + 3e-9 * windows + 1e-9 * n_candidates * n_sequences))
 
 
-def run(packed: PackedSets) -> None:
+def by_table(packed: PackedSets) -> None:
     if isinstance(packed.device, Gpu):
         _run_on_gpu(packed.device, packed)
     else:
