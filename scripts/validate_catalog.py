@@ -1,9 +1,10 @@
 """How well `cismo catalog` finds planted and known motifs, and how often it finds some where there are none.
 
-python scripts/validate_catalog.py [planted] [null] [yeast] [library] [--data DATA --suites SUITES] [--runs 20]
+python scripts/validate_catalog.py [planted] [null] [yeast] [library] [apes] [--data DATA --suites SUITES]
 """
 
 import argparse
+import gzip
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from cismo.engine.simulate.alignment import FACTORS
 from cismo.io.motifs import read_matrices
 
 SAME, BEST = 0.75, 60  # the similarity that counts as a find, among so many motifs
+APES = next(Path("/usr/share/doc/maffilter/examples/Gorilla").glob("*.maf.gz"), None)
 QUICK = {"library": "jaspar:diatoms", "threads": 1}  # names play no part
 
 
@@ -89,17 +91,30 @@ def library(given, folder):
     print(f"  all: {totals[0]} of {totals[1]}")
 
 
+def apes(given, folder):
+    """Chromosome 22 of four apes, in pieces of 2 kb. They are too close to show selection, so any motif is suspect."""
+    store = folder / "apes.zarr"
+    if not store.exists():
+        with gzip.open(given.apes, "rt") as maf, (folder / "pieces.bed").open("w") as bed:
+            for first, size in (map(int, line.split()[2:4]) for line in maf if line.startswith("s Hsap.22")):
+                starts = range(first, first + size - 200, 2000)
+                bed.writelines(f"22\t{start}\t{min(start + 2000, first + size)}\n" for start in starts)
+        built(store, maf=given.apes, regions=folder / "pieces.bed", reference="Hsap")
+    print(f"  {len(cismo.catalog(store, n_motifs=10, **QUICK).found)} motifs, of at most 10")
+
+
 def main():
-    checks = {check.__name__: check for check in (planted, null, yeast, library)}
+    checks = {check.__name__: check for check in (planted, null, yeast, library, apes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=", ".join(checks))
     parser.add_argument("--data", type=Path, help="the folder of real data, for yeast and library")
     parser.add_argument("--suites", type=Path, help="the folder of suites, for yeast and library")
+    parser.add_argument("--apes", type=Path, default=APES, help="the alignment in Debian's maffilter-examples")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--stores", type=Path, help="a folder that keeps the stores from run to run")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in given.checks or (checks if given.data else ("planted", "null")):
+        for name in given.checks or list(checks)[: 4 if given.data else 2]:
             print(f"{name}: {checks[name].__doc__}", flush=True)
             checks[name](given, given.stores or Path(folder))
 

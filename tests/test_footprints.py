@@ -8,14 +8,20 @@ import pytest
 from scipy import stats
 
 from cismo.engine.dna import Sequences, decode, encode, reverse_complement, spell
-from cismo.engine.footprints import marks
-from cismo.engine.footprints.counting import count_shapes
-from cismo.engine.footprints.expectation import excess_scores, fit_chances
-from cismo.engine.footprints.marks import CONSERVED, COPY, EXPLAINED, N_LEVELS
-from cismo.engine.footprints.profile import _tally_excess
-from cismo.engine.footprints.search import explain, find_footprints
-from cismo.engine.footprints.sites import different_distributions
-from cismo.engine.footprints.windows import EXACT, find_windows
+from cismo.engine.footprints.conserved_motifs import different_distributions, find_footprints, find_occurrences
+from cismo.engine.footprints.conserved_words import (
+    CONSERVED,
+    COPY,
+    EXPLAINED,
+    N_LEVELS,
+    conservation_bar,
+    count_shapes,
+    excess_scores,
+    explain,
+    fit_chances,
+    mark_copies,
+    tally_least_identities,
+)
 from cismo.engine.matrix import Matrix
 from cismo.engine.words import N_WORDS, SHAPES, Shape
 from tests.naive import footprints as naive
@@ -62,29 +68,29 @@ def test_the_bar_for_a_conserved_base(regions):
     rng = random.Random(2)
     regions = [(text, rng.choices(range(100, 256), k=len(text))) for text, _ in regions]
     sequences, identity = Sequences.of(text for text, _ in regions), [value for _, own in regions for value in own]
-    tally = marks.tally_least_identities(sequences.codes, np.array(identity, np.uint8), sequences.offsets)
+    tally = tally_least_identities(sequences, np.array(identity, np.uint8))
     assert +Counter(dict(enumerate(tally))) == naive.least_identities(regions)
     # Words with an unaligned base do not count: of the other 100, 4 reach 255 and 6 reach 200.
-    assert marks.conservation_bar(np.bincount([0] * 900 + [90] * 94 + [200] * 2 + [255] * 4)) == 200
+    assert conservation_bar(np.bincount([0] * 900 + [90] * 94 + [200] * 2 + [255] * 4)) == 200
 
 
 def test_copies():
     rng = random.Random(3)
     shared = dna(rng, 200)
     marked = Sequences.of([dna(rng, 150) + shared, reverse_complement(shared) + dna(rng, 150), dna(rng, 300)])
-    marks.mark_copies(marked)
+    mark_copies(marked)
     assert set(range(360, 540)) <= set(np.flatnonzero(marked.codes & COPY)) <= set(range(350, 590))
 
 
 @pytest.mark.parametrize(
     ("shape", "word"), [(Shape(3, 0, 3), "AAATTT"), (Shape(4, 0, 3), "AATTAAA"), (Shape(3, 17, 3), "AAATAT")]
 )
-def test_windows(regions, shape, word):
+def test_occurrences(regions, shape, word):
     chance = np.random.default_rng(0).random((N_WORDS, N_LEVELS))
-    found = find_windows(marked_of(regions), word[: shape.left] + "N" * shape.gap + word[shape.left :], chance)
+    found = find_occurrences(marked_of(regions), word[: shape.left] + "N" * shape.gap + word[shape.left :], chance)
     own = chance[shape.columns]
-    expected = [(*facts, own[packed(w), level]) for *facts, w, level in naive.windows(regions, shape, word)]
-    columns = found.position, found.reverse, map(decode, found.letters), found.mismatch, found.flags
+    expected = [(*facts, own[packed(w), level]) for *facts, w, level in naive.occurrences(regions, shape, word)]
+    columns = found.position, found.reverse, map(decode, found.letters), found.is_exact, found.flags
     assert list(zip(*columns, found.is_conserved, found.chance, strict=True)) == expected
     assert len(expected) > 10
 
@@ -100,14 +106,6 @@ def test_scores():
         assert scores[row] == pytest.approx(naive.excess_score(n[row] - kept[row], kept[row], chance[row]), rel=1e-5)
 
 
-def test_tally_of_excess():
-    rng = np.random.default_rng(5)
-    letters, mismatch = rng.integers(0, 5, (50, 9), np.uint8), rng.choice([EXACT, 3, 4, 6], 50)
-    arguments = letters, mismatch, rng.normal(size=50), rng.uniform(0.1, 3, (9, 5)), 0.3
-    found = _tally_excess(*arguments, np.isin(np.arange(9), [3, 4, 6]))
-    assert np.allclose(found, naive.tally_excess(*arguments, [3, 4, 6]))
-
-
 def test_positions_are_compared_as_scipy_does():
     rng = np.random.default_rng(6)
     first, second = rng.integers(0, 100, 2000), rng.integers(3, 103, 3000)
@@ -116,7 +114,7 @@ def test_positions_are_compared_as_scipy_does():
 
 def footprints_of(codes, is_conserved):
     marked = Sequences.of(codes | is_conserved * np.uint8(CONSERVED))
-    marks.mark_copies(marked)
+    mark_copies(marked)
     return find_footprints(marked, marked.lengths, count_shapes(marked), 10, lambda share: None)
 
 

@@ -10,9 +10,15 @@ from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, Sequences, offsets_of
-from cismo.engine.footprints.counting import count_shapes
-from cismo.engine.footprints.marks import CONSERVED, UNCOUNTED, conservation_bar, mark_copies, tally_least_identities
-from cismo.engine.footprints.search import Footprint, find_footprints
+from cismo.engine.footprints.conserved_motifs import Footprint, find_footprints
+from cismo.engine.footprints.conserved_words import (
+    CONSERVED,
+    UNCOUNTED,
+    conservation_bar,
+    count_shapes,
+    mark_copies,
+    tally_least_identities,
+)
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.naming import Match, Names, best_matches, gives_name
@@ -74,7 +80,7 @@ def _mark(runner: Runner, promoters: Promoters) -> tuple[Sequences, int]:
     """The marked bases, and the identity from which on a base counts as conserved."""
     batches = promoters.batches(BATCH_BASES)
     tally = runner.sum("Measuring conservation", _tally, batches)
-    if not tally[1:].any():
+    if not tally.any():
         raise CismoError(f"{promoters.source.path} aligns no word outside repeats; check the store with `cismo info`.")
     bar = conservation_bar(tally)
     codes = np.concatenate(runner.map("Marking conserved bases", partial(_mark_conserved, bar), batches))
@@ -84,8 +90,7 @@ def _mark(runner: Runner, promoters: Promoters) -> tuple[Sequences, int]:
 
 
 def _tally(batch: Promoters) -> Array:
-    sequences = without_simple_repeats(batch.load())
-    return tally_least_identities(sequences.codes, conservation(batch.source, batch.rows), sequences.offsets)
+    return tally_least_identities(without_simple_repeats(batch.load()), conservation(batch.source, batch.rows))
 
 
 def _mark_conserved(bar: int, batch: Promoters) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cismo.engine.dna import reverse_complement
-from cismo.engine.footprints.expectation import MISFIT
-from cismo.engine.footprints.marks import CONSERVED, COPY, EXPLAINED, FLANK, GAUGE_WIDTH, LEVEL_BASES
-from cismo.engine.footprints.windows import EXACT, REACH
+from cismo.engine.footprints.conserved_motifs import REACH
+from cismo.engine.footprints.conserved_words import CONSERVED, COPY, EXPLAINED, FLANK, LEVEL_BASES, MISFIT
 
 
 def level(flags, start, width):
@@ -46,27 +45,27 @@ def counts(regions, shape):
 def least_identities(regions):
     """Here a region's flags are its identities."""
     return Counter(
-        min(identity[start : start + GAUGE_WIDTH])
+        min(identity[start : start + 6])
         for letters, identity in regions
-        for start in range(len(letters) - GAUGE_WIDTH + 1)
-        if "N" not in letters[start : start + GAUGE_WIDTH]
+        for start in range(len(letters) - 5)
+        if "N" not in letters[start : start + 6]
     )
 
 
-def windows(regions, shape, wanted):
-    """Position, strand, letters, mismatching column, flags, whether conserved, word and level."""
+def occurrences(regions, shape, wanted):
+    """Position, strand, letters, whether exact, flags, whether conserved, word and level."""
     offset = 0
     for letters, flags in regions:
         padded = "N" * REACH + letters + "N" * REACH
         for start, bases, word in places(letters, shape):
             for is_reverse, read in ((False, str), (True, reverse_complement)):
-                wrong = [REACH + c for c, a, b in zip(shape.places, read(word), wanted, strict=True) if a != b]
-                if len(wrong) <= 1:
+                wrong = sum(a != b for a, b in zip(read(word), wanted, strict=True))
+                if wrong <= 1:
                     yield (
                         offset + start,
                         is_reverse,
                         read(padded[start : start + shape.width + 2 * REACH]),
-                        wrong[0] if wrong else EXACT,
+                        wrong == 0,
                         sum(flag for flag in (COPY, EXPLAINED) if any(flags[at] & flag for at in bases)),
                         all(flags[at] & CONSERVED for at in bases),
                         word,
@@ -80,14 +79,3 @@ def excess_score(lost, kept, chance):
     n, conserved = lost + kept, kept.sum() - 0.5
     best = minimize_scalar(lambda log: (n * np.log(1 - chance + chance * math.exp(log))).sum() - conserved * log)
     return math.sqrt(-2 * best.fun / (1 + MISFIT**2 * (n * chance * (1 - chance)).sum()))
-
-
-def tally_excess(letters, mismatch, excess, ratios, prior, seed_columns):
-    sums, variances = np.zeros((2, len(ratios), 4))
-    for row, wrong, own in zip(letters, mismatch, excess, strict=True):
-        for column, letter in enumerate(row):
-            if letter < 4 and (column not in seed_columns or wrong in (EXACT, column)):
-                odds = prior * math.prod(ratios[other, row[other]] for other in range(len(row)) if other != column)
-                sums[column, letter] += own * odds / (1 + odds)
-                variances[column, letter] += (own * odds / (1 + odds)) ** 2
-    return sums, variances
