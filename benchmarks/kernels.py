@@ -9,10 +9,9 @@ import numpy as np
 from benchmarks.measure import PLANTED, beside_streme, ceilings, has_peer, over_floor, promoters, run, save, timed
 from cismo.engine.device import get_device
 from cismo.engine.dna import decode, reverse_complement
-from cismo.engine.motifs.dataset import Dataset
-from cismo.engine.motifs.markov import markov_chain
+from cismo.engine.motifs.dataset import Dataset, markov_chain
+from cismo.engine.motifs.likelihood import find_candidates
 from cismo.engine.motifs.refine import seed_frequencies
-from cismo.engine.motifs.sites import find_candidates
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import Search, best_oligomers
 from cismo.engine.scan.cutoffs import level_at_p

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from cismo.engine.affinity import traits
-from cismo.engine.affinity.adjustment import UNITS
-from cismo.engine.affinity.null import WEIGHT_UNIT, Contrast, NullModel
+from cismo.engine.affinity.null import WEIGHT_UNIT, NullModel, Weighting
 from cismo.engine.affinity.odds import CODE_OF_EVEN_ODDS, CODES_PER_BIT, OddsSummer, fixed_bits, to_bits
 from cismo.engine.affinity.product import SparseWeights, weighted_sums
 from cismo.engine.compare import RELATIVES, align, family_leaders, relatives
+from cismo.engine.composition.features import count_bases
 from cismo.engine.device import Cpu
-from cismo.engine.dna import Sequences, offsets_of, reverse_complement
+from cismo.engine.dna import Sequences, offsets_of
 from cismo.engine.matrix import Matrix
 from cismo.io.motifs import library_files, read_matrices
 from tests.naive import affinity as naive
@@ -66,32 +65,20 @@ def test_the_product_equals_the_dense_one(device):
 
 def test_counts_equal_the_naive_ones():
     _, texts, weights = random_case(3)
-    counts, _ = traits.measure(Sequences.of(texts), fixed_bits(np.log2(np.concatenate(weights))))
-    expected = np.array([naive.counts(*own) for own in zip(texts, weights, strict=True)])
-    np.testing.assert_array_equal(counts[:, :3], expected[:, :3])
-    np.testing.assert_allclose(counts[:, 3:], expected[:, 3:], rtol=0.035)
-
-
-def test_shared_promoters_and_paralogues_are_copies():
-    rng = random.Random(4)
-    shared, ancestor = dna(rng, 600), dna(rng, 600)
-    paralogues = ["".join(rng.choice("ACGT") if rng.random() < 0.02 else base for base in ancestor) for _ in range(4)]
-    texts = [shared, reverse_complement(shared[200:] + dna(rng, 200)), *paralogues, dna(rng, 600), "ACGT", "ACGT"]
-    sequences = Sequences.of(texts)
-    _, sketches = traits.measure(sequences, np.zeros(len(sequences.codes), np.int16))
-    assert (
-        traits.count_copies(sketches).tolist() == naive.copies(sketches, traits.NO_WORD) == [2, 2, 4, 4, 4, 4, 1, 1, 1]
-    )
+    sequences, ones = Sequences.of(texts), [np.ones(len(text)) for text in texts]
+    np.testing.assert_array_equal(count_bases(sequences), list(map(naive.counts, texts, ones)))
+    weighted = count_bases(sequences, np.concatenate(weights).astype(np.float32))
+    np.testing.assert_allclose(weighted, list(map(naive.counts, texts, weights)), rtol=1e-6)
 
 
 @pytest.fixture(scope="module")
 def reference():
     """Skewed odds of 3 matrices in 4,000 regions, which rise with the first covariate."""
     rng = np.random.default_rng(5)
-    covariates = rng.normal(size=(4000, 5)) * UNITS
-    bits = rng.exponential([1, 2, 3], (4000, 3)) + 0.5 * covariates[:, :1] / UNITS[0]
+    covariates = rng.normal(size=(4000, 3))
+    bits = rng.exponential([1, 2, 3], (4000, 3)) + 0.5 * covariates[:, :1]
     codes = np.rint(bits * CODES_PER_BIT + CODE_OF_EVEN_ODDS).astype(np.uint16)
-    return codes, NullModel(codes, covariates), covariates / UNITS
+    return codes, NullModel(codes, covariates), covariates
 
 
 def departures(reference, weights_of_each):
@@ -100,7 +87,7 @@ def departures(reference, weights_of_each):
     for weights in weights_of_each:
         (rows,) = np.nonzero(weights)
         own = np.rint(weights[rows] * WEIGHT_UNIT).astype(np.int16)
-        contrasts.append(Contrast(own, np.ones(len(rows)), model.design[rows], np.ones(len(rows), bool)))
+        contrasts.append(Weighting(own, np.ones(len(rows)), model.design[rows], np.ones(len(rows), bool)))
         sums.append(own @ affinities[rows])
     return model.departures(contrasts, np.array(sums), np.zeros(3))
 
@@ -118,8 +105,8 @@ def test_slopes_equal_those_of_a_plain_regression(reference, share):
 
 def test_the_far_tail_of_a_small_set(reference):
     """A normal approximation makes these p-values a hundred times too small."""
-    codes, model = reference[0], NullModel(reference[0], np.zeros((4000, 5)))
-    rng, values = np.random.default_rng(7), model.standardised(codes, model.design, np.array([2]))[:, 0]
+    codes, model = reference[0], NullModel(reference[0], np.zeros((4000, 3)))
+    rng, values = np.random.default_rng(7), model.standardised(codes, model.design)[:, 2]
     rows = np.argsort(values)[[-10, -30, -50, -200, -1500, 1500]]
     p = norm.sf(departures((codes, model, None), [1.0 * np.isin(np.arange(4000), rows)]).z[0, 2])
     sampled = naive.chance_of_sum(values, len(rows), values[rows].sum(), rng, 2_000_000)

@@ -197,3 +197,12 @@ class TestResults:
         position, p_value = preference(bases - 20)  # which is an even spread within the regions
         assert position == -15 and p_value < 1e-6
         assert np.mean([preference(rng.integers(391, size=60))[1] < 0.05 for _ in range(200)]) <= 0.05
+
+
+def test_the_downstream_of_a_config_goes_to_its_build(cli, write):
+    write("a.fa", "".join(f">g{n}\n{'ACGGT' * 20}{'A' * n}\n" for n in range(3)))
+    config = 'output = "out"\ndownstream = 30\n[build]\nfasta = "a.fa"\n[scan]\nlibrary = "jaspar:fungi:CBF1"'
+    cli("run", write("c.toml", config))
+    assert cismo.load("out/store.zarr").catalog.downstream == 30
+    cli("export", "out/store.zarr", "-o", "again.fa")
+    cli.refuses("runs 30 bp into its genes", "enrich", "again.fa", "--downstream", 10, "-o", "known")

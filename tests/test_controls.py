@@ -10,8 +10,10 @@ from cismo.engine import relatives
 from cismo.engine.composition.controls import matched_sample
 from cismo.engine.composition.shuffles import shuffled
 from cismo.engine.dna import Sequences
+from cismo.engine.masking import Mask
 from cismo.engine.modules import trust
 from cismo.engine.relatives import without_redundancy
+from cismo.io.promoters import Promoters
 from tests.naive.oligomers import reverse_complement, windows
 from tests.support.data import awkward_sequences, dna, fasta
 
@@ -50,7 +52,7 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     labels = relatives.families(Sequences.of(texts), largest=9)
     assert labels[0] == labels[2] == labels[3]
     assert len(set(labels)) == 3
-    masked = [text.count("N") for text in without_redundancy(Sequences.of(texts))[0].texts()]
+    masked = [text.count("N") for text in without_redundancy(*[Sequences.of(texts)] * 2).texts()]
     assert masked == pytest.approx([0, 0, 200, 480, 0], abs=40)
 
 
@@ -59,7 +61,7 @@ def test_diverged_repeats_are_masked_on_either_strand_and_random_dna_is_not():
     family = dna(rng, 300)
     copies = ["".join(rng.choice("ACGT") if rng.random() < 0.12 else base for base in family) for _ in range(9)]
     texts = [dna(rng, 400) + rng.choice([copy, reverse_complement(copy)]) + dna(rng, 400) for copy in copies]
-    masked = without_redundancy(Sequences.of(texts))[0].texts()
+    masked = without_redundancy(*[Sequences.of(texts)] * 2).texts()
     assert "N" not in masked[0] + "".join(text[:310] + text[790:] for text in masked)
     assert sum(text.count("N") for text in masked) > 0.9 * 8 * 300
     assert sum(text[400:700].count("N") for text in masked) > 0.99 * 8 * 300
@@ -93,3 +95,10 @@ def test_a_universe_may_go_by_other_isoforms_of_the_sets_genes(write):
     quick = {"library": "jaspar:diatoms", "folds": 0, "restarts": 1, "generations": 1}
     result = cismo.modules(own, control=write("all.fa", fasta(records)), **quick)
     assert result.run["control"]["regions"] <= 54
+
+
+def test_batches_of_shuffles_are_shuffled_and_differ():
+    source = cismo.load({"a": dna(random.Random(0), 300)})
+    plain = Promoters(source, np.arange(1), Mask("none"))
+    texts = [text for batch in plain.shuffled(4, seed=1).batches(300) for text in batch.load().texts()]
+    assert len({*texts, *plain.load().texts()}) == 5 and len({"".join(sorted(text)) for text in texts}) == 1

@@ -13,10 +13,10 @@ from cismo.engine.compare import align
 from cismo.engine.conservation import weighted_identity
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
-from cismo.engine.motifs import columns, sites, word_table
-from cismo.engine.motifs.dataset import Dataset
+from cismo.engine.motifs import likelihood as sites
+from cismo.engine.motifs import refine, word_table
+from cismo.engine.motifs.dataset import GENOME_WEIGHT, NEARBY, Dataset, markov_chain
 from cismo.engine.motifs.locating import locate
-from cismo.engine.motifs.markov import GENOME_WEIGHT, NEARBY, markov_chain
 from cismo.engine.motifs.refine import seed_frequencies
 from cismo.engine.motifs.seeding import expected_by_chain
 from cismo.engine.motifs.significance import tail_probability
@@ -92,12 +92,12 @@ def test_the_share_with_sites_is_the_likeliest():
 
 def test_columns_equal_naive():
     counts = np.random.default_rng(0).gamma(0.5, 8, (9, 4))
-    joint = np.exp(columns.KINDS[:, 0]) * (columns.KINDS[:, 1:5] ** counts[:, None]).prod(axis=2)
-    free = columns.FREE_SHARE * 6 * special.gamma(counts + 1).prod(axis=1) / special.gamma(counts.sum(axis=1) + 4)
+    joint = np.exp(refine.KINDS[:, 0]) * (refine.KINDS[:, 1:5] ** counts[:, None]).prod(axis=2)
+    free = refine.FREE_SHARE * 6 * special.gamma(counts + 1).prod(axis=1) / special.gamma(counts.sum(axis=1) + 4)
     total, free_mean = joint.sum(axis=1) + free, (counts + 1) / (counts + 1).sum(axis=1, keepdims=True)
-    evidence, mean = columns.weigh_columns(counts)
+    evidence, mean = refine.weigh_columns(counts)
     assert evidence == pytest.approx(np.log(total))
-    assert mean == pytest.approx((joint @ columns.KINDS[:, 1:5] + free[:, None] * free_mean) / total[:, None])
+    assert mean == pytest.approx((joint @ refine.KINDS[:, 1:5] + free[:, None] * free_mean) / total[:, None])
 
 
 def other_strand(word):
@@ -149,7 +149,7 @@ def test_similarity_equals_naive():
 
 def test_simple_repeats_are_masked():
     texts = ["GC" + "A" * 12 + "GC", "GC" + "A" * 11 + "GC", "GG" + "CA" * 7 + "GG"]
-    assert [text.count("N") for text in without_redundancy(Sequences.of(texts))[0].texts()] == [12, 0, 14]
+    assert [text.count("N") for text in without_redundancy(*[Sequences.of(texts)] * 2).texts()] == [12, 0, 14]
 
 
 def test_an_insertion_costs_its_species_one_vote():
@@ -312,8 +312,7 @@ def test_a_large_set_gives_its_own_motif_and_not_one_that_all_promoters_have(wri
     texts = [planted(rng, general, 100) + planted(rng, own if n < 60 else "N" * 9, 100) for n in range(1500)]
     path = write("a.fa", fasta((f"g{n}", text) for n, text in enumerate(texts)))
     result = cismo.motifs(path, [f"g{n}" for n in range(200)], **QUICK)
-    (found,) = result.significant
-    assert resembles(found, own)
+    assert resembles(result.significant[0], own) and not any(resembles(motif, general) for motif in result.found)
 
 
 def test_a_long_degenerate_motif_of_two_parts_comes_out_whole(write):
@@ -388,3 +387,20 @@ def test_a_control_of_another_length_enriches_nothing(write, length, n_controls)
     result = cismo.enrich(write("a.fa", own), control=write("c.fa", control), library="jaspar:fungi")
     assert result.enrichment.q_value.min() > 0.001
     assert result.run["control"]["mean_length"] == min(length, 500)
+
+
+def test_a_set_that_is_rich_in_masked_repeats_has_no_motif():
+    """Its null sets must have as little DNA to search, although its regions are as long as any."""
+    rng = random.Random(12)
+    masked = [rng.randrange(340) for _ in range(1200)]
+    texts = {f"g{n}": dna(rng, 400 - size) + dna(rng, size).lower() for n, size in enumerate(masked)}
+    for first in range(3):
+        genes = [f"g{n}" for n in np.argsort(masked)[-120:][first::3]]
+        assert cismo.motifs(texts, genes, **QUICK).motifs.p_value.min() > 0.02
+
+
+def test_the_scraps_that_a_mask_leaves_of_a_repeat_are_no_motif(genome):
+    rng = random.Random(13)
+    repeat = dna(rng, 60).lower() + "GATTACGGCTAAC" + dna(rng, 60).lower()
+    result = cismo.motifs(*genome([dna(rng, 100) + repeat + dna(rng, 90) for _ in range(20)]), **QUICK)
+    assert result.motifs.p_value.min() > 0.02

@@ -9,23 +9,19 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from cismo.engine.composition.controls import matching_weights
+from cismo.engine.composition.features import count_bases, design_of, features
 from cismo.engine.device import Cpu
-from cismo.engine.dna import Sequences, reverse_complement
+from cismo.engine.dna import Sequences
 from cismo.engine.fixed import ONE
-from cismo.engine.matrix import Matrix
-from cismo.engine.motifs import sites
-from cismo.engine.motifs.association import composition_basis, correlation_z, membership_gain, membership_log_odds
-from cismo.engine.motifs.centring import centring_evidence
-from cismo.engine.motifs.contrast import Settings
-from cismo.engine.motifs.controlled import SmallSet
+from cismo.engine.motifs import likelihood as sites
+from cismo.engine.motifs.contrasts import SearchSettings, SmallSet, partial_z
 from cismo.engine.motifs.dataset import Dataset
 from cismo.engine.motifs.null_sets import PoolClass
-from cismo.engine.motifs.partners import with_partner
-from cismo.engine.motifs.pool import matching_weights
 from cismo.engine.motifs.refine import Fit, refine, seed_frequencies
 from cismo.engine.motifs.seeding import best_words, choose_seeds
 from cismo.engine.motifs.significance import null_sets_needed
-from cismo.engine.statistics import q_values
+from cismo.engine.statistics import logistic_log_odds, q_values
 from cismo.engine.words import N_WORDS, spelling
 from tests.support.data import dna
 
@@ -81,19 +77,10 @@ def test_a_matrix_is_refined_alike_alone_and_among_others():
     assert "".join("ACGT"[letter] for letter in fit.frequencies.argmax(axis=1)) == "TTGATTACGG"
 
 
-@pytest.mark.parametrize("pattern", ["GATTACNNNNNCCGG", "TTGCNNGATTAC", "GATTAC"])
-def test_a_word_at_a_fixed_distance_becomes_part_of_the_matrix(pattern):
-    rng = random.Random(1)
-    texts = [dna(rng, 30) + "".join(c if c != "N" else dna(rng, 1) for c in pattern) + dna(rng, 30) for _ in range(30)]
-    dataset = uniform([reverse_complement(text) if n % 2 else text for n, text in enumerate(texts)])
-    both = with_partner(refine(dataset, [EXACT], True, 1)[0], dataset)
-    assert both is None if pattern == WORD else Matrix("", "", both).consensus == pattern
-
-
 def deduction_against(control, odds, rows=None):
     fit, pool = Fit(EXACT, EXACT, np.empty(0), np.empty(0), np.array(odds, float), 50.0, 0.0), Mock()
     pool.dataset, rows = uniform(control), np.arange(len(control) if rows is None else rows)
-    return SmallSet(Settings(Cpu(), False), uniform([WORD] * len(odds)), None, pool, None, rows).deduction(fit)
+    return SmallSet(SearchSettings(Cpu(), False), uniform([WORD] * len(odds)), None, pool, rows).deduction(fit)
 
 
 def test_what_the_control_takes_off_a_score():
@@ -111,18 +98,6 @@ def test_only_sites_in_the_rows_of_the_control_lower_a_score():
     assert deduction_against(pool, odds) > deduction_against(pool[:9], odds) + 3
 
 
-def test_sites_at_the_centres_are_evidence_only_beyond_doubt():
-    def evidence(starts):
-        places = 2 * (np.arange(len(starts)) * 105 + starts)
-        fit = Fit(EXACT, EXACT, places, np.ones(len(starts)), np.empty(0), 0.0, 0.0)
-        return centring_evidence(fit, Sequences.of(["A" * 105] * len(starts)), np.full(len(starts), 52))
-
-    # A site at the very centre is 1 + g (1 / c - 1) times as likely if a share g gathers in a share c of the region.
-    factors = [(1 + g * (1 / c - 1)) ** 20 for g in (0.3, 0.6, 0.9) for c in (0.15, 0.3, 0.5)]
-    assert evidence(np.full(20, 50)) == pytest.approx(math.log(np.mean(factors)) - 8)
-    assert evidence(np.arange(100)) == evidence(np.full(4, 50)) == 0
-
-
 def test_seeds_are_the_words_in_excess_without_their_variants():
     observed, expected = np.ones(N_WORDS), np.ones(N_WORDS)
     texts = spelling(np.arange(N_WORDS))
@@ -133,37 +108,27 @@ def test_seeds_are_the_words_in_excess_without_their_variants():
     assert choose_seeds(rankings, [5] * 5) == ["GATTAC", "CCCGGA", "CGGNNNNNNNNNNNCCG"]
 
 
-def test_association_equals_the_textbook_regressions():
+def test_association_is_a_partial_correlation():
     rng = np.random.default_rng(0)
-    composition, basis_size = rng.normal(size=(600, 3)), 8
+    composition = rng.normal(size=(600, 3))
     affinity = rng.exponential(size=(2, 600)) + composition[:, 1]
-    values, basis = 0.8 * affinity[0] + composition[:, 1] + rng.normal(size=600), composition_basis(composition)
-    assert basis.shape[1] == basis_size
-    residuals = [y - basis @ np.linalg.lstsq(basis, y)[0] for y in (*affinity, values)]
-    assert correlation_z(affinity, values, basis) == pytest.approx(np.corrcoef(residuals)[2, :2] * math.sqrt(600))
-
-    def best_likelihood(terms):
-        def loss(slopes):
-            return np.logaddexp(0, terms @ slopes).sum() - (terms @ slopes)[is_member].sum()
-
-        return -minimize(loss, np.zeros(terms.shape[1])).fun
-
-    is_member = rng.random(600) < 1 / (1 + np.exp(2 - 0.5 * affinity[0]))
-    exact = best_likelihood(np.column_stack([basis, affinity[0]])) - best_likelihood(basis)
-    gains = membership_gain(affinity * [[1], [-1]], is_member, membership_log_odds(is_member, basis), basis)
-    assert gains[0] == pytest.approx(exact, rel=0.03)
-    assert membership_gain(-affinity[:1], is_member, membership_log_odds(is_member, basis), basis) == 0
+    values, design = 0.8 * affinity[0] + composition[:, 1] + rng.normal(size=600), design_of(composition)
+    residuals = [y - design @ np.linalg.lstsq(design, y)[0] for y in (*affinity, values)]
+    assert partial_z(affinity, values, design) == pytest.approx(
+        np.corrcoef(residuals)[2, :2] * math.sqrt(600), abs=1e-5
+    )
 
 
-def test_a_few_regions_unlike_all_others_do_not_upset_the_regression():
+def test_logistic_regression_reaches_its_optimum_although_a_few_regions_are_unlike_all_others():
     rng = np.random.default_rng(0)
-    composition, is_member = rng.normal(size=(3000, 3)), np.arange(3000) < 150
-    composition[144:152, 0] = 10  # six members and two others
-    basis = composition_basis(composition)
-    log_odds = membership_log_odds(is_member, basis)
-    assert np.median(log_odds) == pytest.approx(math.log(150 / 2850), abs=0.2)
-    assert np.abs(log_odds).max() < 6
-    assert membership_gain(rng.exponential(size=(5, 3000)), is_member, log_odds, basis).max() < 5
+    design, is_member = np.c_[np.ones(3000), rng.normal(size=(3000, 3))], np.arange(3000) < 150
+    design[144:152, 1] = 10  # six members and two others
+    design /= np.sqrt((design**2).mean(axis=0))
+
+    def loss(slopes):
+        return np.logaddexp(0, design @ slopes).sum() - (design @ slopes)[is_member].sum() + slopes @ slopes / 2
+
+    assert logistic_log_odds(design, is_member) == pytest.approx(design @ minimize(loss, np.zeros(4)).x, abs=1e-3)
 
 
 def test_matching_weights_reach_their_target_unless_too_few_regions_would_carry_them():
@@ -174,14 +139,15 @@ def test_matching_weights_reach_their_target_unless_too_few_regions_would_carry_
 
 
 def test_sets_of_like_size_and_composition_are_one_class():
-    pool = np.zeros((5000, 3))
+    pool = Mock(__len__=lambda _: 5000)
+    pool.dataset.features = features(count_bases(Sequences.of(["AAGGCCTTCATG" * 40])))
 
-    def kind(size, gc=0.0):
-        return PoolClass.of(np.tile([0, gc, 0], (size, 1)), pool, 500)
+    def kind(size, unit="AAGGCCTTCATG", n_masked=0):
+        return PoolClass.of(Sequences.of([unit * 40 + "N" * n_masked] * size), pool)
 
-    assert kind(100) == kind(124, 0.5) == (100, (0, 0, 0))
+    assert kind(100) == kind(124) == kind(100, n_masked=300) == (100, (0, 0, 0))
     assert kind(99).size == 80
-    assert kind(100, 3.0).steps == (0, 2, 0)
+    assert kind(100, "AAGGCCTTCAGG").steps == (0, 3, 0)
     assert kind(1500) == kind(3000)  # null sets need not be so large
     assert kind(4950).size == 4950  # what is left for a control matters
 

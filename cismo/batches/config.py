@@ -65,7 +65,9 @@ def read_config(path: Path, output: Path | None) -> Config:
             values = _checked(inherited | sections[options.command], _keys(options), "")
             return options(store, **values).with_paths_from(base).checked()
 
-    if build := of_store(BuildOptions, {}):
+    # A store that is built here records how far its regions run into their genes, so the steps need not be told.
+    for_build = {"downstream": table.pop("downstream")} if "downstream" in table and "build" in sections else {}
+    if build := of_store(BuildOptions, for_build):
         build = replace(build, maf=[file for pattern in build.maf for file in _expand(Path(pattern))])
     background = of_store(BackgroundOptions, {})
     catalog = of_store(CatalogOptions, {name: table[name] for name in _keys(CatalogOptions) if name in table})

@@ -236,7 +236,10 @@ def spacing(result: "cismo.SpacingResult") -> str:
     Example:
       cismo spacing peaks.zarr --library jaspar:vertebrates --primary SOX2 -o partners
     """
-    return with_table(result, result.tables["spacing"], list(result.tables["spacing"])[:10])
+    table = result.tables["spacing"]
+    groups = list(table["group"])
+    leaders = sorted(map(groups.index, set(groups)))
+    return with_table(result, {column: [table[column][row] for row in leaders] for column in list(table)[:10]})
 
 
 @analysis(ScanOptions)

@@ -10,9 +10,6 @@ from cismo.engine.masking import is_base
 MAX_IDENTITY = 255  # of a base that every species has
 WINDOW = 7
 STEEPNESS, UNCONSERVED = 5, 0.1  # of the weight of a site
-# A site is taken to lie anywhere, in the better conserved half, and so on, with these chances.
-CONSERVED_SHARES = ((1.0, 0.12), (0.5, 0.23), (0.25, 0.3), (0.12, 0.2), (0.05, 0.15))
-SEED_PRIOR = 1.0  # seeds are also sought among the bases of windows with more than this prior
 
 
 def species_weight(aligned: int, identical: int) -> float:
@@ -50,18 +47,9 @@ def weight_by_sum(unconserved: float = UNCONSERVED) -> Array:
     return (np.exp(STEEPNESS * (mean_identity - 1)) + unconserved).round(5).astype(np.float32)
 
 
-def prior_by_sum(usual_sums: Array) -> Array:
-    """For each window sum, how much likelier a site is there than on average, given the sums of control regions."""
-    shares = np.bincount(usual_sums, minlength=WINDOW * MAX_IDENTITY + 1) + 1e-6
-    shares /= shares.sum()
-    above = 1 - shares.cumsum()
-    priors = [chance / top * np.clip((top - above) / shares, 0, 1) for top, chance in CONSERVED_SHARES]
-    return np.sum(priors, axis=0).astype(np.float32)
-
-
 def conserved_windows(sequences: Sequences, prior: Array) -> Sequences:
-    """With all else masked."""
-    is_high, near = prior > SEED_PRIOR, np.zeros(len(prior) + WINDOW - 1, bool)
+    """Those whose `prior` is above its mean of 1, with all else masked."""
+    is_high, near = prior > 1, np.zeros(len(prior) + WINDOW - 1, bool)
     for shift in range(WINDOW):
         near[shift : shift + len(prior)] |= is_high
     return Sequences(

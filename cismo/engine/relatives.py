@@ -210,15 +210,16 @@ def without_simple_repeats(sequences: Sequences) -> Sequences:
     return Sequences(masked, sequences.offsets)
 
 
-def without_redundancy(sequences: Sequences) -> tuple[Sequences, Array]:
-    """Shared stretches count once, and simple repeats not at all. Also, for how many genes each sequence now stands."""
-    codes, n_genes = without_simple_repeats(sequences).codes, np.ones(len(sequences))
-    lengths = sequences.lengths
-    for _, holder, start, stop in copied_stretches(Sequences(codes, sequences.offsets)).tolist():
+def without_redundancy(sequences: Sequences, unmasked: Sequences) -> Sequences:
+    """Shared stretches count once, and simple repeats not at all.
+
+    Copies are sought in the `unmasked` sequences, since a mask may leave only scraps of them, too short to recognise.
+    """
+    codes = without_simple_repeats(sequences).codes
+    for _, _, start, stop in copied_stretches(without_simple_repeats(unmasked)).tolist():
         codes[start:stop] = N
-        n_genes[holder] += (stop - start) / lengths[holder]
     codes[diverged_copies(sequences)] = N
-    return Sequences(codes, sequences.offsets), n_genes
+    return Sequences(codes, sequences.offsets)
 
 
 @kernel

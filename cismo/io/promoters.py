@@ -1,20 +1,20 @@
 """Sets of promoters as recipes, so that a task carries a few numbers and reads the store itself."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cismo.engine.composition.shuffles import shuffled
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array, Sequences, to_ascii
 from cismo.engine.masking import Mask
 from cismo.engine.provenance import Discovery, sketch_of
 from cismo.engine.randomness import stream
 from cismo.engine.relatives import without_redundancy
 from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
-from cismo.io.source import Source, digest
+from cismo.io.region import Region
+from cismo.io.source import MemorySource, Source, digest
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,14 @@ class Promoters:
         sequences = self.mask.apply(self.source.tracks(self.rows, conservation=bool(self.mask.votes)))
         return sequences if self.shuffle_seed is None else shuffled(sequences, stream(self.shuffle_seed, "shuffle"))
 
+    def load_unmasked(self) -> Sequences:
+        return replace(self, mask=Mask("none")).load()
+
     def load_searchable(self) -> Sequences:
         """As `load`, but it is an error if nothing is left to search."""
         sequences = self.load()
         if not counts_at(count_words(sequences), 6).any():
-            if counts_at(count_words(replace(self, mask=Mask("none")).load()), 6).any():
+            if counts_at(count_words(self.load_unmasked()), 6).any():
                 raise CismoError(f"The mask {self.mask} leaves no word of 6 bases; try a milder one, or --mask none.")
             raise CismoError("No region has 6 bases of A, C, G and T in a row; check that it is the right input.")
         return sequences
@@ -56,25 +59,34 @@ class Promoters:
     def sketch(self, fitted: "Promoters") -> Array:
         """What `seen_by` recognises these regions by; and parts of those among them that motifs were `fitted` to."""
         searched = replace(fitted, mask=Mask("none" if self.mask.kind == "none" else "repeats"))
-        return sketch_of(load_once_each([searched])[0], self.source.catalog.fingerprint[self.rows])
+        return sketch_of(searched.load_once_each(), self.source.catalog.fingerprint[self.rows])
 
     def seen_by(self, discovery: Discovery) -> Array:
         """For each region, whether that search saw its DNA."""
-        return discovery.has_seen(replace(self, mask=Mask("none")).load(), self.source.catalog.fingerprint[self.rows])
+        return discovery.has_seen(self.load_unmasked(), self.source.catalog.fingerprint[self.rows])
 
     def shuffled(self, copies: int, seed: int) -> "Promoters":
         return Promoters(self.source, np.tile(self.rows, copies), self.mask, seed)
 
     def batches(self, n_bases: int) -> list["Promoters"]:
-        edges = np.flatnonzero(np.diff(self.lengths.cumsum() // n_bases)) + 1
-        return [Promoters(self.source, rows, self.mask) for rows in np.split(self.rows, edges)]
+        """Of about so many bases. If they are shuffled, each has a seed of its own, so that no two shuffle alike."""
+        parts = np.split(self.rows, np.flatnonzero(np.diff(self.lengths.cumsum() // n_bases)) + 1)
+        if self.shuffle_seed is None:
+            return [replace(self, rows=rows) for rows in parts]
+        seeds = stream(self.shuffle_seed, "batches").integers(1 << 62, size=len(parts)).tolist()
+        return [replace(self, rows=rows, shuffle_seed=seed) for rows, seed in zip(parts, seeds, strict=True)]
 
+    def sample(self, n_bases: int, rng: np.random.Generator) -> "Promoters":
+        """Random regions, as many as it takes to reach so many bases."""
+        order = rng.permutation(len(self))
+        enough = np.searchsorted(self.lengths[order].cumsum(), n_bases) + 1
+        return replace(self, rows=self.rows[np.sort(order[:enough])])
 
-def load_once_each(draw: Sequence[Promoters]) -> tuple[Sequences, Array]:
-    """As `without_redundancy`. That comes before shuffling, or shuffles would keep words that the set has lost."""
-    sequences = [replace(part, shuffle_seed=None).load() for part in draw]
-    if (seed := draw[0].shuffle_seed) is None:
-        return without_redundancy(Sequences.join(sequences))
-    _, first, copy_of = np.unique(draw[0].rows, return_index=True, return_inverse=True)
-    originals, n_genes = without_redundancy(sequences[0].take(first))
-    return shuffled(originals.take(copy_of), stream(seed, "shuffle")), n_genes[copy_of]
+    def with_sequences(self, sequences: Sequences) -> "Promoters":
+        """DNA that was made from these regions, as a source of its own."""
+        regions = (Region(str(number), to_ascii(sequences[number])) for number in range(len(sequences)))
+        source = MemorySource(self.source.path, regions)
+        return Promoters(source, np.arange(len(source)), Mask("none"))
+
+    def load_once_each(self) -> Sequences:
+        return without_redundancy(self.load(), self.load_unmasked())

@@ -67,6 +67,7 @@ class Resident:
         self.peaks = Shelf(1)  # a set's sequences, ready for tests of their centres
         self.universes = Shelf(4)  # their regions, each gene once, beside the catalog whose id is in the key
         self.affinities = Shelf(256 * MB, _n_bytes, small=True)  # of a store's parts
+        self.weighted_dna = Shelf(1 << 27, lambda dna: len(dna.log_weights), small=True)  # room in bases
         self.references = Shelf(256 * MB, _n_bytes)  # with what their affinities are like
         self.site_shares = Shelf(8)  # of those references
         self.relatives = Shelf(2)  # which matrices of a library are alike

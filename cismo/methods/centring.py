@@ -12,7 +12,7 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.placement.centring import Peaks, centre_p_values
 from cismo.engine.placement.sites import Core, find_sites
 from cismo.io.peaks import anchors_of, summits_of
-from cismo.io.promoters import Promoters, load_once_each
+from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.controls import Comparison
@@ -57,7 +57,7 @@ def _may_be_peaks(comparison: Comparison) -> bool:
 
 def _test(promoters: Promoters, summits: Array, both_strands: bool, matrices: Sequence[Matrix], device: str) -> Array:
     key = identity_of([promoters.key, digest(summits)])
-    peaks = resident.peaks.get(key, lambda: Peaks(load_once_each([promoters])[0], summits))
+    peaks = resident.peaks.get(key, lambda: Peaks(promoters.load_once_each(), summits))
     cores = [Core.of(matrix) for matrix in matrices]
     hits = find_sites(get_device(device), cores, peaks.sequences, both_strands)
     return centre_p_values(hits, [core.width for core in cores], peaks)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.engine.composition.controls import matched_sample
-from cismo.engine.composition.features import features
+from cismo.engine.composition.features import count_bases, features
 from cismo.engine.dna import REPEAT, Array, N, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.randomness import stream
@@ -35,6 +35,10 @@ class Comparison:
     kind: str = "regions"  # what the universe holds, for a description
     ranking: Ranking | None = None  # its values are for each of the promoters, then for each region of any universe
     pool: Promoters | None = None  # the universe before the set was taken out, if both are of one source
+
+    @property
+    def has_only_shuffles(self) -> bool:
+        return self.universe is None and self.ranking is None
 
     def control(self, size: int, seed: int, always_match: bool = True) -> tuple[Promoters, str]:
         """About `size` control regions, and a description. A small control that was given may stay whole."""
@@ -147,19 +151,32 @@ def _cut_to_length(promoters: Promoters, universe: Promoters) -> Promoters:
     n_short_enough = np.count_nonzero(available <= wanted.max())
     if available.mean() <= 1.25 * wanted.mean() or n_short_enough >= 3 * len(promoters):
         return universe
-    rng = stream(0, "pieces")
+    return recut(universe, wanted)
+
+
+def recut(regions: Promoters, wanted: Array, may_join: bool = False) -> Promoters:
+    """The regions end to end, cut anew to the `wanted` lengths.
+
+    A piece that runs from one region into the next is dropped. If they `may_join` it is kept, which loses alignments.
+    """
+    rng, available = stream(0, "pieces"), regions.lengths
     lengths = np.resize(rng.permutation(wanted), int(available.sum() // wanted.mean()) + len(wanted))
     edges, ends = np.cumsum(lengths), np.cumsum(available)
-    # The regions lie end to end; a piece that would run from one into the next is dropped.
+    if may_join:
+        if len(offsets := np.append(0, edges[edges <= ends[-1]])) < 3:
+            raise CismoError("The control has too little DNA for two regions as long as the set's; give a larger one.")
+        sequences = regions.load()
+        by_gc = np.argsort(features(count_bases(sequences))[:, 1], kind="stable")  # so that each piece is of one kind
+        return regions.with_sequences(Sequences(sequences.take(by_gc).codes[: offsets[-1]], offsets))
     owner = np.searchsorted(ends, edges - lengths, side="right")
     (whole,) = np.nonzero(edges <= np.append(ends, 0)[owner])
-    if len(whole) < len(universe):
-        return universe
-    most = max(4 * len(promoters), min(MOST_PIECES, int(MOST_PIECE_BASES // wanted.mean())))
+    if len(whole) < len(regions):
+        return regions
+    most = max(4 * len(wanted), min(MOST_PIECES, int(MOST_PIECE_BASES // wanted.mean())))
     kept = np.sort(rng.permutation(whole)[:most])
     starts = (edges - lengths)[kept] - (ends - available)[owner[kept]]
-    pieces = Pieces(universe.source, universe.rows[owner[kept]], starts, lengths[kept])
-    return Promoters(pieces, np.arange(len(pieces)), universe.mask)
+    pieces = Pieces(regions.source, regions.rows[owner[kept]], starts, lengths[kept])
+    return Promoters(pieces, np.arange(len(pieces)), regions.mask)
 
 
 def _shared_mask(promoters: Promoters, control: Source) -> Mask:

@@ -1,10 +1,8 @@
 """What run.json and the report say of a set and its control."""
 
 import logging
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cismo.engine.masking import Mask
 from cismo.engine.words import count_words, masking_percentage
 from cismo.io.promoters import Promoters
 from cismo.methods.controls import FEWEST_CONTROLS
@@ -22,7 +20,7 @@ class Summary(NamedTuple):
 
 def describe_input(promoters: Promoters, control: Promoters | None = None, description: str = "") -> dict[str, Any]:
     """Also warns of what would make the findings doubtful."""
-    kept, unmasked = (count_words(replace(promoters, mask=mask).load()) for mask in (promoters.mask, Mask("none")))
+    kept, unmasked = count_words(promoters.load()), count_words(promoters.load_unmasked())
     masked = masking_percentage(kept, unmasked)
     if masked > MOSTLY_MASKED and not promoters.mask.votes:
         log.warning("%.0f%% of the set is masked as repeats, which lower case marks; --mask none keeps it.", masked)

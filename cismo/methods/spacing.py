@@ -1,14 +1,13 @@
 """Testing pairs of matrices for preferred spacings: a task per share of the pairs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array
-from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import SiteMap
 from cismo.engine.placement.ranking import best_fits_first, group_spacings, n_cells, q_values_by_group
@@ -16,7 +15,7 @@ from cismo.engine.placement.sites import SITE_P, Core, find_sites
 from cismo.engine.placement.spacing import Histogram, Spacing, SpacingTest
 from cismo.engine.placement.spanning import spanning_matrix
 from cismo.errors import CismoError, examples
-from cismo.io.promoters import Promoters, load_once_each
+from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.job import Job
@@ -114,8 +113,8 @@ class _Search:
 
     def _test(self, device: str) -> SpacingTest:
         def build() -> SpacingTest:
-            sequences = load_once_each([self.promoters])[0]
+            sequences = self.promoters.load_once_each()
             sites = SiteMap(find_sites(get_device(device), self.cores, sequences), self.cores, sequences)
-            return SpacingTest(sites, replace(self.promoters, mask=Mask("none")).load(), self.max_gap)
+            return SpacingTest(sites, self.promoters.load_unmasked(), self.max_gap)
 
         return resident.spacing_tests.get((device, self.key), build)

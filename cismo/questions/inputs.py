@@ -39,6 +39,11 @@ def open_source(
                     f"{source.path} is a store, which knows where its genes start; leave out --downstream here, "
                     "and give it to `cismo build`."
                 )
+            if source.catalog.downstream not in (0, downstream):
+                raise CismoError(
+                    f"The headers of {source.path} say that it runs {source.catalog.downstream} bp into its genes, "
+                    f"not {downstream}; leave out --downstream."
+                )
             source.catalog.require_room(downstream)
             source = _anchored(source, "start", downstream)
         if names is not None:

@@ -53,8 +53,10 @@ class Enrichment(Finding):
         return [row for row in rows if row["q_value"] <= SIGNIFICANT and row["z"] * sign > 0 and not row["echo_of"]]
 
     def leading_rows(self, most: int) -> list[int]:
-        """The numbers of the rows with the smallest q-values, in either direction, in the table's order."""
-        return sorted(np.argsort(self.tables["enrichment"]["q_value"], kind="stable")[:most].tolist())
+        """The numbers of the findings' rows, and then of those with the smallest q-values, in either direction."""
+        table = self.tables["enrichment"]
+        is_finding = (np.array(table["q_value"]) <= SIGNIFICANT) & (np.array(table["echo_of"]) == "")
+        return np.lexsort((table["q_value"], ~is_finding))[:most].tolist()
 
     @property
     def is_significant(self) -> bool:

@@ -27,17 +27,12 @@ def odds(matrix, letters, text, weights, both_strands):
 
 
 def counts(text, weights):
-    kept = [(base, weight) for base, weight in zip(text, weights, strict=True) if base != "N"]
-    of_gc = [weight for base, weight in kept if base in "GC"]
-    return len(kept), len(of_gc), text.count("CG"), sum(weight for _, weight in kept), sum(of_gc)
-
-
-def copies(sketches, no_word):
-    result = []
-    for own in sketches:
-        holders = sorted((np.count_nonzero(sketches == word) for word in own if word != no_word), reverse=True)
-        result.append(holders[math.ceil(len(holders) / 4) - 1] if holders else 1)
-    return result
+    """Of the unmasked bases, of G and C, and of the G in each CpG."""
+    pairs = [(text[max(at - 1, 0) : at + 1], weight) for at, weight in enumerate(weights)]
+    return [
+        sum(weight for pair, weight in pairs if pair.endswith(endings))
+        for endings in (tuple("ACGT"), tuple("GC"), "CG")
+    ]
 
 
 def affinities(summed_odds):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.affinity import tails
-from cismo.engine.affinity.adjustment import Adjustment
 from cismo.engine.affinity.odds import CODES_PER_BIT
+from cismo.engine.composition.features import Basis
 from cismo.engine.dna import Array
 from cismo.engine.jit import kernel
 
@@ -19,11 +18,15 @@ FLOOR_QUANTILE = 0.75  # differences among the regions with less than this say l
 WEIGHT_UNIT = 840  # a weight of 1; it divides by up to 8 copies
 NEVER_SIGNIFICANT = 1.9  # standard deviations; what is discounted stays below this, and keeps its order
 MATRICES_AT_ONCE = 64
+LOWEST_BIN, BIN_WIDTH, N_BINS = -8.0, 0.125, 384  # of the histograms of standardised scores
+BLUR = 0.3  # normal noise on each score, which gives the largest that was seen a tail of its own
+_TILTS = np.geomspace(0.005, 100, 80)
+_MEANS = np.geomspace(0.02, 40, 48)
 _BELOW_FLOOR = 10 * CODES_PER_BIT
 _LIFT = np.rint(CODES_PER_BIT * np.logaddexp2(0, np.arange(-_BELOW_FLOOR, 1 << 14) / CODES_PER_BIT)).astype(np.int16)
 
 
-class Contrast(NamedTuple):
+class Weighting(NamedTuple):
     """A set or a ranking. The arrays have a row for each of its regions."""
 
     weights: Array  # int16, in WEIGHT_UNIT: 1 in a set or a normal score in a ranking, divided by the copies
@@ -33,7 +36,7 @@ class Contrast(NamedTuple):
 
 
 class Departures(NamedTuple):
-    """Each of shape (contrasts, matrices)."""
+    """Each of shape (weightings, matrices)."""
 
     z: Array  # the normal score with the same chance
     slope: Array  # bits of affinity for each unit of weight
@@ -41,16 +44,16 @@ class Departures(NamedTuple):
 
 
 class NullModel:
-    def __init__(self, odds: Array, covariates: Array) -> None:
+    def __init__(self, odds: Array, features: Array) -> None:
         """`odds` are the reference's codes, of shape (regions, matrices)."""
         n_regions, n_matrices = odds.shape
-        self.adjustment = Adjustment(covariates)
-        self.design = self.adjustment.design(covariates)
+        self.basis = Basis(features)
+        self.design = self.basis.design(features)
         self._floors, self._ceilings = np.empty((2, n_matrices), np.int32)
         self._means, self._variances = np.empty((2, self.design.shape[1], n_matrices))  # coefficients of the terms
         self._averages = np.empty(n_matrices)
         self.spread = np.empty(n_matrices)  # of the adjusted affinities
-        histograms = np.empty((n_matrices, tails.N_BINS))
+        histograms = np.empty((n_matrices, N_BINS))
         for at in range(0, n_matrices, MATRICES_AT_ONCE):
             columns = slice(at, at + MATRICES_AT_ONCE)
             codes = np.ascontiguousarray(odds[:, columns])
@@ -63,25 +66,22 @@ class NullModel:
             self._variances[:, columns] = self.design.T @ squares
             self.spread[columns] = np.sqrt(np.maximum(squares.mean(axis=0), 1))  # no less than one code
             histograms[columns] = _histograms(affinities, self.spread[columns])
-        self._tails = tails.Tails(histograms, n_regions)
+        self._tails = _Tails(histograms, n_regions)
 
     def affinities(self, odds: Array) -> Array:
         """Int16, in codes above the floor, and no higher than the reference's highest."""
         return _lift(np.ascontiguousarray(odds), self._floors, self._ceilings, _LIFT)
 
-    def standardised(self, odds: Array, design: Array, columns: Array) -> Array:
-        """The adjusted affinities of some matrices, in standard deviations."""
-        affinities = _lift(
-            np.ascontiguousarray(odds[:, columns]), self._floors[columns], self._ceilings[columns], _LIFT
-        )
-        return (affinities - design @ self._means[:, columns]) / self.spread[columns]
+    def standardised(self, odds: Array, design: Array) -> Array:
+        """The adjusted affinities, in standard deviations."""
+        return (self.affinities(odds) - design @ self._means) / self.spread
 
-    def departures(self, contrasts: Sequence[Contrast], sums: Array, allowance: Array) -> Departures:
-        """`sums` are those of the weights times `affinities`, of shape (contrasts, matrices).
+    def departures(self, weightings: Sequence[Weighting], sums: Array, allowance: Array) -> Departures:
+        """`sums` are those of the weights times `affinities`, of shape (weightings, matrices).
 
         A slope within a matrix's `allowance`, in standard deviations, is never significant.
         """
-        shapes = [Shape.of(contrast, len(self.design)) for contrast in contrasts]
+        shapes = [_Leverage.of(weighting, len(self.design)) for weighting in weightings]
         fitted, typical, size, leverage, n_high, n_low = (np.array(field) for field in zip(*shapes, strict=True))
         excess = sums / WEIGHT_UNIT - fitted @ self._means
         variance = size[:, None] * np.maximum(typical @ self._variances, self.spread**2)
@@ -89,9 +89,9 @@ class NullModel:
         beyond, allowed = np.abs(excess) / deviation, np.outer(leverage, allowance * self.spread) / deviation
         beyond = np.maximum(beyond - allowed, beyond * NEVER_SIGNIFICANT / (NEVER_SIGNIFICANT + allowed))
         # Many sites of one factor change a set's composition, after which others seem rare. So that is no depletion.
-        totals = np.array([contrast.weights.sum(dtype=np.int64) for contrast in contrasts])
+        totals = np.array([weighting.weights.sum(dtype=np.int64) for weighting in weightings])
         plain_lack = (np.outer(totals, self._averages) - sums) / WEIGHT_UNIT / deviation
-        is_lack_in_set = np.array([contrast.weights.min() > 0 for contrast in contrasts])[:, None] & (excess < 0)
+        is_lack_in_set = np.array([weighting.weights.min() > 0 for weighting in weightings])[:, None] & (excess < 0)
         beyond = np.where(
             is_lack_in_set, np.minimum(beyond, np.maximum(plain_lack - allowed, NEVER_SIGNIFICANT)), beyond
         )
@@ -101,8 +101,8 @@ class NullModel:
         return Departures(z.round(4) + 0.0, (excess / per_bit).round(6), (np.sqrt(variance) / per_bit).round(6))
 
 
-class Shape(NamedTuple):
-    """What the null distribution of a contrast's statistic owes to its weights."""
+class _Leverage(NamedTuple):
+    """What the null distribution of a weighting's statistic owes to its weights."""
 
     fitted: Array  # the weighted sum of the terms, which says what composition alone would give
     typical: Array  # the terms of the regions that contribute the variance, on average
@@ -112,22 +112,22 @@ class Shape(NamedTuple):
     n_low: float
 
     @classmethod
-    def of(cls, contrast: Contrast, n_reference: int) -> "Shape":
-        weights, copies = contrast.weights / WEIGHT_UNIT, contrast.copies
-        fitted, squares = weights @ contrast.design, weights**2 * copies  # copies rise and fall together
-        within = fitted @ ((weights * contrast.in_reference) @ contrast.design)
+    def of(cls, weighting: Weighting, n_reference: int) -> "_Leverage":
+        weights, copies = weighting.weights / WEIGHT_UNIT, weighting.copies
+        fitted, squares = weights @ weighting.design, weights**2 * copies  # copies rise and fall together
+        within = fitted @ ((weights * weighting.in_reference) @ weighting.design)
         size = max(squares.sum() - 2 * within + fitted @ fitted, 1e-3 * squares.sum())
         leverage = max(squares.sum() - within, 1e-3 * squares.sum())
 
         # The reference's other regions have the opposite weight, and give the opposite skew.
-        n_others = n_reference - np.count_nonzero(contrast.in_reference)
+        n_others = n_reference - np.count_nonzero(weighting.in_reference)
         opposite = weights.sum() / n_reference
-        adjusted = weights * copies - (contrast.design @ fitted) * contrast.in_reference
+        adjusted = weights * copies - (weighting.design @ fitted) * weighting.in_reference
         variances, cubes = adjusted**2 / copies + 1e-12, adjusted**3 / copies
         variance = variances.sum() + n_others * opposite**2
         high, low = cubes[cubes > 0].sum(), -cubes[cubes < 0].sum() + n_others * abs(opposite) ** 3
         n_high, n_low = (max(1.0, variance**3 / max(side**2, 1e-12)) for side in (high, low))
-        return cls(fitted, variances @ contrast.design / variances.sum(), size, leverage, n_high, n_low)
+        return cls(fitted, variances @ weighting.design / variances.sum(), size, leverage, n_high, n_low)
 
 
 @kernel
@@ -160,9 +160,52 @@ def _lift(codes: Array, floors: Array, ceilings: Array, lift: Array) -> Array:
 
 @kernel
 def _histograms(values: Array, spreads: Array) -> Array:
-    counts, scales = np.zeros((values.shape[1], tails.N_BINS), np.int32), 1 / (spreads * tails.BIN_WIDTH)
+    counts, scales = np.zeros((values.shape[1], N_BINS), np.int32), 1 / (spreads * BIN_WIDTH)
     for row in values:
         for matrix in range(len(row)):
-            place = int(row[matrix] * scales[matrix] - tails.LOWEST / tails.BIN_WIDTH + 1e-6)
-            counts[matrix, min(max(place, 0), tails.N_BINS - 1)] += 1
+            place = int(row[matrix] * scales[matrix] - LOWEST_BIN / BIN_WIDTH + 1e-6)
+            counts[matrix, min(max(place, 0), N_BINS - 1)] += 1
     return counts
+
+
+class _Tails:
+    """The far tail of a sum of a few skewed scores, where the normal distribution gives p-values far too small.
+
+    The chance that the mean of n scores exceeds m is about that of a normal score of sqrt(2 n I(m)), where I is the
+    greatest value of t m - log E[exp(t score)]. This is the leading term of the saddlepoint approximation.
+    """
+
+    def __init__(self, histograms: Array, n_reference: int) -> None:
+        """`histograms` has shape (matrices, N_BINS)."""
+        self._n_reference = n_reference
+        shares = histograms / histograms.sum(axis=1, keepdims=True)
+        centres = LOWEST_BIN + BIN_WIDTH * (np.arange(N_BINS) + 0.5)
+        mean = (shares @ centres)[:, None]
+        spread = np.sqrt((shares @ centres**2)[:, None] - mean**2 + BLUR**2)
+        # Beyond a tilt at which exp() would overflow, the largest score is all that matters.
+        tilts, largest = np.minimum(_TILTS, 15), centres[N_BINS - 1 - (histograms[:, ::-1] > 0).argmax(axis=1)]
+        log_moments = np.log(shares @ np.exp(np.outer(centres, tilts))) + np.outer(largest, _TILTS - tilts)
+        log_moments += 0.5 * (BLUR * _TILTS) ** 2 - mean * _TILTS
+        rates = np.stack([(_TILTS * spread * excess - log_moments).max(axis=1) for excess in _MEANS], axis=1)
+        self._shrinkage = np.minimum(np.sqrt(2 * np.maximum(rates, 0)) / _MEANS, 1)
+
+    def normal_scores(self, z: Array, is_high: Array, n_high: Array, n_low: Array) -> Array:
+        """For sums that lie `z` > 0 standard deviations from their mean; shape (sets, matrices).
+
+        A set's sum is like one of `n_high` scores where it `is_high`, and else like one of `n_low`.
+        """
+        n_scores = np.where(is_high, n_high[:, None], n_low[:, None])
+        most = np.where(is_high, self._most(n_high)[:, None], self._most(n_low)[:, None])
+        log_excess = np.log(np.maximum(z / np.sqrt(n_scores), _MEANS[0]) / _MEANS[0])
+        place = np.minimum(log_excess / np.log(_MEANS[1] / _MEANS[0]), len(_MEANS) - 1.001)
+        below = place.astype(np.int64)
+        cell = below + len(_MEANS) * np.arange(z.shape[1])
+        lower, upper = self._shrinkage.take(cell), self._shrinkage.take(cell + 1)
+        return np.minimum(z * (lower + (place - below) * (upper - lower)), most)
+
+    def _most(self, n_scores: Array) -> Array:
+        """No set can be shown to be rarer than the best of all that the reference holds."""
+        from scipy.special import gammaln, ndtri_exp
+
+        n, size = np.minimum(n_scores, self._n_reference / 2), self._n_reference
+        return -ndtri_exp(gammaln(n + 1) + gammaln(size - n + 1) - gammaln(size + 1))

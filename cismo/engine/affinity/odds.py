@@ -11,7 +11,7 @@ import numpy as np
 
 from cismo.engine import simd
 from cismo.engine.device import Device, Gpu, blocks
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.jit import kernel
 from cismo.engine.matrix import Matrix, log_odds
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
@@ -26,9 +26,11 @@ CODES_PER_BIT = 128
 CODE_OF_EVEN_ODDS = round((127 - 0.043) * CODES_PER_BIT)
 LOWEST, HIGHEST = -60 * CODES_PER_BIT, 100 * CODES_PER_BIT  # of a window; no sum of these leaves a float32's range
 MOST_BITS = 250  # that a matrix's columns may add up to, either way, in an int16
+# Sites are commonest about this far before a gene's start, within a factor of two either way.
+USUAL_DISTANCE, LOG_SPREAD, ELSEWHERE = 200, 0.7, 0.25
 
 
-class Odds(NamedTuple):
+class SummedOdds(NamedTuple):
     """Codes of shape (regions, matrices); `to_bits` reads them."""
 
     summed: Array  # over all windows, each with its weight
@@ -73,7 +75,7 @@ class OddsSummer:
         self._tables = [device.put(table) for table in (tables, first_step, extents.ravel())]
         self._n_lanes = len(groups) * MATRICES_PER_GROUP
 
-    def odds(self, sequences: Sequences, log_weights: Array) -> Odds:
+    def odds(self, sequences: Sequences, log_weights: Array) -> SummedOdds:
         """`log_weights`, from `fixed_bits`, are for the window centred on each base, on its better strand."""
         device, letters = self._device, np.pad(sequences.codes & 3, (MARGIN, MARGIN + 4))
         # A narrow matrix's first word may begin in the region before, under columns that score nothing.
@@ -90,7 +92,7 @@ class OddsSummer:
             _sum_odds(*arguments)
         codes = (sums.view(np.int32) >> 16).astype(np.uint16), (best + CODE_OF_EVEN_ODDS).astype(np.uint16)
         summed, top = (device.get(own).reshape(-1, self._n_lanes) for own in codes)
-        return Odds(summed.take(self._sum_of, axis=1), top.take(self._lane_of, axis=1))
+        return SummedOdds(summed.take(self._sum_of, axis=1), top.take(self._lane_of, axis=1))
 
 
 def _column_scores(matrix: Matrix, letters: Array) -> Array:
@@ -153,3 +155,11 @@ def _sum_odds(
             simd.store(sums, place, even)
             simd.store(sums, place + MATRICES_PER_GROUP // 2, odd)
             simd.store(best, place, top)
+
+
+def position_weights(lengths: Array, starts: Array) -> Array:
+    """For each base of regions end to end, in `fixed_bits`. `starts` has the base of each at which its gene starts."""
+    farthest = starts.max(initial=0)
+    before = np.arange(farthest, (starts - lengths).min(initial=0), -1)
+    bump = np.exp(-0.5 * (np.log(np.maximum(before, 1) / USUAL_DISTANCE) / LOG_SPREAD) ** 2)
+    return gather(fixed_bits(np.log2(ELSEWHERE + bump)), farthest - starts, lengths)

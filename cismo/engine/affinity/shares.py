@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cismo.engine.affinity.null import MATRICES_AT_ONCE
 from cismo.engine.dna import Array
 
 REFERENCE_SHARES = (0.3, 0.1, 0.03, 0.01)  # that reach each of the cut-offs tried
 MOST_REGIONS = 2048  # of the reference, for placing the cut-offs
-MATRICES_AT_ONCE = 128
 
 
 class Shares(NamedTuple):

@@ -1,4 +1,8 @@
-"""Choosing control DNA that resembles a set in length, GC and CpG content."""
+"""Choosing control DNA that resembles a set in length, GC and CpG content.
+
+`matching_weights` matches the means, which is quick enough for every null set. `matched_sample` matches region by
+region. `look_alikes` does so where the candidates are the windows of a chromosome, which are too many to list.
+"""
 
 import math
 from collections.abc import Iterator
@@ -14,6 +18,36 @@ from cismo.engine.randomness import below, new_state
 
 MOST_CANDIDATES = 30_000
 BALANCED = 0.25
+MOST_TRIES = 400  # for a window of a chromosome; enough to hit a CpG island, which is about 1% of a mammal's genome
+CLOSE_ENOUGH = 2.0  # a squared distance, in the units of `features`
+_CELL_BASES = 16  # what is taken is noted in cells of this size
+
+
+def matching_weights(features: Array, target: Array, size: int) -> Array:
+    """The most even weights, summing to 1, under which the regions' mean features is near `target`.
+
+    They are spread over at least twice `size` regions, or half of all, even if the mean then stays off its target.
+    """
+    away, stiffness = features - target, 0.05
+    while True:
+        slopes = np.zeros(away.shape[1])
+        for _ in range(8):  # Newton's method
+            weights = _softmax(away @ slopes)
+            mean = weights @ away
+            curvature = (away.T * weights) @ away - np.outer(mean, mean) + stiffness * np.eye(len(slopes))
+            step = np.linalg.solve(curvature, mean + stiffness * slopes)
+            slopes -= step / max(1.0, np.abs(step).max())
+            if np.abs(step).max() < 1e-3:
+                break
+        weights = _softmax(away @ slopes.round(4))
+        if 1 / (weights**2).sum() >= min(2 * size + 30, len(away) / 2):
+            return weights
+        stiffness *= 4
+
+
+def _softmax(logs: Array) -> Array:
+    weights = np.exp(np.maximum(logs - logs.max(), -50))
+    return weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -74,11 +108,6 @@ def _distance_keys(wanted: Array, pool: Array) -> Array:
     return keys
 
 
-MOST_TRIES = 400  # enough to hit a CpG island, which is about 1% of a mammal's genome
-CLOSE_ENOUGH = 2.0  # a squared distance, in the units of `matching.features`
-_CELL_BASES = 16  # what is taken is noted in cells of this size
-
-
 def look_alikes(
     letters: Array, avoided: Array, models: Array, bounds: tuple[int, int], rng: np.random.Generator
 ) -> Array:
@@ -92,7 +121,7 @@ def look_alikes(
 
 @helper
 def _composition(letters: Array, start: int, end: int) -> tuple[float, float, float]:
-    """As `matching.features`, but the length leaves out repeats, since they are masked."""
+    """As `features`, but the length leaves out repeats, since they are masked."""
     n_acgt = n_upper = n_gc = n_cpg = previous = 0
     for at in range(start, end):
         letter = letters[at] & 0xDF

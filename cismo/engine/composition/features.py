@@ -3,7 +3,7 @@
 import numpy as np
 
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.jit import kernel
+from cismo.engine.jit import helper, kernel
 
 # One unit is a difference that matters: a quarter in length, 2% of GC, about 1.5% of CpG. It moves an affinity by about
 # a quarter of a standard deviation.
@@ -14,22 +14,30 @@ LEAST_SIZE = 4  # the sum of squares of a term, in units, below which it cannot 
 BEND_SCALE = 0.4  # bends are smaller than slopes
 
 
-def count_bases(sequences: Sequences) -> Array:
-    """Shape (regions, 3): the unmasked bases, those that are G or C, and CpGs."""
-    counts = np.empty((len(sequences), 3), np.int64)
-    _count_bases(sequences.codes, sequences.offsets, counts)
+def count_bases(sequences: Sequences, weights: Array | None = None) -> Array:
+    """Shape (regions, 3): the unmasked bases, those that are G or C, and CpGs. `weights` are float32, by base."""
+    counts = np.empty((len(sequences), 3))
+    _count_bases(sequences.codes, sequences.offsets, np.empty(0, np.float32) if weights is None else weights, counts)
     return counts
 
 
+@helper
+def count_stretch(codes: Array, start: int, stop: int, weights: Array) -> tuple[float, float, float]:
+    n_bases = n_gc = n_cpg = 0.0
+    previous = N
+    for at in range(np.uint64(start), np.uint64(stop)):
+        letter, weight = codes[at] & (N | 3), weights[at] if len(weights) else 1.0
+        n_bases += weight * (letter < N)
+        n_gc += weight * ((letter == 1) | (letter == 2))
+        n_cpg += weight * ((previous == 1) & (letter == 2))
+        previous = letter
+    return n_bases, n_gc, n_cpg
+
+
 @kernel
-def _count_bases(codes: Array, offsets: Array, counts: Array) -> None:
-    for region in range(len(counts)):
-        n_bases = n_gc = n_cpg = previous = 0
-        for code in codes[offsets[region] : offsets[region + 1]]:
-            letter = code & (N | 3)
-            n_bases, n_gc = n_bases + (letter < N), n_gc + ((letter == 1) | (letter == 2))
-            n_cpg, previous = n_cpg + ((previous == 1) & (letter == 2)), letter
-        counts[region, 0], counts[region, 1], counts[region, 2] = n_bases, n_gc, n_cpg
+def _count_bases(codes: Array, offsets: Array, weights: Array, counts: Array) -> None:
+    for k in range(len(counts)):
+        counts[k, 0], counts[k, 1], counts[k, 2] = count_stretch(codes, offsets[k], offsets[k + 1], weights)
 
 
 def features(counts: Array) -> Array:

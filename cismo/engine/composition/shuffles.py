@@ -1,13 +1,18 @@
-"""Shuffles that keep every count of short words (Altschul & Erickson 1985)."""
+"""Shuffles that keep every count of short words (Altschul & Erickson 1985), and how real DNA differs from them."""
 
 import numpy as np
 
 from cismo.engine.dna import BREAK, Array, N, Sequences
 from cismo.engine.jit import helper, kernel
 from cismo.engine.randomness import below, new_state
+from cismo.engine.relatives import LONGEST_PERIOD
 
 PIECE = 100  # bases; a whole promoter shuffled loses its CpG island and A/T tracts, which then pass for motifs
 LAST_EXIT, IN_TREE = 4, 5
+# Real DNA that shares no regulator still holds codons, worn tandem repeats and the general motifs of promoters, which
+# shuffles lack. Where they are the only control, a finding must go beyond that.
+LEAST_STRAY, REPETITIVE_STRAY = 0.2, 0.6
+FEW_REGIONS = 40  # larger sets of promoters really do share their general motifs
 
 
 def shuffled(sequences: Sequences, rng: np.random.Generator, order: int = 2) -> Sequences:
@@ -79,31 +84,18 @@ def _pick(counts: Array, state: Array) -> int:
     return (drawn >= a) + (drawn >= c) + (drawn >= g) if g + counts[3] else -1
 
 
-MOST_REGIONS = 40  # larger sets of promoters really do share their general motifs
-FREE_REGIONS = 7  # in so few, the general motifs do not repay the cost of a matrix
-CORE_BASES = 250  # of a promoter hold its general motifs, which stand out less in longer regions
-FREE_KB = 40  # in less DNA than this, the codons' bias does not repay the cost of a matrix
-USUAL_AUC, USUAL_PAPER_AUC = 0.63, 0.6  # of a model of modules that tells ordinary DNA from its shuffles
-
-
-def repetitiveness(frequencies: Array) -> float:
-    """From 0 to 1: how well a matrix of shape (width, 4) matches itself when shifted by 1 to 4 bases.
-
-    Motifs like GAAGAAGAA and CCCCGCCCC stray most.
-    """
+def usual_stray(frequencies: Array) -> float:
+    """For a matrix of shape (width, 4). Those that match themselves when shifted, like GAAGAAGAA, stray most."""
     centred = frequencies - 0.25
-    overlaps = [float((centred[shift:] * centred[:-shift]).sum()) for shift in range(1, 5)]
-    return round(max(0.0, *overlaps) / max(float((centred**2).sum()), 1e-9), 6)
+    overlaps = [float((centred[shift:] * centred[:-shift]).sum()) for shift in range(1, LONGEST_PERIOD + 1)]
+    return round(LEAST_STRAY + REPETITIVE_STRAY * max(0.0, *overlaps) / max(float((centred**2).sum()), 1e-9), 6)
 
 
 def usual_evidence(frequencies: Array, n_regions: int, n_bases: int) -> float:
     """The score, in nats, that a new motif may owe to being in real DNA."""
-    dilution = min(1.0, CORE_BASES * n_regions / max(n_bases, 1)) ** 0.5
-    regions, kb = max(0.0, dilution * min(n_regions, MOST_REGIONS) - FREE_REGIONS), max(0.0, n_bases / 1000 - FREE_KB)
-    repetitive = repetitiveness(frequencies)
-    return regions * (0.3 + 0.6 * repetitive) + kb * (0.15 + 0.6 * repetitive)
+    return usual_stray(frequencies) * (min(n_regions, FEW_REGIONS) + n_bases / 1000)
 
 
 def usual_shift(frequencies: Array, n_regions: int) -> float:
     """How far, in standard deviations, a matrix's mean affinity in real regions may lie from that in their shuffles."""
-    return 0.1 + 0.6 * repetitiveness(frequencies) + 0.3 * min(1.0, MOST_REGIONS / n_regions)
+    return usual_stray(frequencies) + LEAST_STRAY * min(1.0, FEW_REGIONS / n_regions)

@@ -1,17 +1,23 @@
 """Sequences made ready for motif discovery: each base with its background probability and its prior weight."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import conserved_windows
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.motifs.markov import background_cost
+from cismo.engine.dna import BREAK, Array, N, Sequences
+from cismo.engine.fixed import fixed_log
+from cismo.engine.jit import helper, kernel
+from cismo.engine.oligomers.background import word_weights
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
+from cismo.engine.words import counts_at, run_length
 
 LENGTH_POWER = 0.7  # a longer promoter is likelier to have a site
-SHARED_POWER = 2.0  # and so is one that two genes of the set vouch for
+NEARBY = 75  # the background follows the composition within this many bases
+GENOME_WEIGHT = 300.0  # the weight of the genome against that, in dinucleotides
 
 
 class DatasetArrays(NamedTuple):
@@ -31,22 +37,29 @@ class Dataset:
     exposure: Array  # (sequences,) the factor on each one's odds of having sites at all
 
     @classmethod
-    def of(
-        cls, sequences: Sequences, chain: Array, prior: Array | None = None, n_genes: Array | None = None
-    ) -> "Dataset":
-        """`prior` has a weight for each base, and `n_genes` says for how many genes each sequence stands."""
-        sizes = unmasked_lengths(sequences)
-        exposure = exposure_of(sizes)
-        if n_genes is not None:
-            exposure *= np.minimum(n_genes, 2) ** SHARED_POWER
-        weights = np.empty(0, np.float32)
+    def of(cls, sequences: Sequences, chain: Array, prior: Array | None = None) -> "Dataset":
+        """`prior` has a float32 weight for each base."""
+        sizes, weights = count_bases(sequences)[:, 0], np.empty(0, np.float32)
         if prior is not None:
-            means = (_sums_by_sequence(prior * (sequences.codes & N == 0), sequences.offsets) + 1e-9) / (sizes + 1e-9)
+            means = (count_bases(sequences, prior)[:, 0] + 1e-9) / (sizes + 1e-9)
             weights = np.append(prior / np.repeat(means, sequences.lengths), np.ones(WIDEST)).astype(np.float32)
-        return cls(sequences, _arrays(sequences, chain, weights), exposure)
+        return cls(sequences, _arrays(sequences, chain, weights), exposure_of(sizes))
 
     def __len__(self) -> int:
         return len(self.exposure)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The unmasked bases of each sequence."""
+        return self._counts[:, 0]
+
+    @cached_property
+    def features(self) -> Array:
+        return features(self._counts)
+
+    @cached_property
+    def _counts(self) -> Array:
+        return count_bases(self.sequences)
 
     def with_sequences(self, sequences: Sequences, chain: Array) -> "Dataset":
         """The same regions with other letters, as when sites have been erased."""
@@ -68,14 +81,67 @@ def _arrays(sequences: Sequences, chain: Array, prior: Array) -> DatasetArrays:
     return DatasetArrays(sequences.offsets, *words_and_reach(sequences), background_cost(sequences, chain), prior)
 
 
-def unmasked_lengths(sequences: Sequences) -> Array:
-    return _sums_by_sequence(sequences.codes & N == 0, sequences.offsets)
-
-
 def exposure_of(sizes: Array) -> Array:
     return ((sizes + 1e-9) / (sizes.mean() + 1e-9)) ** LENGTH_POWER
 
 
-def _sums_by_sequence(values: Array, offsets: Array) -> Array:
-    sums = np.add.reduceat(np.append(values, values.dtype.type(0)), offsets[:-1], dtype=float)
-    return np.where(np.diff(offsets) > 0, sums, 0)
+def markov_chain(counts: Array, longest: int) -> Array:
+    """P(last letter | the others) for every word, laid out like the counts. Rare contexts lean on shorter ones."""
+    chain = np.ones(4 ** (longest + 1) // 3)
+    for width in range(1, longest + 1):
+        shorter = np.tile(counts_at(chain, width - 1), 4) if width > 1 else 0.25
+        weights = (word_weights(counts, width) - 1 + 40 * shorter).reshape(-1, 4)
+        counts_at(chain, width)[:] = (weights / weights.sum(axis=1, keepdims=True)).ravel()
+    return chain
+
+
+def background_cost(sequences: Sequences, chain: Array) -> Array:
+    """The running sum of -ln(each base's background probability); shape (bases + padding,).
+
+    It is in fixed point and wraps around at 2**32, which the difference over a window never notices. The chain's
+    probabilities are bent towards the dinucleotides within NEARBY bases. A masked base costs nothing.
+    """
+    total, longest = np.zeros(len(sequences.codes) + WIDEST, np.uint32), ((3 * len(chain)).bit_length() - 1) // 2
+    _sum_costs(sequences.codes, sequences.offsets, chain, longest, 1 / chain[5:21], np.zeros(16), total)
+    return total
+
+
+@kernel
+def _sum_costs(
+    codes: Array, offsets: Array, chain: Array, longest: int, inverse: Array, nearby: Array, total: Array
+) -> None:
+    """`inverse` is 1 over the chain's probability of each dinucleotide, and `nearby` is room to count them."""
+    running = 0
+    for sequence in range(len(offsets) - 1):
+        start, stop = offsets[sequence], offsets[sequence + 1]
+        run = word = 0
+        for pair in range(16):
+            nearby[pair] = 0
+        for at in range(start - NEARBY, stop):
+            if at + NEARBY < stop:
+                _count_pair(codes, start, at + NEARBY, nearby, 1.0)
+            _count_pair(codes, start, at - NEARBY, nearby, -1.0)
+            if at < start:
+                continue
+            code = codes[np.uint64(at)]
+            run, word = min(run_length(run, code), longest), word << 2 | code & 3
+            within = (1 << 2 * run) - 1
+            row = (within & 0x55555) + (word & within & ~3)
+            chance = chain[np.uint64(row + (word & 3))] if run else 1.0
+            if run > 1:
+                own = others = 0.0
+                for letter in range(4):
+                    pair, is_own = word & 12 | letter, letter == word & 3
+                    weight = chain[np.uint64(row + letter)] * ((nearby[pair] - is_own) * inverse[pair] + GENOME_WEIGHT)
+                    own, others = own + weight * is_own, others + weight
+                chance = own / others
+            running -= fixed_log(chance)
+            total[np.uint64(at + 1)] = running
+
+
+@helper
+def _count_pair(codes: Array, start: int, at: int, nearby: Array, change: float) -> None:
+    """The dinucleotide that ends at `at`, if the sequence from `start` has one there."""
+    if at > start:
+        first, second = codes[np.uint64(at - 1)], codes[np.uint64(at)]
+        nearby[(first & 3) << 2 | second & 3] += change * (second & BREAK | (first | second) & N == 0)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.engine.compare import similarities
+from cismo.engine.composition.features import count_bases
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import Matrix, Sites
-from cismo.engine.motifs.contrast import Contrast, erased
-from cismo.engine.motifs.dataset import Dataset, exposure_of, unmasked_lengths
+from cismo.engine.motifs.contrasts import LARGE_SET, Contrast, erased
+from cismo.engine.motifs.dataset import Dataset, exposure_of
 from cismo.engine.motifs.locating import locate
-from cismo.engine.motifs.partners import with_partner
 from cismo.engine.motifs.refine import MIN_WIDTH, Fit, loosened, refine, seed_frequencies
 from cismo.engine.motifs.seeding import choose_seeds, unlike
 from cismo.engine.motifs.word_table import SHAPES, regions_with
@@ -23,6 +23,9 @@ from cismo.engine.oligomers.search import Oligomer, best_oligomers
 from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.words import count_words
 
+# Seeds of 6, 7 and 8 letters and with a short and a long gap, and the finalists among them. With many regions the
+# counts of words are a surer guide, so fewer words need to be tried.
+WIDE_SEARCH, NARROW_SEARCH = ((10, 10, 10, 2, 3), 12), ((4, 4, 5, 1, 2), 5)
 ROUGH_STEPS, STEPS = 2, 5  # of refinement, for every seed and for a finalist
 OLIGOMERS_KEPT, WORDS_LISTED = 10, 20  # of each width
 FEWEST_SITES = 1.5
@@ -30,15 +33,6 @@ SAME_MOTIF = 0.75
 AGREEMENT = 1.5  # nats for each factor e in the number of matrices that came to the same motif
 STRONG = 5.0  # a motif with a higher score may have drawn the seeds away from others
 NOTHING = -40.0  # the best score of a set without a seed
-
-
-class Effort(NamedTuple):
-    seeds: tuple[int, ...]  # of 6, 7 and 8 letters, and with a short and a long gap
-    finalists: int
-
-
-# With many regions the counts of words are a surer guide, so fewer words need to be tried.
-FEW_REGIONS, MANY_REGIONS = Effort((10, 10, 10, 2, 3), 12), Effort((4, 4, 5, 1, 2), 5)
 
 
 @dataclass(frozen=True)
@@ -67,9 +61,9 @@ def best_score(contrast: Contrast) -> float:
 
 def best_first(contrast: Contrast, is_wanted: Callable[[Fit], bool] = lambda _: True) -> Iterator[ScoredMotif]:
     """Every matrix of one search, from the highest score down."""
-    dataset, both_strands = contrast.refining_dataset, contrast.settings.both_strands
-    effort = MANY_REGIONS if len(dataset) >= 100 else FEW_REGIONS
-    seeds = [seed for rankings in contrast.words for seed in choose_seeds(rankings, effort.seeds)]
+    dataset, both_strands = contrast.dataset, contrast.settings.both_strands
+    n_seeds, n_finalists = WIDE_SEARCH if len(dataset) < LARGE_SET else NARROW_SEARCH
+    seeds = [seed for rankings in contrast.words for seed in choose_seeds(rankings, n_seeds)]
     seeds += [
         seed for ranked in _oligomers(contrast) for seed in islice(unlike(o.word for o in ranked), OLIGOMERS_KEPT)
     ]
@@ -77,16 +71,13 @@ def best_first(contrast: Contrast, is_wanted: Callable[[Fit], bool] = lambda _: 
         return
     fits = refine(dataset, [seed_frequencies(seed) for seed in seeds], both_strands, ROUGH_STEPS)
     scores = contrast.scores(fits)
-    chosen = _distinct(fits, np.argsort(-scores.round(6), kind="stable"), dataset, effort.finalists)
-    plain = {number: fits[number].frequencies for number in chosen}
-    paired = {number: both for number in chosen if (both := with_partner(fits[number], dataset)) is not None}
-    wide = loosened(dataset, [*plain.values(), *paired.values()], both_strands)
-    finalists = refine(dataset, [*plain.values(), *wide], both_strands, STEPS, resize=True)
-    seeds, fits = seeds + [seeds[number] for number in (*plain, *plain, *paired)], fits + finalists
+    chosen = _distinct(fits, np.argsort(-scores.round(6), kind="stable"), dataset, n_finalists)
+    plain = [fits[number].frequencies for number in chosen]
+    finalists = refine(dataset, [*plain, *loosened(dataset, plain, both_strands)], both_strands, STEPS, resize=True)
+    seeds, fits = seeds + 2 * [seeds[number] for number in chosen], fits + finalists
     scores = np.append(scores, contrast.scores(finalists))
     matrices = [fit.frequencies for fit in fits]
     scores += AGREEMENT * np.log(np.maximum((similarities(matrices, matrices) >= SAME_MOTIF).sum(axis=1), 1))
-
     # A deduction only lowers a score, so it is worked out when its matrix comes to the top.
     queue = [(-round(scores[k], 6), k, False) for k, fit in enumerate(fits) if fit.weights.sum() >= FEWEST_SITES]
     heapq.heapify(queue)
@@ -172,7 +163,7 @@ def different_motifs(contrast: Contrast, whole: Sequences) -> Iterator[Located]:
     while is_fruitful:
         is_fruitful, taken, used = False, _Taken(contrast.dataset), []
         listed = replace(
-            contrast.dataset.with_sequences(whole, contrast.chain), exposure=exposure_of(unmasked_lengths(whole))
+            contrast.dataset.with_sequences(whole, contrast.chain), exposure=exposure_of(count_bases(whole)[:, 0])
         )
         for motif in best_first(contrast, taken.is_mostly_free):
             taken.add(motif.fit, motif.fit.width // 2)

@@ -7,8 +7,10 @@ import numpy as np
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Sites
 from cismo.engine.motifs.dataset import Dataset
-from cismo.engine.motifs.sites import expect
+from cismo.engine.motifs.likelihood import expect
 from cismo.engine.scan.scanner import words_and_reach
+from cismo.engine.scan.sites import best_of_overlapping
+from cismo.engine.statistics import kolmogorov_p_value
 
 LIKELY = 0.5
 
@@ -29,12 +31,8 @@ def locate(dataset: Dataset, frequencies: Array, both_strands: bool) -> Sites:
     chances = np.minimum(np.maximum(pooled(weights), alone / (1 + alone)), 1).round(6)
     # A weak motif has no likely site, and lists the windows that hold half of its weight.
     least = min(LIKELY, np.quantile(chances, 0.5, weights=weights, method="inverted_cdf")) if weights.any() else 1
-    likely, chosen, covered = np.flatnonzero(chances >= least), [], np.zeros(len(dataset.arrays.words), bool)
-    for window in likely[np.argsort(-weights[likely].round(6), kind="stable")].tolist():
-        if not (span := covered[positions[window] : positions[window] + width]).any():
-            span[:] = True
-            chosen.append(window)
-    kept = np.array(sorted(chosen), np.int64)
+    (likely,) = np.nonzero(chances >= least)
+    kept = likely[best_of_overlapping(positions[likely], weights[likely].round(6), width)]
     return Sites.at(dataset.sequences, positions[kept], places[kept] & 1, chances[kept])
 
 
@@ -57,6 +55,4 @@ def position_preference(sites: Sites, width: int, sequences: Sequences, anchors:
     ranks = (expected.cumsum() - expected / 2)[np.sort(starts) + origin]
     n = len(ranks)
     gap = np.abs(ranks - (np.arange(n) + 0.5) / n).max() + 0.5 / n
-    x = gap * (math.sqrt(n) + 0.12 + 0.11 / math.sqrt(n))
-    p = 2 * sum((-1) ** (k - 1) * math.exp(-2 * (k * x) ** 2) for k in range(1, 100))
-    return float(np.median(starts + width // 2)), min(1.0, max(p, 1e-300))
+    return float(np.median(starts + width // 2)), kolmogorov_p_value(gap, n)

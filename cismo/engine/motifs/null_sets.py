@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.conservation import MAX_IDENTITY, prior_by_sum, window_sums
+from cismo.engine.conservation import MAX_IDENTITY, weight_by_sum, window_sums
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.motifs.alone import Alone
-from cismo.engine.motifs.contrast import Contrast, Settings
-from cismo.engine.motifs.controlled import LARGE_SET, is_large, of_set
-from cismo.engine.motifs.pool import Pool, is_ample, matching_weights
+from cismo.engine.motifs.contrasts import LARGE_SET, Alone, Contrast, SearchSettings, is_large, of_set
+from cismo.engine.motifs.pool import Pool, is_ample, mean_features
 
 SIZE_STEP, LENGTH_STEP = 1.25, 2.0  # factors
-COMPOSITION_STEP = 1.5  # in the units of `matching.features`
+COMPOSITION_STEP = 1.5  # in the units of `features`
 # Chance scores do not rise with the number of regions, so null sets need have no more bases than these.
 MOST_DRAWN_BASES, MOST_RANDOM_BASES, FEWEST_CAPPED = 400_000, 12_500, 41
 RANDOM_IDENTITY = 0.6  # the share of the bases of random DNA that are conserved
@@ -26,20 +24,19 @@ class PoolClass(NamedTuple):
     steps: tuple[int, ...]  # from the pool's mean length, GC and CpG content
 
     @classmethod
-    def of(cls, composition: Array, pool_composition: Array, mean_length: float) -> "PoolClass":
-        size, pool_size = len(composition), len(pool_composition)
-        if is_large(size, pool_size):
-            size = _rounded_size(min(size, max(LARGE_SET, MOST_DRAWN_BASES / mean_length)))
-        elif is_ample(size, pool_size):  # or else the size of the control matters too
+    def of(cls, sequences: Sequences, pool: Pool) -> "PoolClass":
+        size = len(sequences)
+        if is_large(size, len(pool)):
+            size = _rounded_size(min(size, max(LARGE_SET, MOST_DRAWN_BASES / sequences.lengths.mean())))
+        elif is_ample(size, len(pool)):  # or else the size of the control matters too
             size = _rounded_size(size)
-        difference = composition.mean(axis=0) - pool_composition.mean(axis=0)
+        difference = mean_features(sequences) - pool.dataset.features.mean(axis=0)
         return cls(size, tuple(round(value) for value in difference / COMPOSITION_STEP))
 
-    def draw(self, settings: Settings, pool: Pool, rng: np.random.Generator) -> Contrast:
-        composition = pool.regions.composition
-        target = composition.mean(axis=0) + COMPOSITION_STEP * np.array(self.steps)
-        weights = matching_weights(composition, target, self.size)
-        rows = np.argsort(rng.exponential(size=len(pool)) / weights)[: min(self.size, len(pool) - 1)]
+    def draw(self, settings: SearchSettings, pool: Pool, rng: np.random.Generator) -> Contrast:
+        target = pool.dataset.features.mean(axis=0) + COMPOSITION_STEP * np.array(self.steps)
+        weights = pool.weights_for(target, self.size, left_out=np.empty(0, int))
+        rows = np.argsort(-weights / rng.exponential(size=len(pool)))[: min(self.size, len(pool) - 1)]
         return of_set(settings, pool.take(np.sort(rows)), pool)
 
 
@@ -56,12 +53,12 @@ class AloneClass(NamedTuple):
         size = min(int(np.count_nonzero(lengths)), max(FEWEST_CAPPED, MOST_RANDOM_BASES / length))
         return cls(_rounded_size(max(size, 1)), length, is_aligned)
 
-    def draw(self, settings: Settings, rng: np.random.Generator) -> Contrast:
+    def draw(self, settings: SearchSettings, rng: np.random.Generator) -> Contrast:
         n_bases, prior = self.size * self.length, None
         sequences = Sequences(rng.integers(0, 4, n_bases, np.uint8), np.arange(self.size + 1) * self.length)
         if self.is_aligned:
             sums = window_sums(MAX_IDENTITY * (rng.random(n_bases) < RANDOM_IDENTITY), sequences.offsets)
-            prior = prior_by_sum(sums)[sums]
+            prior = weight_by_sum()[sums]
         return Alone.of_random_dna(settings, sequences, prior)
 
 

@@ -1,23 +1,42 @@
 """From seeds to matrices of the right width, and the evidence for them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
+from scipy.special import gammaln
 
 from cismo.engine.dna import Array, encode
-from cismo.engine.motifs.columns import KINDS, weigh_columns
 from cismo.engine.motifs.dataset import Dataset
-from cismo.engine.motifs.sites import FLANK, MAX_WIDTH, expect, tally
+from cismo.engine.motifs.likelihood import FLANK, MAX_WIDTH, expect, tally
 
 MIN_WIDTH = 6
 SEED_WEIGHT = 0.85
 OCCAM = 0.5  # of the cost of the columns: a motif's shifts and variants share it
-SPACER_COST = 1.0  # nats for each run of uninformative columns, which real motifs seldom have
 MARGIN, FREE_STEPS = 2, 2  # of `loosened`: columns on each side, and steps
 SETTLED = 0.03  # a matrix whose frequencies all change less is refined no further
 WINDOWS_AT_ONCE = 1 << 24  # matrices times bases, which bounds the memory of a step
 _COLUMNS = np.arange(-FLANK, MAX_WIDTH + FLANK)  # of a tally, counted from its matrix's first
+
+
+def _kinds(*families: tuple[float, int, float]) -> Array:
+    """Rows of ln(share), four frequencies and their logarithms."""
+    rows = []
+    for share, size, favoured in families:
+        choices = list(combinations(range(4), size))
+        for letters in choices:
+            f = [favoured / size if letter in letters else (1 - favoured) / (4 - size) for letter in range(4)]
+            rows.append([math.log(share / len(choices)), *f, *map(math.log, f)])
+    return np.array(rows)
+
+
+# A few dozen sites cannot pin down three free numbers per column, and a search that tries fits noise. So a column is of
+# one of 15 kinds, and a matrix pays for the choice of each. Only with many sites does the free kind repay its cost.
+# Share, how many letters are favoured, and their frequency together.
+KINDS = _kinds((0.55, 1, 0.97), (0.12, 1, 0.7), (0.15, 2, 0.92), (0.18, 4, 1.0))
+FREE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -72,9 +91,9 @@ def _refine(dataset: Dataset, matrices: Sequence[Array], both_strands: bool, n_s
                 own, columns = expectation.of_matrix(k), slice(starts[k], stops[k])
                 counts = sums[k, columns, :4]
                 sites = expectation.candidates.places[own], expectation.weights[own], expectation.odds[k]
-                earned = OCCAM * log_chances[k, columns].sum()
-                evidence = round(expectation.likelihood[k] + earned - _cost(used, counts), 6)
-                fits[number] = Fit(new, counts, *sites, evidence, _cost(new, counts) - earned)
+                # What a variational bound charges for choosing these frequencies, given the counts that they gave.
+                old_cost, cost = ((counts * np.log(f)).sum() - log_chances[k, columns].sum() for f in (used, new))
+                fits[number] = Fit(new, counts, *sites, round(expectation.likelihood[k] - OCCAM * old_cost, 6), cost)
                 del unsettled[number]
         if not unsettled:
             break
@@ -111,13 +130,6 @@ def _is_spacer(frequencies: Array) -> Array:
     return frequencies.max(axis=-1) < 0.4
 
 
-def _cost(frequencies: Array, counts: Array) -> float:
-    """What a variational bound charges for choosing these frequencies, given the `counts` that they gave."""
-    is_spacer = _is_spacer(frequencies)
-    n_runs = is_spacer[0] + np.count_nonzero(is_spacer[1:] > is_spacer[:-1])
-    return float(OCCAM * (counts * np.log(frequencies)).sum() + SPACER_COST * n_runs)
-
-
 def _best_columns(gains: Array, frequencies: Array, counted: Array, widths: Array) -> tuple[Array, Array]:
     """For each matrix, the run of counted columns that gains most and keeps at least three of its own."""
     # A spacer earns nothing, or it would gain from any flaw in the background.
@@ -136,3 +148,16 @@ _STARTS, _STOPS = np.array(
         for stop in range(max(start + MIN_WIDTH, FLANK + 3), min(start + MAX_WIDTH, len(_COLUMNS)) + 1)
     ]
 ).T
+
+
+def weigh_columns(counts: Array) -> tuple[Array, Array]:
+    """For `counts` of shape (columns, 4): ln of the chance of each column's letters with its kind unknown, and the
+    expected frequencies."""
+    n = counts.sum(axis=1)
+    free = math.log(6 * FREE_SHARE) - gammaln(n + 4) + gammaln(counts + 1).sum(axis=1)
+    logs = KINDS[:, :1] + KINDS[:, 5:] @ counts.T  # (kinds, columns)
+    highest = np.maximum(logs.max(axis=0), free)
+    weights, free_weight = np.exp(np.maximum(logs - highest, -50)), np.exp(free - highest)
+    total = weights.sum(axis=0) + free_weight
+    mean = weights.T @ KINDS[:, 1:5] + (counts + 1) * (free_weight / (n + 4))[:, None]
+    return highest + np.log(total), mean / total[:, None]

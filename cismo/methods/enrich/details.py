@@ -10,20 +10,20 @@ import numpy as np
 from cismo.engine.affinity.null import WEIGHT_UNIT
 from cismo.engine.affinity.odds import to_bits
 from cismo.engine.affinity.shares import Shares, SiteShares
-from cismo.engine.compare import family_leaders, relatives
+from cismo.engine.compare import relatives
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.matrix import Matrix, Sites, log_odds
+from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.relatives import without_simple_repeats
-from cismo.engine.scan.scanner import Scanner
-from cismo.engine.scan.similarity import LEVELS, log_odds_losses
+from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.centring import Centring, find_centring
-from cismo.methods.enrich.echoes import find_echoes
+from cismo.methods.enrich.echoes import families_and_echoes
 from cismo.methods.enrich.reference import describe_control
-from cismo.methods.enrich.scores import Scored
+from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
 from cismo.methods.enrich.tests import Tested
 from cismo.methods.input_facts import describe_input, summarise
@@ -37,8 +37,8 @@ class Detailed:
 
     tested: Tested
     fold: Array
-    family: Array  # the number of its best relative
-    echo_of: Array  # the number of the matrix that explains it; -1 for none
+    family: Array  # the number of the relative that leads its family
+    echo_of: Array  # the number of the finding that accounts for it; -1 for none
     shares: Shares
     cutoff: Array  # from 0 for the worst possible window to 1 for the best
     listed: Promoters  # the set, or both ends of a ranking
@@ -65,8 +65,7 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
             column[numbers] = honest[numbers]
 
     with job.timed("families"):
-        family = _families(tested, relatives_in(scoring.matrices))
-        echo_of = find_echoes(tested, family)
+        family, echo_of = families_and_echoes(tested, relatives_in(scoring.matrices))
     ends, cutoff = _Ends.of(scored), _scaled(scoring, shares.cutoff)
     listed = comparison.promoters
     if comparison.ranking is not None:
@@ -96,23 +95,23 @@ class _Ends(NamedTuple):
     span: float  # between their mean weights; 1 for a set, which is both
 
     @classmethod
-    def of(cls, scored: Scored) -> "_Ends":
+    def of(cls, scored: ScoredSet) -> "_Ends":
         if scored.comparison.ranking is None:
             return cls(np.ones(len(scored.rows), bool), np.ones(len(scored.rows), bool), 1.0)
         is_usable = np.isin(scored.comparison.promoters.rows, scored.rows)
         ranking = scored.comparison.ranking.take(is_usable)
         high, low = ranking.high, ranking.low
-        weights = scored.contrast.weights * scored.contrast.copies / WEIGHT_UNIT
+        weights = scored.weighting.weights * scored.weighting.copies / WEIGHT_UNIT
         return cls(high, low, float(weights[high].mean() - weights[low].mean()))
 
 
-def _shares(scored: Scored) -> Shares:
-    reference, contrast, ends = scored.reference, scored.contrast, _Ends.of(scored)
+def _shares(scored: ScoredSet) -> Shares:
+    reference, weighting, ends = scored.reference, scored.weighting, _Ends.of(scored)
     counter = resident.site_shares.get(reference.key, partial(SiteShares, reference.best, reference.model.design))
 
     def of_end(end: Array, is_rich: Array) -> Shares:
         (best,) = scored.table.take(scored.rows[end], ["best"])
-        return counter.of(best, 1 / contrast.copies[end], contrast.design[end], contrast.in_reference[end], is_rich)
+        return counter.of(best, 1 / weighting.copies[end], weighting.design[end], weighting.in_reference[end], is_rich)
 
     is_high = scored.departures.slope >= 0
     if scored.comparison.ranking is None:
@@ -121,34 +120,26 @@ def _shares(scored: Scored) -> Shares:
     return Shares(*(np.where(is_high, ours, theirs) for ours, theirs in zip(high, low, strict=True)))
 
 
-def _families(tested: Tested, are_relatives: Array) -> Array:
-    """Enriched and depleted matrices form families of their own."""
-    is_depleted = tested.z < 0
-    return family_leaders(are_relatives & (is_depleted[:, None] == is_depleted), tested.order)
-
-
 def _scaled(scoring: Scoring, codes: Array) -> Array:
-    odds = [log_odds(matrix.frequencies, scoring.letters) for matrix in scoring.matrices]
-    worst, best = np.array([(own.min(axis=1).sum(), own.max(axis=1).sum()) for own in odds]).T
     slack = 0.05  # bits; the kernel's odds are rounded
-    return np.floor(np.clip((to_bits(codes) - slack - worst) / np.maximum(best - worst, 1e-9), 0, 1) * LEVELS) / LEVELS
+    levels = LogOdds(scoring.matrices, scoring.letters).levels_at_bits(to_bits(codes) - slack)
+    return np.floor(levels.clip(0, LEVELS)) / LEVELS
 
 
 def _find_sites(scoring: Scoring, numbers: list[int], cutoff: Array, sequences: Sequences, device: str) -> list[Sites]:
     if not numbers:
         return []
-    matrices = [scoring.matrices[number] for number in numbers]
-    losses = [log_odds_losses(matrix, scoring.letters) for matrix in matrices]
-    levels, sequences = np.rint(cutoff[numbers] * LEVELS), without_simple_repeats(sequences)
-    hits = Scanner(get_device(device), matrices, levels, 0.0, scoring.both_strands, losses).scan(sequences)
+    odds = LogOdds([scoring.matrices[number] for number in numbers], scoring.letters)
+    sequences = without_simple_repeats(sequences)
+    hits = odds.scanner(get_device(device), np.rint(cutoff[numbers] * LEVELS), scoring.both_strands).scan(sequences)
     return [hits.of(place).sites(sequences) for place in range(len(numbers))]
 
 
-def _facts(scored: Scored, listed: Promoters) -> dict[str, Any]:
+def _facts(scored: ScoredSet, listed: Promoters) -> dict[str, Any]:
     comparison, scoring = scored.comparison, scored.table.scoring
     facts = describe_input(listed) | {"set": summarise(comparison.promoters)._asdict()}
     others = comparison.promoters if comparison.universe is None else comparison.universe
-    n_in_set = 0 if comparison.ranking is not None else int(np.count_nonzero(scored.contrast.in_reference))
+    n_in_set = 0 if comparison.ranking is not None else int(np.count_nonzero(scored.weighting.in_reference))
     control = summarise(others)._replace(regions=len(scored.reference.summed) - n_in_set)._asdict()
     return facts | {
         "control": control | {"description": describe_control(comparison, scored.reference)},

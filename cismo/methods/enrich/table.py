@@ -3,32 +3,50 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cismo.cluster.runner import Runner
-from cismo.engine.affinity import traits
-from cismo.engine.affinity.odds import OddsSummer, fixed_bits
-from cismo.engine.affinity.weights import position_weights
+from cismo.engine.affinity.odds import OddsSummer, fixed_bits, position_weights, to_odds
+from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import weight_by_sum
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix, background_of
-from cismo.engine.relatives import without_simple_repeats
+from cismo.engine.relatives import SKETCH, sketches, without_simple_repeats
 from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
 from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
-from cismo.io.source import Pieces, Source, digest, identity_of
+from cismo.io.source import Source, digest, identity_of
 from cismo.methods.conservation import conservation_sums
 
+FEWEST_BASES = 8  # a region with fewer takes no part
 BATCH_BASES = 1 << 19
 PARTS_AT_ONCE = 32  # whose tables are in memory while they are built
 MOST_LOOSE_ROWS = 1 << 14  # that are held in memory without being kept
 SECONDS_PER_WINDOW = 1.5e-10  # of one matrix, on one core
+
+
+class _WeightedDna(NamedTuple):
+    sequences: Sequences
+    log_weights: Array  # of a site that is centred on each base
+    is_usable: Array  # by region
+    sketches: Array  # by region, to recognise its copies
+
+    @classmethod
+    def of(cls, promoters: Promoters, by_position: bool, by_conservation: bool) -> "_WeightedDna":
+        sequences = without_simple_repeats(promoters.load())
+        log_weights = np.zeros(len(sequences.codes), np.int16)
+        if by_position:
+            starts = anchors_of(promoters.source.catalog, promoters.rows, "promoters").bases
+            log_weights += position_weights(promoters.lengths, starts)
+        if by_conservation:
+            log_weights += fixed_bits(np.log2(weight_by_sum()))[conservation_sums(promoters)]
+        return cls(sequences, log_weights, count_bases(sequences)[:, 0] >= FEWEST_BASES, sketches(sequences))
 
 
 @dataclass(frozen=True)
@@ -51,36 +69,25 @@ class Scoring:
 
     @cached_property
     def row_type(self) -> np.dtype[Any]:
-        """See `Odds` and `traits.measure`."""
+        """See `SummedOdds` and `_WeightedDna`. The `features` count each base with its weight, as the odds do."""
         odds = [(name, np.uint16, (len(self.matrices),)) for name in ("summed", "best")]
-        return np.dtype([("counts", float, (traits.N_COUNTS,)), ("sketch", np.uint64, (traits.SKETCH,)), *odds])
+        return np.dtype([("is_usable", bool), ("sketch", np.uint64, (SKETCH,)), ("features", float, (3,)), *odds], True)
 
     def rows_of(self, promoters: Promoters, device: str) -> Array:
-        source, sequences = promoters.source, promoters.load()
-        log_weights = np.zeros(len(sequences.codes), np.int16)
-        if self.by_position:
-            starts = anchors_of(source.catalog, promoters.rows, "promoters").bases
-            log_weights += position_weights(promoters.lengths, starts)
-        if self.by_conservation:
-            log_weights += fixed_bits(np.log2(weight_by_sum()))[conservation_sums(promoters)]
-        return self._rows(sequences, log_weights, device)
-
-    def rows_of_sequences(self, sequences: Sequences, device: str) -> Array:
-        """Of shuffled or recut DNA, whose bases have no weights."""
-        return self._rows(sequences, np.zeros(len(sequences.codes), np.int16), device)
-
-    def _rows(self, sequences: Sequences, log_weights: Array, device: str) -> Array:
-        sequences = without_simple_repeats(sequences)
-        if self.erased:
+        load = partial(_WeightedDna.of, promoters, self.by_position, self.by_conservation)
+        if self.erased:  # the same DNA is tested round after round
+            dna = resident.weighted_dna.get(identity_of([promoters.key, self.by_position, self.by_conservation]), load)
             matrices, chances = zip(*self.erased, strict=True)
             eraser = partial(Eraser, get_device(device), matrices, chances, self.letters, self.both_strands)
-            sequences = resident.scanners.get((device, self.key), eraser).erase(sequences)
+            sequences = resident.scanners.get((device, self.key), eraser).erase(dna.sequences)
+        else:
+            dna = load()
+            sequences = dna.sequences
         prepare = partial(OddsSummer, get_device(device), self.matrices, self.letters, self.both_strands)
-        rows = np.empty(len(sequences), self.row_type)
-        rows["summed"], rows["best"] = resident.odds_summers.get((device, self.key), prepare).odds(
-            sequences, log_weights
-        )
-        rows["counts"], rows["sketch"] = traits.measure(sequences, log_weights)
+        summer, rows = resident.odds_summers.get((device, self.key), prepare), np.empty(len(sequences), self.row_type)
+        rows["summed"], rows["best"] = summer.odds(sequences, dna.log_weights)
+        rows["features"] = features(count_bases(sequences, to_odds(dna.log_weights)))
+        rows["is_usable"], rows["sketch"] = dna.is_usable, dna.sketches
         return rows
 
     def compute(self, runner: Runner, batches: Sequence[Promoters]) -> list[Array]:
@@ -98,7 +105,7 @@ class RegionTable:
 
     def __init__(self, runner: Runner, source: Source, mask: Mask, scoring: Scoring, keep: bool = True) -> None:
         """Without `keep`, nothing goes into the cache."""
-        self._keep = keep and not isinstance(source, Pieces)
+        self._keep = keep
         self.runner, self.source, self.mask, self.scoring = runner, source, mask, scoring
         species = source.species if mask.votes or scoring.by_conservation else []
         self.key = identity_of(["affinity", source.identity, scoring.key, str(mask), species])
@@ -157,7 +164,7 @@ class RegionTable:
         )
 
     def _is_kept(self, part: int) -> bool:
-        return self._kept.has([self.key, part])
+        return self._keep and self._kept.has([self.key, part])
 
     def _parts_of(self, rows: Array) -> list[int]:
         return np.unique(self.source.catalog.part[rows]).tolist()

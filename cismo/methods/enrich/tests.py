@@ -12,7 +12,7 @@ from cismo.engine.provenance import Discovery
 from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
 from cismo.errors import CismoError
 from cismo.methods.controls import Comparison
-from cismo.methods.enrich.scores import Scored, Tables, score_sets
+from cismo.methods.enrich.scores import ScoredSet, Tables, score_sets
 from cismo.methods.job import Job
 from cismo.options.enrich import EnrichOptions
 
@@ -25,12 +25,12 @@ DILUTION = 10  # a universe so many times a search's set is not swayed by it, an
 class Tested:
     """The arrays are by matrix, in the library's order."""
 
-    scored: Scored
+    scored: ScoredSet
     z: Array
     p_values: Array
     q_values: Array
     tested_on: Array
-    retested: dict[int, Scored]  # by matrix: the other genes that it was tested on
+    retested: dict[int, ScoredSet]  # by matrix: the other genes that it was tested on
 
     @property
     def order(self) -> Array:
@@ -70,10 +70,10 @@ def test_sets(
         yield scored if isinstance(scored, CismoError) else _test(tables, scored, new_motifs, options.seed)
 
 
-def _test(tables: Tables, scored: Scored, new_motifs: dict[int, Matrix], seed: int) -> Tested:
+def _test(tables: Tables, scored: ScoredSet, new_motifs: dict[int, Matrix], seed: int) -> Tested:
     from scipy.special import ndtri
 
-    z, retested = scored.departures.z.copy(), dict[int, Scored]()
+    z, retested = scored.departures.z.copy(), dict[int, ScoredSet]()
     tested_on, of_discovery = np.full(len(z), THE_SET, object), dict[int, float]()
     origins = {number: matrix.origin for number, matrix in new_motifs.items() if matrix.origin}
     comparison = scored.comparison
@@ -88,7 +88,7 @@ def _test(tables: Tables, scored: Scored, new_motifs: dict[int, Matrix], seed: i
         if is_same_set and comparison.ranking is None:
             of_discovery |= {k: origins[k].p_value for k in numbers if not np.isnan(origins[k].p_value)}
         elif (unseen := _without(comparison, seen, seen_controls)) and isinstance(
-            again := next(score_sets(tables, [unseen], seed)), Scored
+            again := next(score_sets(tables, [unseen], seed)), ScoredSet
         ):
             z[numbers], tested_on[numbers] = again.departures.z[numbers], OTHER_GENES if seen.any() else THE_SET
             retested |= dict.fromkeys(numbers, again)

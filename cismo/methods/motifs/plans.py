@@ -8,24 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.engine.conservation import prior_by_sum
 from cismo.engine.device import get_device
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.motifs.alone import Alone
-from cismo.engine.motifs.association import composition_basis
-from cismo.engine.motifs.contrast import Contrast, Settings
-from cismo.engine.motifs.controlled import is_large, of_set
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.motifs.contrasts import Alone, Contrast, RankingEnd, SearchSettings, is_large, of_set
 from cismo.engine.motifs.discovery import Located, best_score, different_motifs, listed_words
 from cismo.engine.motifs.null_sets import AloneClass, PoolClass
 from cismo.engine.motifs.pool import Regions, is_ample
-from cismo.engine.motifs.ranking import RankingEnd
 from cismo.engine.oligomers.search import Search
+from cismo.engine.ranking import Ranking
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source, digest
-from cismo.methods.conservation import conservation_sums
-from cismo.methods.controls import composition
 from cismo.methods.motifs.motif import Motif, Rankings
-from cismo.methods.motifs.pools import PoolPlan
+from cismo.methods.motifs.pools import PoolPlan, conservation_weights
 
 
 class Found(NamedTuple):
@@ -42,7 +36,6 @@ class Plan(ABC):
     conserved: bool  # conservation is a prior on where sites lie
     both_strands: bool
     searches: tuple[Search, ...]
-    summits: Array | None  # null sets have none
 
     @abstractmethod
     def search(self, count: int, device: str) -> Found:
@@ -71,8 +64,11 @@ class Plan(ABC):
         """Whether chance scores are low for any input. A small control may leave a common motif a high one."""
         return True
 
-    def settings(self, device: str) -> Settings:
-        return Settings(get_device(device), self.both_strands, self.searches, self.summits)
+    def settings(self, device: str) -> SearchSettings:
+        return SearchSettings(get_device(device), self.both_strands, self.searches)
+
+    def prior(self) -> Array | None:
+        return conservation_weights(self.promoters) if self.conserved else None
 
     def _motifs(self, contrast: Contrast, whole: Sequences) -> Iterator[Motif]:
         return map(self._as_motif, different_motifs(contrast, whole))
@@ -92,16 +88,13 @@ class AlonePlan(Plan):
     kind: AloneClass
 
     def search(self, count: int, device: str) -> Found:
-        sequences, prior = self.promoters.load(), None
-        if self.conserved:
-            sums = conservation_sums(self.promoters)
-            prior = prior_by_sum(sums[sequences.codes & N == 0])[sums]
-        contrast = Alone.of(self.settings(device), sequences, prior)
+        sequences = self.promoters.load()
+        contrast = Alone.of(self.settings(device), self.promoters.load_once_each(), self.prior())
         motifs = _best_first(self._motifs(contrast, sequences), count)
         return Found(self.promoters, motifs, listed_words(contrast), self.promoters.shuffled(1, 0))
 
     def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return best_score(self.kind.draw(self.settings(device)._replace(summits=None), rng))
+        return best_score(self.kind.draw(self.settings(device), rng))
 
     @property
     def null_class(self) -> list[Any]:
@@ -124,14 +117,13 @@ class SetPlan(Plan):
 
     def search(self, count: int, device: str) -> Found:
         promoters, others = self.promoters, self.pool.parts[0]
-        features, prior = composition(promoters.source, promoters.rows), self.pool.prior_of(promoters, device)
-        regions = Regions(promoters.load(), features, prior, self.in_pool)
+        regions = Regions(promoters.load(), promoters.load_unmasked(), self.prior(), self.in_pool)
         contrast = of_set(self.settings(device), regions, self.pool.load(device))
         motifs = _best_first(self._motifs(contrast, regions.sequences), count)
         return Found(promoters, motifs, listed_words(contrast), replace(others, rows=others.rows[contrast.control]))
 
     def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return best_score(self.kind.draw(self.settings(device)._replace(summits=None), self.pool.load(device), rng))
+        return best_score(self.kind.draw(self.settings(device), self.pool.load(device), rng))
 
     @property
     def null_class(self) -> list[Any]:
@@ -151,11 +143,11 @@ class SetPlan(Plan):
 @dataclass(frozen=True)
 class RankingPlan(Plan):
     pool: PoolPlan  # of the promoters
-    weights: Array  # the normal scores of their ranks
+    ranking: Ranking
 
     def search(self, count: int, device: str) -> Found:
         """Each end has its best motif among them, if `count` is two or more."""
-        ends = self._ends(self.weights, device)
+        ends = self._ends(self.ranking, device)
         rows = np.concatenate([end.rows for end in ends])
         streams = [self._motifs_at(ends[0], "high", 0), self._motifs_at(ends[1], "low", len(ends[0].rows))]
         motifs = _best_first([motif for stream in streams for motif in islice(stream, 1)], 2)[:count]
@@ -172,25 +164,25 @@ class RankingPlan(Plan):
         whole = replace(self.promoters, rows=self.promoters.rows[end.rows]).load()
         for located in different_motifs(end, whole):
             sites, distinct = (replace(own, sequence=own.sequence + first_region) for own in located[1:])
-            z = float(end.z([located.found.fit.frequencies])[0].round(6)) * (1 if name == "high" else -1)
+            z = float(end.z([located.found.fit.frequencies])[0]) * (1 if name == "high" else -1)
             yield replace(self._as_motif(Located(located.found, sites, distinct)), end=name, z=z)
 
     def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return max(map(best_score, self._ends(rng.permutation(np.sort(self.weights)), device)))
+        return max(map(best_score, self._ends(Ranking(rng.permutation(np.sort(self.ranking.scores))), device)))
 
-    def _ends(self, weights: Array, device: str) -> list[RankingEnd]:
+    def _ends(self, ranking: Ranking, device: str) -> list[RankingEnd]:
         pool = self.pool.load(device)
-        basis = composition_basis(pool.regions.composition)
-        return [RankingEnd.of(self.settings(device), pool, sign * weights, basis) for sign in (1, -1)]
+        return [RankingEnd.of(self.settings(device), pool, own) for own in (ranking, ranking.reversed())]
 
     @property
     def null_class(self) -> list[Any]:
-        return [self.pool.key, digest(np.sort(self.weights))]
+        return [self.pool.key, digest(np.sort(self.ranking.scores))]
 
     @property
     def has_bounded_null(self) -> bool:
         """Where most values tie, a few regions carry the ranking."""
-        return bool(np.abs(self.weights - self.weights.mean()).max() < 5 * self.weights.std())
+        scores = self.ranking.scores
+        return bool(np.abs(scores - scores.mean()).max() < 5 * scores.std())
 
     @property
     def null_description(self) -> str:

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from cismo.cluster.runner import Runner
-from cismo.engine.conservation import prior_by_sum
+from cismo.engine.conservation import weight_by_sum
 from cismo.engine.device import get_device
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.motifs.pool import Pool
+from cismo.engine.dna import Array, Sequences
+from cismo.engine.motifs.pool import Pool, Regions
 from cismo.engine.randomness import stream
 from cismo.engine.relatives import without_redundancy
 from cismo.engine.words import count_words
@@ -18,7 +18,6 @@ from cismo.io.resident import resident
 from cismo.io.source import identity_of
 from cismo.methods.backgrounds import word_counts
 from cismo.methods.conservation import conservation_sums
-from cismo.methods.controls import composition
 
 # A pool has these bases, doubled until they are POOL_PER_BASE times the set's. One that serves a single set is smaller.
 SHARED_BASES, OWN_BASES, MOST_BASES, POOL_PER_BASE = 6_000_000, 3_000_000, 48_000_000, 6
@@ -42,34 +41,26 @@ class PoolPlan:
         return identity_of([[part.key for part in self.parts], flags])
 
     @property
-    def composition(self) -> Array:
-        return np.vstack([composition(part.source, part.rows) for part in self.parts])
-
-    @property
     def n_bases(self) -> int:
         return sum(int(part.lengths.sum()) for part in self.parts)
 
     def load(self, device: str) -> Pool:
-        return self._loaded(device)[0]
-
-    def prior_of(self, promoters: Promoters, device: str) -> Array | None:
-        """For each base, from how its conservation ranks in the pool."""
-        by_sum = self._loaded(device)[1]
-        return None if by_sum is None else by_sum[conservation_sums(promoters)]
-
-    def _loaded(self, device: str) -> tuple[Pool, Array | None]:
         return resident.pools.get((device, self.key), partial(self._build, device))
 
-    def _build(self, device: str) -> tuple[Pool, Array | None]:
-        sequences, by_sum, prior = Sequences.join([part.load() for part in self.parts]), None, None
+    def _build(self, device: str) -> Pool:
+        sequences = Sequences.join([part.load() for part in self.parts])
         counts = count_words(sequences) if self.counts is None else self.counts
-        if self.conserved:
-            sums = np.concatenate([conservation_sums(part) for part in self.parts])
-            by_sum = prior_by_sum(sums[sequences.codes & N == 0])
-            prior = by_sum[sums]
+        prior = np.concatenate(list(map(conservation_weights, self.parts))) if self.conserved else None
+        unmasked = Sequences.join([part.load_unmasked() for part in self.parts])
         if self.once_each:
-            sequences = Sequences.join([without_redundancy(part)[0] for part in sequences.split(BASES_COMPARED)])
-        return Pool.of(get_device(device), sequences, self.composition, prior, counts, self.both_strands), by_sum
+            slices = sequences.split(BASES_COMPARED), unmasked.split(BASES_COMPARED)
+            sequences = Sequences.join(list(map(without_redundancy, *slices)))
+        regions = Regions(sequences, unmasked, prior, np.arange(len(sequences)))
+        return Pool.of(get_device(device), regions, counts, self.both_strands)
+
+
+def conservation_weights(promoters: Promoters) -> Array:
+    return weight_by_sum()[conservation_sums(promoters)]
 
 
 def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
@@ -90,5 +81,4 @@ def _part_of(regions: Promoters, n_bases: int, promoters: Promoters) -> Promoter
     """The same regions for any seed."""
     while n_bases < min(POOL_PER_BASE * promoters.lengths.sum(), MOST_BASES):
         n_bases *= 2
-    order = stream(0, "pool").permutation(len(regions))
-    return replace(regions, rows=regions.rows[np.sort(order[regions.lengths[order].cumsum() <= n_bases])])
+    return regions.sample(n_bases, stream(0, "pool"))

@@ -8,8 +8,6 @@ from functools import partial
 import numpy as np
 
 from cismo.cluster.runner import Load
-from cismo.engine.composition.shuffles import MOST_REGIONS
-from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.discovery import WORDS_LISTED
@@ -21,9 +19,9 @@ from cismo.engine.oligomers.search import Search
 from cismo.engine.provenance import Discovery, Origin, SearchOptions
 from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
-from cismo.io.peaks import summits_of
+from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
-from cismo.methods.controls import SHUFFLES, Comparison, composition
+from cismo.methods.controls import SHUFFLES, Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.motifs.motif import MotifSearch
@@ -125,7 +123,7 @@ def _search(job: Job, options: MotifsOptions, comparison: Comparison, recorded: 
     promoters = comparison.promoters
     sequences = promoters.load_searchable()
     with job.timed("background"):
-        plan = _plan(job, comparison, recorded, _summits(comparison, options.treat_as))
+        plan = _plan(job, comparison, recorded)
     if options.mask == "auto" and promoters.source.species and not plan.conserved:
         log.warning("The control lacks the aligned species, so conservation is not used; --control-genes keeps it.")
     with job.timed("search"):
@@ -147,20 +145,11 @@ def _search(job: Job, options: MotifsOptions, comparison: Comparison, recorded: 
     return MotifSearch(found.promoters, sequences, motifs, found.rankings, null, facts)
 
 
-def _summits(comparison: Comparison, treat_as: str) -> Array | None:
-    """Where centred sites may count as evidence. They may not if the control could be peaks with such sites too."""
-    promoters, universe = comparison.promoters, comparison.universe
-    if len(promoters) <= MOST_REGIONS or comparison.given or (universe and universe.source is promoters.source):
-        return None
-    may_be_peaks = treat_as == "auto" and universe is None and not promoters.source.catalog.downstream
-    return summits_of(promoters.source.catalog, promoters.rows, "peaks" if may_be_peaks else treat_as)
-
-
 def _find(job: Job, plan: Plan, count: int) -> Found:
     return job.runner.compute("Searching", plan.search, [count], Load.MIXED)[0]
 
 
-def _plan(job: Job, comparison: Comparison, options: SearchOptions, summits: Array | None = None) -> Plan:
+def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
     promoters, universe, source = comparison.promoters, comparison.universe, comparison.promoters.source
     conserved = options.mask == "auto" and bool(source.species)
     if conserved and universe is not None:
@@ -172,10 +161,10 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions, summits: Arr
     if universe is None and comparison.ranking is not None:
         pool = PoolPlan((promoters,), conserved, both_strands, once_each=True)
         job.runner.choose_device(WORD_SECONDS * pool.n_bases * min(ROUNDS))
-        return RankingPlan(*common, summits=None, pool=pool, weights=comparison.ranking.scores)
+        return RankingPlan(*common, pool=pool, ranking=comparison.ranking)
     if universe is None:
         job.runner.choose_device(WORD_SECONDS * promoters.lengths.sum())
-        return AlonePlan(*common, summits=summits, kind=AloneClass.of(source.catalog.n_acgt[promoters.rows], conserved))
+        return AlonePlan(*common, kind=AloneClass.of(source.catalog.n_acgt[promoters.rows], conserved))
     if universe.source is source and not comparison.given:
         pool = shared_pool(job.runner, promoters, conserved, both_strands)
         in_pool = np.flatnonzero(~np.isin(pool.parts[0].rows, universe.rows))
@@ -183,5 +172,9 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions, summits: Arr
         pool = own_pool(promoters, universe, conserved, both_strands)
         in_pool = len(pool.parts[0]) + np.arange(len(promoters))
     job.runner.choose_device(WORD_SECONDS * pool.n_bases)
-    kind = PoolClass.of(composition(source, promoters.rows), pool.composition, promoters.lengths.mean())
-    return SetPlan(*common, summits=summits, pool=pool, in_pool=in_pool, kind=kind)
+    (kind,) = job.runner.compute("Preparing the pool", partial(_class_of, pool), [promoters], Load.MIXED)
+    return SetPlan(*common, pool=pool, in_pool=in_pool, kind=kind)
+
+
+def _class_of(pool: PoolPlan, promoters: Promoters, device: str) -> PoolClass:
+    return PoolClass.of(promoters.load(), pool.load(device))
