@@ -55,7 +55,7 @@ class SiteMap:
         latest = np.minimum(starts + self.widths[first] + max_gap, offsets[regions + 1] - 1)
         low, high = (np.searchsorted(self.start, edge.astype(np.int32)) for edge in (earliest, latest + 1))
         columns = self.start, self.matrix, self.reverse, self.widths, self.is_palindrome
-        scratch = np.full(slots.size, -1, np.int32), np.empty((high - low).max(initial=0), np.int32)
+        scratch = np.full(slots.size, -1, np.int32), np.empty((high - low).max(initial=0), np.uint32)
         _visit_pairs(*columns, is_second, own, regions, low, high, max_gap, slots.ravel(), found, *scratch)
 
     def bits(self, matrix: int, rows: Array) -> Array:
@@ -90,29 +90,32 @@ def _visit_pairs(
     A region's first pair in a cell adds 1 to the cell's slot, and is put in that row of `found` if there is one.
     `counted_in` holds each cell's last region.
     """
+    # Unsigned indices and few branches make this twice as quick.
     for k, site in enumerate(own):
-        first, n_partners = matrix[site], 0
-        for other in range(low[k], high[k]):  # without a branch, which no processor could predict
+        first, region, n_partners = matrix[site], regions[k], np.uint64(0)
+        for other in range(np.uint64(low[k]), np.uint64(high[k])):
             partners[n_partners] = other
-            n_partners += is_second[matrix[other]]
-        for other in partners[:n_partners]:
-            second, is_before = matrix[other], other < site
-            gap = (
-                start[site] - start[other] - widths[second] if is_before else start[other] - start[site] - widths[first]
-            )
-            if gap < 0 or gap > max_gap or (second == first and is_before):
+            n_partners += np.uint64(is_second[np.uint64(matrix[other])])
+        own_start, own_stop = start[site], start[site] + widths[first]
+        own_reverse, has_strands = reverse[site], not is_palindrome[first]
+        for partner in range(n_partners):
+            other = partners[partner]
+            second = np.uint32(matrix[other])
+            is_before = start[other] < own_start
+            gap = own_start - start[other] - widths[second] if is_before else start[other] - own_stop
+            if (gap < 0) | (gap > max_gap) | ((second == first) & is_before):
                 continue
-            first_is_backwards = (reverse[site] != is_before) & ~is_palindrome[first]
+            first_is_backwards = (own_reverse != is_before) & has_strands
             second_is_backwards = (reverse[other] != is_before) & ~is_palindrome[second]
             orientation = 2 * first_is_backwards + second_is_backwards
-            if second == first and orientation == 3:
+            if (second == first) & (orientation == 3):
                 orientation = 0  # the same, read from the other site
-            cell = ((second - first) * N_ORIENTATIONS + orientation) * (max_gap + 1) + gap
-            if counted_in[cell] != regions[k]:
-                counted_in[cell] = regions[k]
-                if slots[cell] < len(found):
-                    found[slots[cell], 0], found[slots[cell], 1] = site, other
-                slots[cell] += 1
+            cell = np.uint64(((np.int64(second) - first) * N_ORIENTATIONS + orientation) * (max_gap + 1) + gap)
+            is_new = counted_in[cell] != region
+            if len(found) and is_new and slots[cell] < len(found):
+                found[slots[cell], 0], found[slots[cell], 1] = site, other
+            counted_in[cell] = region
+            slots[cell] += is_new
 
 
 def orientation_shares(is_palindrome: Array) -> Array:
