@@ -41,6 +41,8 @@ class SavedModel:
     core_cutoff: float
     gc: float | None  # of the background, in the affinity model
     mean_conservation: float | None  # what divides the weights of conservation; None without them
+    pseudo_share: float  # of the log odds
+    unconserved: float  # the least weight of conservation
     training: Training | None  # format 1 has none
     p_value: float | None  # on unseen promoters; None without validation
 
@@ -60,14 +62,16 @@ class _File(msgspec.Struct):
     core_cutoff: float
     gc: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     mean_conservation: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    # Format 2 implies these two.
+    pseudo_share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
+    unconserved: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02
     training: Training | None = None
     p_value: float | None = None
 
 
 def write_model(path: Path, saved: SavedModel, findings: Mapping[str, Any]) -> None:
     library = [_Matrix(matrix.id, matrix.name, matrix.counts.tolist()) for matrix in saved.library]
-    scoring = saved.threshold, saved.mask, saved.species, saved.core_cutoff, saved.gc, saved.mean_conservation
-    content = _File(saved.model.groups, library, *scoring, saved.training, saved.p_value)
+    content = _File(saved.model.groups, library, **_same_fields(saved))
     head = {"format": FORMAT, "version": VERSION, "matrices": saved.model.matrices, "notation": str(saved.model)}
     write_json(path, {**head, **findings, **msgspec.to_builtins(content)})
 
@@ -92,5 +96,9 @@ def read_model(path: Path) -> SavedModel:
     model.check(library)
     if model.is_paper != (file.gc is None):
         raise CismoError(f"{path} needs a `gc` if its modules have a `placement`, and else none; make it again.")
-    scoring = file.threshold, file.mask, file.species, file.core_cutoff, file.gc, file.mean_conservation
-    return SavedModel(model, library, *scoring, file.training, file.p_value)
+    return SavedModel(model, library, **_same_fields(file))
+
+
+def _same_fields(source: SavedModel | _File) -> dict[str, Any]:
+    """All but the model and its library, which a file holds in another form."""
+    return {name: getattr(source, name) for name in _File.__struct_fields__ if name not in ("groups", "library")}

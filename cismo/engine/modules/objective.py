@@ -104,7 +104,7 @@ class Appraisal(NamedTuple):
     """An element for each model."""
 
     fitness: DeviceArray
-    explained: DeviceArray  # a regression's chi-squared
+    explained: DeviceArray  # twice the log likelihood ratio of a regression
     promise: DeviceArray  # by which lone matrices are ranked
 
 

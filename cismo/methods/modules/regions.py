@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cismo.engine.conservation import weight_by_sum
+from cismo.engine.conservation import UNCONSERVED, weight_by_sum
 from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules.model import Model
 from cismo.io.model_file import SavedModel
@@ -15,7 +15,6 @@ from cismo.io.source import Pieces
 from cismo.methods.conservation import conservation_sums
 
 log = logging.getLogger(__name__)
-UNCONSERVED = 0.02
 
 
 def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -> Array:
@@ -68,13 +67,13 @@ def are_aligned_alike(promoters: Promoters, control: Promoters) -> bool:
     return is_whole and bool(promoters.source.species) and control.source.species == promoters.source.species
 
 
-def base_weights(sets: Sequence[Promoters], mean: float | None) -> Array | None:
+def base_weights(sets: Sequence[Promoters], mean: float | None, unconserved: float = UNCONSERVED) -> Array | None:
     """Of a site that is centred on each base of the regions, end to end, over their `mean`; None without that."""
-    return weight_by_sum(UNCONSERVED)[np.concatenate(list(map(conservation_sums, sets)))] / mean if mean else None
+    return weight_by_sum(unconserved)[np.concatenate(list(map(conservation_sums, sets)))] / mean if mean else None
 
 
 def mean_weights(promoters: Promoters) -> Array:
     """For each region."""
-    weights = weight_by_sum(UNCONSERVED)[conservation_sums(promoters)]
+    weights = weight_by_sum()[conservation_sums(promoters)]
     totals = np.append(0, weights.cumsum(dtype=float))[offsets_of(promoters.lengths)]
     return np.diff(totals) / np.maximum(promoters.lengths, 1)

@@ -1,7 +1,4 @@
-"""The affinity model's fitness: what a model explains, less what its parts cost.
-
-It explains n R^2, the score statistic. The likelihood ratio would pay any price for the least gain near a perfect fit.
-"""
+"""The affinity model's fitness: what a model explains, less what its parts cost, both as twice a log likelihood."""
 
 import math
 from collections.abc import Sequence
@@ -94,7 +91,7 @@ class AffinityObjective(Objective):
 
     def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         explained, cost, fit = self._assess(models, search_of)
-        whatever_the_signs = fit.r_squared[:: models.shape[1]] * self.sums.n[search_of]
+        whatever_the_signs = self._explained(fit.r_squared[:: models.shape[1]], search_of)
         # A matrix that marks the control is as promising as any where a module may be negated.
         promise = self.xp.where(self._may_negate[search_of], whatever_the_signs, explained - cost)
         return Appraisal(explained - cost, whatever_the_signs, promise)
@@ -116,9 +113,13 @@ class AffinityObjective(Objective):
             r_squared, weights = self.sums.r_squared(sums, search_of), weights * self._signs(models)
 
         n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
-        explained = r_squared * self.sums.n[search_of] * (n_negative * self._bars_negatives[search_of] == 0)
+        explained = self._explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
         cost = self._cost(models, explained) + n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
         return explained, cost, fit
+
+    def _explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
+        """Padé's approximation of -n ln(1 - R^2), which near a perfect fit would pay any price for the least gain."""
+        return self.sums.n[search_of] * r_squared / (1 - r_squared / 2)
 
     def _cost(self, models: DeviceArray, explained: DeviceArray) -> DeviceArray:
         n_terms, n_pairs = enc.has_term(models).sum(axis=(1, 2)), enc.has_pair(models).sum(axis=(1, 2))
