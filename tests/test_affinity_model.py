@@ -135,7 +135,7 @@ def test_the_cost_of_a_model_by_hand():
     explained, cost = parts.T
     assert 50 < explained[0] < explained[1] < 2 * 90
     # Of 14 matrices a single costs the least, 3. The second also pays a share, and 4 as a negative.
-    second = 3 + 0.05 * explained[1] + 4
+    second = 3 + 0.055 * explained[1] + 4
     assert cost == pytest.approx([3, 3 + second + 5, 4 * math.log(14) + 8], abs=0.01)
 
 

@@ -164,6 +164,9 @@ class Objective(ABC):
         yield from ()
         return []
 
+    def settle(self, modules: Sequence[Array]) -> None:  # noqa: B027
+        """Fit the costs to the data, given a good module of each search."""
+
     def evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         """The host does not wait for a GPU."""
         pieces = [self._evaluate(models[chunk], search_of[chunk]) for chunk in self.chunks(models)]

@@ -37,7 +37,9 @@ def screen(objective: Objective) -> list[Screen]:
     needed = max(own.singles[0] for own in limits)
     if (n_unlike := len(unrelated_matrices(objective.space.rivals, needed))) < needed:
         raise CismoError(f"The library has {n_unlike} unlike matrices, too few for {needed} singles; lower --singles.")
-    return objective.answer((_screen_terms(objective, own) for own in limits), numbers)
+    screens = objective.answer((_screen_terms(objective, own) for own in limits), numbers)
+    objective.settle([own.seeds[0] for own in screens])
+    return screens
 
 
 def _screen_terms(objective: Objective, limits: Limits) -> Inquiry[Screen]:

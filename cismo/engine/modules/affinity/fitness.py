@@ -29,7 +29,11 @@ SPACING_COST = 8.0  # a pair costs 2 ln(m) for each member, and this for its dis
 WINDOW_COST, MODULE_COST, NEGATIVE_COST = 5.0, 8.0, 4.0
 # Each term after the first must also add this share of what the model explains. A clear model thus stays free of
 # strangers, while a faint one may draw on faint terms.
-TERM_SHARE = 0.05
+TERM_SHARE = 0.055
+# That share is waived, by degrees, where the rest of the library explains more than chance would: among many faint
+# signals, a faint term is likely to be one of them.
+SURPLUS_RANGE, FEWEST_FOR_SURPLUS = (0.4, 0.8), 50
+_CHANCE_MEDIAN = 0.455  # of what an unrelated matrix explains, chi-squared with one degree; its mean is 1
 _SCREENED_CUTOFFS = np.array([1, 4])  # above a matrix's lowest
 _LENGTHS, _OFFSETS = 4, 16  # of the windows that the forward regression tries
 
@@ -85,6 +89,7 @@ class AffinityObjective(Objective):
         self._charges_negatives = self.device.put(rules != "free")
         self._bars_negatives = self.device.put(rules == "barred")
         self._may_negate = self.device.put(np.array([s.settings.limits.modules[1] > 1 for s in searches]))
+        self._term_shares = self.xp.full(len(searches), TERM_SHARE)
         chance = round(2 * math.log(len(space.lowest)), 3)
         self._single_cost = max(chance - SINGLE_REBATE, LEAST_SINGLE_COST)
         self._pair_cost = 2 * chance + SPACING_COST
@@ -114,19 +119,20 @@ class AffinityObjective(Objective):
 
         n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
         explained = self._explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
-        cost = self._cost(models, explained) + n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
+        cost = self._cost(models, explained * self._term_shares[search_of])
+        cost += n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
         return explained, cost, fit
 
     def _explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
         """Padé's approximation of -n ln(1 - R^2), which near a perfect fit would pay any price for the least gain."""
         return self.sums.n[search_of] * r_squared / (1 - r_squared / 2)
 
-    def _cost(self, models: DeviceArray, explained: DeviceArray) -> DeviceArray:
+    def _cost(self, models: DeviceArray, of_further_term: DeviceArray) -> DeviceArray:
         n_terms, n_pairs = enc.has_term(models).sum(axis=(1, 2)), enc.has_pair(models).sum(axis=(1, 2))
         n_windows, n_modules = (models[:, :, 0, enc.ANCHOR] > enc.WHOLE).sum(axis=1), enc.is_present(models).sum(axis=1)
         cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_cost
         cost += n_windows * WINDOW_COST + (n_modules - 1) * MODULE_COST
-        return cost + (n_terms - 1) * TERM_SHARE * explained
+        return cost + (n_terms - 1) * of_further_term
 
     def _signs(self, models: DeviceArray) -> DeviceArray:
         """Shape (models * modules): -1 in a negated group, whose modules should score high where the target is low."""
@@ -152,6 +158,20 @@ class AffinityObjective(Objective):
 
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         return whole.fitness - without.fitness
+
+    def settle(self, modules: Sequence[Array]) -> None:
+        if len(self.space.lowest) >= FEWEST_FOR_SURPLUS:
+            surpluses = self.answer(map(self._surplus, modules), range(len(modules)))
+            self._term_shares = self.device.put(TERM_SHARE * np.interp(surpluses, SURPLUS_RANGE, (1, 0)).round(2))
+
+    def _surplus(self, module: Array) -> Inquiry[float]:
+        """By how much a typical matrix explains more than chance: alone in the module's window, plus beside it."""
+        n, cutoffs = len(self.space.lowest), self.space.lowest + 1
+        candidates = np.repeat(np.vstack([module, enc.NO_TERM])[None], 2 * n + 1, axis=0)
+        candidates[:n, 1:] = enc.NO_TERM
+        candidates[:-1, -1, enc.FIRST], candidates[:-1, -1, enc.CUTOFF] = np.tile([np.arange(n), cutoffs], 2)
+        alone, beside, without = np.split((yield candidates[:, None]).explained, [n, 2 * n])
+        return float(np.median(alone) - _CHANCE_MEDIAN + (beside - without).mean() - 1)
 
     def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
         """A forward regression: singles over the whole region and their best window; then singles in that window."""
