@@ -11,10 +11,6 @@ import numpy as np
 from cismo.engine.dna import Array
 from cismo.engine.statistics import SMALLEST_P, logistic, logistic_log_odds, mid_ranks
 
-# No smooth function fits exactly. Where scores and values both follow composition, this share of what it explains of
-# them is taken to be left in both. Without that, values that are nearly free of noise would pass on the leftovers.
-MISFIT = 0.01
-
 
 def assign_folds(in_a: Array, families: Array, n_folds: int, rng: np.random.Generator) -> Array:
     """Relatives share a fold, and both sets are spread as evenly as that allows."""
@@ -62,34 +58,27 @@ def held_out_p_value(
         ranks[own] = mid_ranks(scores[counted][own]) / (own.sum() + 1)
         n_pairs += int(in_a[own].sum() * (~in_a[own]).sum()) / (own.sum() + 1)
     design = np.column_stack([folds[:, None] == np.unique(folds), design[counted]]).astype(float)
-    weights, label_trend, labels = _logistic(design, in_a) if values is None else _linear(design, values[counted])
+    weights, labels = _residuals(design, in_a, None if values is None else values[counted])
     roots = np.sqrt(weights)
     fitted, _, n_terms, _ = np.linalg.lstsq(design * roots[:, None], ranks * roots, rcond=1e-9)
-    rank_trend = design @ fitted
-    ranks -= rank_trend
-    spreads = [weights @ (own - np.average(own, weights=weights)) ** 2 for own in (rank_trend, label_trend)]
-    allowance = (usual_auc - 0.5) * n_pairs + MISFIT * math.sqrt(math.prod(spreads))
+    ranks -= design @ fitted
     variance = weights @ ranks**2 * len(folds) / max(len(folds) - n_terms, 1)
     if variance < 1e-9:
         return 1.0
     # Folds train on each other's test promoters, which widens the null distribution (Nadeau & Bengio 2003).
     variance *= 1 + len(fold_scores) / (len(fold_scores) - 1)
-    z = round(float(ranks @ labels - allowance) / math.sqrt(variance), 9)
+    z = round(float(ranks @ labels - (usual_auc - 0.5) * n_pairs) / math.sqrt(variance), 9)
     return max(0.5 * math.erfc(z / math.sqrt(2)), SMALLEST_P)
 
 
-def _linear(design: Array, values: Array) -> tuple[Array, Array, Array]:
-    """As `_logistic`, for values in units of their noise."""
-    trend = design @ np.linalg.lstsq(design, values, rcond=1e-9)[0]
-    noise = max(float((values - trend).std()), 1e-6)
-    return np.ones(len(values)), trend / noise, (values - trend) / noise
-
-
-def _logistic(design: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Unlike a straight line, this fits a set that was cut at a certain length, and leaves only the promoters near the
-    cut to compare."""
-    chances = logistic(log_odds := logistic_log_odds(design, labels))
-    return np.maximum(chances * (1 - chances), 1e-12), log_odds, labels - chances
+def _residuals(design: Array, in_a: Array, values: Array | None) -> tuple[Array, Array]:
+    """Each promoter's variance, and what the design leaves of its label, or of its value in units of the noise."""
+    if values is None:
+        # Unlike a line, this fits a set that was cut at some length, and leaves those near the cut to compare.
+        chances = logistic(logistic_log_odds(design, in_a))
+        return np.maximum(chances * (1 - chances), 1e-12), in_a - chances
+    left = values - design @ np.linalg.lstsq(design, values, rcond=1e-9)[0]
+    return np.ones(len(values)), left / max(float(left.std()), 1e-6)
 
 
 def chance_shares(scores: Array, chance_scores: Array, thresholds: Array) -> Array:
