@@ -30,7 +30,8 @@ ANYWHERE = Placement("whole")
 
 
 def scorer_of(device, texts):
-    return AffinityScorer(device, odds_index(device, MATRICES, GC, Sequences.of(texts)), ORIGINS, 80)
+    index = odds_index(device, MATRICES, GC, Sequences.of(texts), pseudo_share=0.1)
+    return AffinityScorer(device, index, ORIGINS, 80)
 
 
 def random_model(seed):

@@ -1,4 +1,4 @@
-"""The affinity model as docs/methods-modules.md states it."""
+"""The affinity model as docs/methods-modules.md states it, with the pseudo share of format 2."""
 
 import math
 from functools import cache
@@ -16,7 +16,7 @@ def sites(matrix, sequence, gc):
     """(centre, strands, strength). Log odds are rounded down to eight-thousandths of their range."""
     background = dict(zip("ACGT", [(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2], strict=True))
     columns = [
-        {letter: math.log(0.98 * count / sum(row) / q + 0.02) for (letter, q), count in zip(background.items(), row)}  # noqa: B905
+        {letter: math.log(0.9 * count / sum(row) / q + 0.1) for (letter, q), count in zip(background.items(), row)}  # noqa: B905
         for row in matrix.counts
     ]
     worst, best = (sum(pick(column.values()) for column in columns) for pick in (min, max))

@@ -164,8 +164,8 @@ class Objective(ABC):
         yield from ()
         return []
 
-    def settle(self, modules: Sequence[Array]) -> None:  # noqa: B027
-        """Fit the costs to the data, given a good module of each search."""
+    def settle(self, seeds: Sequence[Array]) -> None:  # noqa: B027
+        """Fit the costs to the data, given each search's modules to begin with, best first."""
 
     def evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         """The host does not wait for a GPU."""

@@ -38,7 +38,7 @@ def screen(objective: Objective) -> list[Screen]:
     if (n_unlike := len(unrelated_matrices(objective.space.rivals, needed))) < needed:
         raise CismoError(f"The library has {n_unlike} unlike matrices, too few for {needed} singles; lower --singles.")
     screens = objective.answer((_screen_terms(objective, own) for own in limits), numbers)
-    objective.settle([own.seeds[0] for own in screens])
+    objective.settle([own.seeds for own in screens])
     return screens
 
 

@@ -159,9 +159,9 @@ class AffinityObjective(Objective):
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         return whole.fitness - without.fitness
 
-    def settle(self, modules: Sequence[Array]) -> None:
+    def settle(self, seeds: Sequence[Array]) -> None:
         if len(self.space.lowest) >= FEWEST_FOR_SURPLUS:
-            surpluses = self.answer(map(self._surplus, modules), range(len(modules)))
+            surpluses = self.answer((self._surplus(own[0]) for own in seeds), range(len(seeds)))
             self._term_shares = self.device.put(TERM_SHARE * np.interp(surpluses, SURPLUS_RANGE, (1, 0)).round(2))
 
     def _surplus(self, module: Array) -> Inquiry[float]:
