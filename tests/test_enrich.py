@@ -354,9 +354,7 @@ def test_a_real_factor_in_the_family_of_an_echo_is_a_finding():
     rng, strong, weak = random.Random(14), "CCGGTCGTGACT", "TGACTCATCG"
     library = [matrix_for("strong", strong), matrix_for("between", "GTGACTCAT"), matrix_for("weak", weak)]
     words = [(strong + "CAT" * (n % 3 == 0), weak * (n % 10 == 1)) if n < 300 else ("", "") for n in range(2000)]
-    texts = {
-        f"g{n}": "".join((dna(rng, 30) + word + dna(rng, 70))[:100] for word in words[n]) for n in range(2000)
-    }
+    texts = {f"g{n}": "".join((dna(rng, 30) + word + dna(rng, 70))[:100] for word in words[n]) for n in range(2000)}
     table = cismo.enrich(texts, list(texts)[:300], library=library).enrichment.set_index("motif")
     assert table.z["between"] > table.z["weak"] and table.family["between"] == table.family["weak"]
     assert not table.echo_of["weak"] and not table.echo_of["strong"] and table.echo_of["between"]
