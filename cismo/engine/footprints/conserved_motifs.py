@@ -165,10 +165,8 @@ def _fit_matrix(seed: str, near: Occurrences, background: Array) -> tuple[Array,
     chi_squared = ((counts - counts.sum(axis=1, keepdims=True) * background) ** 2 / noise).sum(axis=1, keepdims=True)
     doubt, counts = 3 / np.maximum(chi_squared, 3), np.maximum(counts, 0) + background
     doubt[columns] = 0
-    for column, letter in zip(columns, encode(seed.replace("N", "")), strict=True):
-        others = np.bincount(near.letters[:, column], excess, N)
-        # With more than the seed's own letter, the matrix could drift to another motif.
-        counts[column] = np.where(np.arange(N) == letter, counts[column], others.clip(0, counts[column, letter]))
+    is_other = encode(seed.replace("N", ""))[:, None] != np.arange(N)
+    counts[columns] += is_other * np.maximum(count_letters(near.letters[:, columns], excess), 0)
     frequencies = (1 - doubt) * counts / counts.sum(axis=1, keepdims=True) + doubt * background
     # Each end lies where the information, less COLUMN_COST a column, sums highest from the seed's second letter on.
     gain = (frequencies * log_odds(frequencies, background)).sum(axis=1) - COLUMN_COST
