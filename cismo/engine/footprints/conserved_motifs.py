@@ -81,15 +81,15 @@ def find_footprints(
     found: list[Footprint] = []
     while len(found) < most:
         excess = excess_scores(counts, chance)
-        (seed,), score = spelling(excess.argmax(keepdims=True)), -log_ndtr(-excess.max()) / math.log(10)
-        score -= math.log10(n_words)
+        (seed,) = spelling(np.array([excess.argmax()]))
+        score = -(log_ndtr(-excess.max()) + math.log(n_words)) / math.log(10)
         if 10**-score / (len(found) + 1) > SIGNIFICANT:
             break
         near = find_occurrences(marked, seed, chance)
         is_counted = near.flags == 0
         frequencies, span = _fit_matrix(seed, near.take(is_counted), background)
         odds = np.c_[log_odds(frequencies, background), np.zeros(len(frequencies))]  # an N says nothing
-        bits = sum(own[letters] for own, letters in zip(odds, near.letters.T[span], strict=True)).round(6)
+        bits = np.round(sum(own[letters] for own, letters in zip(odds, near.letters.T[span], strict=True)), 6)
         is_match = bits >= _cutoff(near.take(is_counted), bits[is_counted])
         explained = near.position[is_counted & (is_match | near.is_exact)]
         explain(marked, counts, np.unique(explained[:, None] + Shape.of(seed).places))
