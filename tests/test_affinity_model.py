@@ -30,7 +30,7 @@ ANYWHERE = Placement("whole")
 
 
 def scorer_of(device, texts):
-    index = odds_index(device, MATRICES, GC, Sequences.of(texts), pseudo_share=0.1)
+    index = odds_index(device, MATRICES, GC, Sequences.of(texts))
     return AffinityScorer(device, index, ORIGINS, 80)
 
 

@@ -41,7 +41,6 @@ class SavedModel:
     core_cutoff: float
     gc: float | None  # of the background, in the affinity model
     mean_conservation: float | None  # what divides the weights of conservation; None without them
-    pseudo_share: float  # of the log odds
     unconserved: float  # the least weight of conservation
     training: Training | None  # format 1 has none
     p_value: float | None  # on unseen promoters; None without validation
@@ -62,9 +61,7 @@ class _File(msgspec.Struct):
     core_cutoff: float
     gc: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     mean_conservation: Annotated[float, msgspec.Meta(gt=0)] | None = None
-    # Format 2 implies these two.
-    pseudo_share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
-    unconserved: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02
+    unconserved: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02  # which format 2 implies
     training: Training | None = None
     p_value: float | None = None
 

@@ -1,4 +1,4 @@
-"""The affinity model as docs/methods-modules.md states it, with the pseudo share of format 2."""
+"""The affinity model as docs/methods-modules.md states it."""
 
 import math
 from functools import cache

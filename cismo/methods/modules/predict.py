@@ -55,7 +55,7 @@ def _light(saved: SavedModel) -> SavedModel:
 def _scorer(saved: SavedModel, model: Array, promoters: Promoters, sequences: Sequences, device: str) -> Scorer:
     if saved.gc is not None:
         weights = base_weights([promoters], saved.mean_conservation, saved.unconserved)
-        index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights, saved.pseudo_share)
+        index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights)
         origins = origins_for(saved.model, promoters)
         return AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
     terms, lowest = model[:, 1:].reshape(-1, enc.FIELDS), np.full(len(saved.library), enc.CUTOFF_UNITS)

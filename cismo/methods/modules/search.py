@@ -10,7 +10,7 @@ import numpy as np
 from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.conservation import UNCONSERVED
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.matrix import PSEUDO_SHARE, Matrix
+from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.score import gc_content
 from cismo.engine.modules.encoding import PER_UNIT
 from cismo.engine.modules.logic import Target
@@ -221,7 +221,6 @@ class _Plan:
             core_cutoff=self.options.core_cutoff or 0.0,
             gc=sites.gc if isinstance(sites, OddsLibrary) else None,
             mean_conservation=sites.mean_conservation if isinstance(sites, OddsLibrary) else None,
-            pseudo_share=PSEUDO_SHARE,
             unconserved=UNCONSERVED,
             training=describe_training(self.promoters, self.control),
             p_value=p_value,

@@ -19,7 +19,7 @@ from cismo.engine.modules.affinity.score import (
     odds_index,
 )
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
-from cismo.engine.modules.logic import logic_of
+from cismo.engine.modules.logic import LEFT_OUT, A, Target, logic_of
 from cismo.engine.modules.objective import Appraisal, Inquiry, Limits, Mutations, Objective, SearchGoal, SearchSpace
 
 PARTS = ("explained", "cost")
@@ -64,6 +64,20 @@ def _cutoff_ranges(index: SiteIndex) -> tuple[Array, Array]:
     return lowest, np.minimum(lowest + 7, MOST_LOG_ODDS - 1)
 
 
+def _flattery(target: Target) -> float:
+    """By what factor least squares overrates a rare term, such as a pair, that only a small set has.
+
+    Where k of its promoters have it, the term explains k (1 - p) / p for a set that is a share p of all promoters,
+    while twice its log likelihood ratio is -2 k ln(p).
+    """
+    is_counted = target.labels != LEFT_OUT
+    share = np.mean(target.labels[is_counted] == A)
+    if len(np.unique(target.values[is_counted])) != 2 or not 0 < share < 1:
+        return 1.0
+    share = min(share, 1 - share)
+    return max(1.0, round((1 - share) / share / (-2 * math.log(share)), 2))
+
+
 class AffinityObjective(Objective):
     mutations = Mutations(
         move_window=20,
@@ -92,7 +106,9 @@ class AffinityObjective(Objective):
         self._term_shares = self.xp.full(len(searches), TERM_SHARE)
         chance = round(2 * math.log(len(space.lowest)), 3)
         self._single_cost = max(chance - SINGLE_REBATE, LEAST_SINGLE_COST)
-        self._pair_cost = 2 * chance + SPACING_COST
+        self._pair_costs = self.device.put(
+            (2 * chance + SPACING_COST) * np.array([_flattery(s.target) for s in searches])
+        )
 
     def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         explained, cost, fit = self._assess(models, search_of)
@@ -119,7 +135,7 @@ class AffinityObjective(Objective):
 
         n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
         explained = self._explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
-        cost = self._cost(models, explained * self._term_shares[search_of])
+        cost = self._cost(models, explained, search_of)
         cost += n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
         return explained, cost, fit
 
@@ -127,12 +143,12 @@ class AffinityObjective(Objective):
         """Padé's approximation of -n ln(1 - R^2), which near a perfect fit would pay any price for the least gain."""
         return self.sums.n[search_of] * r_squared / (1 - r_squared / 2)
 
-    def _cost(self, models: DeviceArray, of_further_term: DeviceArray) -> DeviceArray:
+    def _cost(self, models: DeviceArray, explained: DeviceArray, search_of: DeviceArray) -> DeviceArray:
         n_terms, n_pairs = enc.has_term(models).sum(axis=(1, 2)), enc.has_pair(models).sum(axis=(1, 2))
         n_windows, n_modules = (models[:, :, 0, enc.ANCHOR] > enc.WHOLE).sum(axis=1), enc.is_present(models).sum(axis=1)
-        cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_cost
+        cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_costs[search_of]
         cost += n_windows * WINDOW_COST + (n_modules - 1) * MODULE_COST
-        return cost + (n_terms - 1) * of_further_term
+        return cost + (n_terms - 1) * explained * self._term_shares[search_of]
 
     def _signs(self, models: DeviceArray) -> DeviceArray:
         """Shape (models * modules): -1 in a negated group, whose modules should score high where the target is low."""

@@ -13,7 +13,7 @@ import numpy as np
 from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.jit import helper, kernel
-from cismo.engine.matrix import PSEUDO_SHARE, Matrix, background_of
+from cismo.engine.matrix import Matrix, background_of
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.hashing import distinct
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
@@ -23,6 +23,7 @@ from cismo.engine.scan.sites import LogOdds
 from cismo.engine.simd import lane_bits, load, splat, store, where, within
 
 LEAST_LOG_ODDS, MOST_LOG_ODDS = 2, 13  # in nats
+MODULE_PSEUDO_SHARE = 0.1  # with the usual share, a model finds far fewer new targets
 # A site weighs 64 in the window. Over a shoulder as long as the window, or this many bases, it falls to a fifth.
 PLACE_BITS, INSIDE, OUTSIDE, SHOULDER, SLOPE_BITS = 6, 64, 13, 150, 12
 WEAKEST_PAIR = 1 << 8  # the product of two strengths: log odds that sum to 8
@@ -42,18 +43,13 @@ def gc_content(sequences: Sequences) -> float:
 
 
 def odds_index(
-    device: Device,
-    matrices: Sequence[Matrix],
-    gc: float,
-    sequences: Sequences,
-    weights: Array | None = None,
-    pseudo_share: float = PSEUDO_SHARE,
+    device: Device, matrices: Sequence[Matrix], gc: float, sequences: Sequences, weights: Array | None = None
 ) -> SiteIndex:
     """A site's level is its strength: 2 to the power of its log odds in nats, which is its odds to the power 0.69.
 
     The odds themselves would leave all to the best site. `weights` has a factor for a site centred on each base.
     """
-    odds = LogOdds(matrices, background_of(gc), pseudo_share)
+    odds = LogOdds(matrices, background_of(gc), MODULE_PSEUDO_SHARE)
     least_levels = np.ceil(odds.levels_at_bits(LEAST_LOG_ODDS / np.log(2))).clip(1, LEVELS + 1)
     hits = odds.scanner(device, least_levels).scan(sequences)
     index = SiteIndex.of(hits, np.array([matrix.width for matrix in matrices]), sequences, merge_shifts=False)
