@@ -132,7 +132,6 @@ class Objective(ABC):
     """In every method, `search_of` gives the number of each model's search."""
 
     mutations: Mutations
-    progress: float  # a smaller gain of fitness over `patience` generations ends a run
     tuning_generations: int  # after pruning
 
     def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
@@ -158,6 +157,10 @@ class Objective(ABC):
     @abstractmethod
     def negligible(self, fitness: float) -> float:
         """How much of this fitness a tidier pair may cost."""
+
+    def least_gain(self, fitness: float) -> float:
+        """A smaller one over `patience` generations ends a run."""
+        return self.negligible(fitness)
 
     def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
         """Good modules to begin with, given the best lone single of each matrix."""

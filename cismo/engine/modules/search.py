@@ -125,7 +125,7 @@ def _breed_until_done(
             histories[number].append(figures)
         left = sum(1 - len(histories[k]) / runs[k].search.settings.generations for k in active)
         observe(1 - left / len(runs), states)
-        goes_on = np.array([not _is_finished(runs[k], histories[k], objective.progress) for k in active])
+        goes_on = np.array([not _is_finished(runs[k], histories[k], objective) for k in active])
         if not goes_on.all():
             best[device.put(np.array(active))] = population.best_models()
             if not goes_on.any():
@@ -135,9 +135,11 @@ def _breed_until_done(
         population.advance()
 
 
-def _is_finished(run: Run, history: list[list[float]], progress: float) -> bool:
-    settings = run.search.settings
-    has_stalled = len(history) > settings.patience and history[-1][0] - history[-1 - settings.patience][0] < progress
+def _is_finished(run: Run, history: list[list[float]], objective: Objective) -> bool:
+    settings, best = run.search.settings, history[-1][0]
+    has_stalled = len(history) > settings.patience and best - history[-1 - settings.patience][0] < objective.least_gain(
+        best
+    )
     return has_stalled or len(history) >= settings.generations
 
 

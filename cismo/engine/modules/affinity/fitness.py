@@ -92,7 +92,7 @@ class AffinityObjective(Objective):
         impacts=(0, 0),  # they are fitted
         window_step=25,
     )
-    progress, tuning_generations = 1.0, 0
+    tuning_generations = 0
 
     def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)

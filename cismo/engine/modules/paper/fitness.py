@@ -52,7 +52,7 @@ class PaperObjective(Objective):
         impacts=(5, enc.IMPACT_UNITS),
         window_step=1,
     )
-    progress, tuning_generations = 2e-4, 25
+    tuning_generations = 25
 
     def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)
@@ -110,6 +110,9 @@ class PaperObjective(Objective):
 
     def negligible(self, fitness: float) -> float:
         return 0.002
+
+    def least_gain(self, fitness: float) -> float:
+        return 2e-4
 
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         """A part must explain more than the best of a library of unrelated matrices would by chance."""
