@@ -79,6 +79,14 @@ def genes_of(file, data, rng, folder):
     return {"input": data / file, "genes": rng.choice(list(records(data / file)), 60, replace=False).tolist()}
 
 
+def windows_of(file, spared, data, rng, folder):
+    """1,000 to 20,000 windows, outside each sequence's last `spared` bases. Half of the sets keep any lower case."""
+    count, length = round(np.exp(rng.uniform(np.log(1000), np.log(20_000)))), int(rng.choice([100, 300, 600]))
+    texts = (records, records_with_case)[rng.integers(2)](data / file).values()
+    windows = [text[at : at + length] for text in texts for at in range(0, len(text) - spared - length + 1, length)]
+    return {"input": as_fasta(folder, (windows[k] for k in rng.permutation(len(windows))[:count]))}
+
+
 def by_sequence(measure):
     return lambda texts, rng: np.array(list(map(measure, texts)))
 
@@ -126,6 +134,8 @@ KINDS = {
     "yeast-promoters": partial(promoters_alone, YEAST, 800),
     "human-core": partial(promoters_alone, HUMAN, 250),
     "human-1000": partial(promoters_alone, "human/upstream5000.fa.gz", 1000),
+    "yeast-windows": partial(windows_of, GENOME, 0),
+    "human-windows": partial(windows_of, "human/upstream5000.fa.gz", 1400),
     "yeast-genes": partial(genes_of, YEAST),
     "human-genes": partial(genes_of, HUMAN),
     "yeast-own-motifs": partial(genes_of, YEAST),  # `enrich` and `modules` get the motifs of these very genes
@@ -145,6 +155,8 @@ def is_positive(data, kind, command, number):
             library = cismo.motifs(**given, library=library)
         if command == "modules":
             given |= SHORT_SEARCH
+        if command == "spacing":
+            del given["seed"]
         return getattr(cismo, command)(**given, library=library).is_significant
 
 
@@ -153,12 +165,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("kinds", nargs="*", metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--sets", type=int, default=100)
-    parser.add_argument("--commands", default="motifs,enrich,modules")
+    parser.add_argument("--commands", default="motifs,enrich,modules,spacing")
     parser.add_argument("--processes", type=int)
     given = parser.parse_intermixed_args()
     with ProcessPoolExecutor(given.processes, get_context("spawn")) as pool:
         for command in given.commands.split(","):
             for kind in (kind for kind in KINDS if any(fnmatch(kind, wanted) for wanted in given.kinds or ["*"])):
+                if (command == "spacing") != kind.endswith("-windows"):  # it has no control, and needs large sets
+                    continue
                 positive = sum(pool.map(partial(is_positive, given.data, kind, command), range(given.sets)))
                 print(f"{command}, {kind}: {positive} of {given.sets} positive", flush=True)
 
