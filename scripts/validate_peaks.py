@@ -18,9 +18,9 @@ from cismo.engine.composition.shuffles import shuffled
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, gather, offsets_of
 from cismo.engine.masking import Mask
-from cismo.engine.placement.centring import Peaks, centre_p_values
-from cismo.engine.placement.sites import Core, find_sites
+from cismo.engine.placement.summits import Peaks, centre_p_values
 from cismo.engine.relatives import without_redundancy
+from cismo.engine.scan.sites import Core, find_sites
 from cismo.io.motifs import library_files, read_matrices
 from cismo.io.promoters import Promoters
 from cismo.results.spacing import significant_leaders

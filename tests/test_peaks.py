@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import binom
 
 import cismo
+import cismo.engine.placement.summits as centring
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, reverse_complement
-from cismo.engine.placement import centring
-from cismo.engine.placement.centring import Peaks, best_window_p_value, centre_p_values
-from cismo.engine.placement.sites import Core, find_sites
+from cismo.engine.placement.summits import Peaks, best_window_p_value, centre_p_values
+from cismo.engine.scan.sites import Core, find_sites
 from cismo.io.peaks import summits_of
 from tests.naive import placement as naive
 from tests.support.data import awkward_sequences, dna, fasta, matrix_for, read_tsv
@@ -110,7 +110,7 @@ class TestCentring:
         for word in ("AAC", "AC"):
             sites = peaks.best_sites(find_sites(Cpu(1), [Core.of(matrix_for(word, word))], sequences))
             assert sites.sequence.tolist() == [n for n, text in enumerate(texts) if word in both_strands(text)]
-            ranks, by_composition = centring._Windows(peaks, len(word)).ranks(sites)
+            ranks, by_composition = centring._Places(peaks, len(word)).ranks(sites)
             assert by_composition == pytest.approx(ranks)
             for region, start, rank in zip(sites.sequence, sites.start, ranks, strict=True):
                 low, high = naive.rank_range(texts[region], summits[region], start, len(word))

@@ -8,11 +8,11 @@ from scipy.stats import binom, false_discovery_control
 import cismo
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, reverse_complement
-from cismo.engine.placement import sites as sites_module
 from cismo.engine.placement.pairs import SiteMap, orientation_shares
-from cismo.engine.placement.ranking import q_values_by_group
-from cismo.engine.placement.sites import Core, find_sites
-from cismo.engine.placement.spacing import p_values
+from cismo.engine.placement.spacings import p_values
+from cismo.engine.scan import sites as sites_module
+from cismo.engine.scan.sites import Core, find_sites
+from cismo.engine.statistics import q_values
 from cismo.io.motifs import library_files, meme, read_matrices
 from cismo.results.spacing import significant_leaders
 from tests.naive import placement as naive
@@ -57,7 +57,7 @@ class TestAgainstNaive:
 
     def test_overlapping_matches_count_once(self, crowded, monkeypatch):
         kept = listed(find_sites(Cpu(1), *crowded), *crowded)
-        monkeypatch.setattr(sites_module, "_unbeaten", lambda hits, width: hits.keys)
+        monkeypatch.setattr(sites_module, "best_of_overlapping", lambda *_: slice(None))
         matches = listed(find_sites(Cpu(1), *crowded), *crowded)
         assert kept == naive.unbeaten(matches)
         assert 100 < len(kept) < len(matches) - 50
@@ -91,8 +91,8 @@ def test_a_core_loses_vague_flanks_and_is_symmetric_about_a_palindromes_axis():
 def test_p_and_q_values_by_hand():
     assert p_values(5, 20, 0.1) == pytest.approx(binom.sf(4, 20, 1 / 7))  # odds of 1:9 become 1.5:9
     best = np.array([1e-6, 2e-4, 2.1e-4, 0.009])
-    assert q_values_by_group(best, np.arange(4), 50) == pytest.approx(false_discovery_control([*best, *[1] * 46])[:4])
-    assert q_values_by_group(best, np.array([0, 0, 0, 3]), 50) == pytest.approx([5e-5, 0.01, 0.0105, 0.225])
+    assert q_values(best, 50) == pytest.approx(false_discovery_control([*best, *[1] * 46])[:4])
+    assert q_values(best, 50, np.array([1, 0, 0, 1], bool)) == pytest.approx([5e-5, 0.01, 0.0105, 0.225])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import numpy as np
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
-from cismo.engine.placement.centring import Peaks, centre_p_values
-from cismo.engine.placement.sites import Core, find_sites
+from cismo.engine.placement.summits import Peaks, centre_p_values
+from cismo.engine.scan.sites import Core, find_sites
 from cismo.io.peaks import anchors_of, summits_of
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident

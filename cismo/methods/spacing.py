@@ -10,10 +10,17 @@ from cismo.engine.device import get_device
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import SiteMap
-from cismo.engine.placement.ranking import best_fits_first, group_spacings, n_cells, q_values_by_group
-from cismo.engine.placement.sites import SITE_P, Core, find_sites
-from cismo.engine.placement.spacing import Histogram, Spacing, SpacingTest
-from cismo.engine.placement.spanning import spanning_matrix
+from cismo.engine.placement.spacings import (
+    Histogram,
+    Spacing,
+    SpacingTest,
+    best_fits_first,
+    group_spacings,
+    n_cells,
+    spanning_matrix,
+)
+from cismo.engine.scan.sites import SITE_P, Core, find_sites
+from cismo.engine.statistics import SIGNIFICANT, q_values
 from cismo.errors import CismoError, examples
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
@@ -21,7 +28,6 @@ from cismo.io.source import digest, identity_of
 from cismo.methods.job import Job
 from cismo.options.spacing import MAX_GAP, SpacingOptions
 
-FALSE_SHARE = 0.05  # the q-value up to which every spacing is listed
 MOST_GROUPS = 2000  # only spacings that would be significant among this many groups are looked at
 FEWEST_LISTED = 20
 MOST_HISTOGRAMS = 12
@@ -72,28 +78,29 @@ def find_spacings(
     runner, cores = job.runner, [Core.of(matrix) for matrix in (*primary, *others)]
     max_gap = min(max_gap, max(0, int(promoters.lengths.max()) - 2 * min(core.width for core in cores)))
     key = identity_of([promoters.key, [digest(core.matrix.counts) for core in cores], max_gap])
-    search, n_tests = _Search(key, promoters, cores, max_gap), n_cells(cores, len(primary), max_gap)
+    search, n_tests = _SpacingTask(key, promoters, cores, max_gap), n_cells(cores, len(primary), max_gap)
     n_tasks = min(TASKS_PER_WORKER * runner.width, len(primary), 1 + len(cores) // 16)
     runner.choose_device(2e-10 * promoters.lengths.sum() * len(cores))
     with job.timed("spacing"):
-        task = partial(search.spacings, FALSE_SHARE * min(1, MOST_GROUPS / n_tests))
+        task = partial(search.spacings, SIGNIFICANT * min(1, MOST_GROUPS / n_tests))
         shares = runner.compute("Testing spacings", task, [range(k, len(primary), n_tasks) for k in range(n_tasks)])
         spacings = sorted((spacing for share in shares for spacing in share), key=Spacing.order)
-        groups = group_spacings(spacings, cores, promoters.load(), FALSE_SHARE / n_tests)
-        q = q_values_by_group(np.array([spacing.p_value for spacing in spacings]), groups, n_tests)
-        n_significant = int(np.count_nonzero(q <= FALSE_SHARE))
+        groups = group_spacings(spacings, cores, promoters.load(), SIGNIFICANT / n_tests)
+        # A group is one discovery, or a spacing that a thousand pairs of matrices find would let fifty false ones pass.
+        q = q_values(np.array([spacing.p_value for spacing in spacings]), n_tests, groups == np.arange(len(groups)))
+        n_significant = int(np.count_nonzero(q <= SIGNIFICANT))
         order, groups = best_fits_first(spacings, groups[: max(FEWEST_LISTED, n_significant)], n_significant)
         spacings, q = [spacings[place] for place in order.tolist()], q[order]
         leaders = [spacings[place] for place in np.unique(groups).tolist()]
         pairs = list(dict.fromkeys((leader.first, leader.second) for leader in leaders))[:MOST_HISTOGRAMS]
         histograms = runner.compute("Counting distances", search.histograms, [pairs])[0] if pairs else []
-        significant = {group: spacings[group] for group in groups[q <= FALSE_SHARE].tolist()}
+        significant = {group: spacings[group] for group in groups[q <= SIGNIFICANT].tolist()}
         spanning = runner.compute("Looking for long sites", search.spanning, [significant])[0] if significant else {}
     return Spaced(promoters, cores, n_tests, spacings, q, groups, dict(zip(pairs, histograms, strict=True)), spanning)
 
 
 @dataclass(frozen=True)
-class _Search:
+class _SpacingTask:
     """What a task carries. Its worker finds the sites once, and keeps them under `key`."""
 
     key: str

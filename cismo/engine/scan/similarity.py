@@ -3,7 +3,7 @@
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.matrix import Matrix, log_odds
+from cismo.engine.matrix import Matrix
 
 CORE = 5
 LEVELS = 8000  # sites hold their similarity rounded down to a whole number of these; thousandths are exact
@@ -27,10 +27,3 @@ def losses(matrix: Matrix, core: bool = False) -> Array:
 def similarity(matrix: Matrix, letters: Array, core: bool = False) -> Array:
     """Of each row of letters."""
     return 1 - losses(matrix, core)[np.arange(matrix.width), letters].sum(axis=1)
-
-
-def log_odds_losses(matrix: Matrix, letters: Array) -> Array:
-    """Like Match's `losses`, for log odds."""
-    odds = log_odds(matrix.frequencies, letters)
-    lost = odds.max(axis=1, keepdims=True) - odds
-    return lost / (lost.max(axis=1).sum() or 1)

@@ -13,21 +13,21 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Sites
 from cismo.engine.randomness import stream
 from cismo.engine.scan.scanner import Hits, words_and_reach
+from cismo.engine.statistics import SMALLEST_P
 
 WINDOWS = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4])  # the shares of the sites that central windows hold
 RING_EDGES = (0.15, 0.3, 0.5, 0.75)  # from the summit, as shares of half a region's length
 PSEUDOCOUNT = 1  # for each dinucleotide in a ring
-SMALLEST_P = 1e-300
 
 
 def centre_p_values(hits: Hits, widths: Sequence[int], peaks: "Peaks") -> Array:
     """For each matrix of `hits`; NaN if it has no site."""
     p_values = np.full(len(widths), np.nan)
     for width in set(widths):
-        windows = _Windows(peaks, width)
+        places = _Places(peaks, width)
         for number in np.flatnonzero(np.equal(widths, width)).tolist():
             if len((own := hits.of(number)).keys):
-                p_values[number] = max(map(best_window_p_value, windows.ranks(peaks.best_sites(own))))
+                p_values[number] = max(map(best_window_p_value, places.ranks(peaks.best_sites(own))))
     return p_values
 
 
@@ -102,7 +102,7 @@ def _tally(rows: Array, n_values: int) -> Array:
     return np.bincount(cells.ravel(), minlength=len(rows) * n_values).reshape(len(rows), n_values).astype(float)
 
 
-class _Windows:
+class _Places:
     """The places in peaks where a site of one width fits."""
 
     def __init__(self, peaks: Peaks, width: int) -> None:

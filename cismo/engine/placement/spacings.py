@@ -2,8 +2,10 @@
 
 A *cell* is one orientation and gap of a pair of matrices, and counts the regions that have it. Given the sum of a
 pair's cells, each is tested against a binomial distribution. Matrices that merely occur together thus give nothing.
+The spacings that stand out are then grouped, since many pairs of matrices say the same, or match one long site.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -11,14 +13,20 @@ import numpy as np
 from scipy.special import bdtrc, ndtri
 
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.placement.pairs import SiteMap, orientation_shares
-from cismo.engine.placement.repeats import LineUp
+from cismo.engine.placement.pairs import FLANK, LineUp, SiteMap, letter_counts, orientation_shares
 from cismo.engine.randomness import stream
+from cismo.engine.scan.scanner import Hits
+from cismo.engine.scan.sites import LEAST_BITS, Core
+from cismo.engine.statistics import SMALLEST_P
 
 USUAL_EXCESS = 1.5  # real DNA has this many times the expected odds of some spacings, without any regulator
 NEIGHBOURS = np.array([-15, -12, -9, -6, -3, 3, 6, 9, 12, 15])  # gaps that show the local level, in the codons' frame
 SAMPLED_BASES = 4000  # to see how often masks and ends leave room for a pair
-SMALLEST_P = 1e-300
+SAME_DNA = 0.3  # of a spacing's excess; other matrices for the same factors find only some of the same pairs
+SAME_LOGO = 0.5  # a cosine
+NO_GROUP = np.iinfo(np.int32).max
+SPANNED_SHARE = 0.5  # of a spacing's pairs
+PART_BITS = 2.0  # from each part, since one good part is enough to make a site of a long matrix
 
 
 @dataclass(frozen=True)
@@ -152,3 +160,108 @@ def room_by_span(sequences: Sequences, longest: int) -> Array:
     is_inside = ends < stops[:, None]
     fits = is_inside & (sequences.codes[ends * is_inside] & N == 0)
     return np.concatenate([[0], fits.sum(axis=0) + 1])
+
+
+def n_cells(cores: Sequence[Core], n_primary: int, max_gap: int) -> int:
+    """The tests that are made if the first `n_primary` matrices are each paired with themselves and all later ones."""
+    is_palindrome = np.array([core.is_palindrome for core in cores])
+    n_orientations = (np.count_nonzero(orientation_shares(is_palindrome[first:])) for first in range(n_primary))
+    return (max_gap + 1) * int(sum(n_orientations))
+
+
+def group_spacings(spacings: Sequence[Spacing], cores: Sequence[Core], sequences: Sequences, needed_p: float) -> Array:
+    """For each spacing, best first, the place of the stronger one whose sites explain it, or else its own.
+
+    Either a good part of its pairs touch a stronger one's sites with both of theirs. Or, lined up, they read as those
+    of one that reaches `needed_p`: matrices that fit a site loosely each find it in other regions.
+    """
+    groups, group_of_base = np.arange(len(spacings)), np.full(len(sequences.codes), NO_GROUP, np.int32)
+    logos: dict[int, Array] = {}
+    for place, spacing in enumerate(spacings):
+        starts = Hits(spacing.first_sites).position, Hits(spacing.second_sites).position
+        widths = cores[spacing.first].width, cores[spacing.second].width
+        sites = [start[:, None] + np.arange(width) for start, width in zip(starts, widths, strict=True)]
+        at_first, at_second = (group_of_base[bases].min(axis=1) for bases in sites)
+        votes = np.bincount(at_first[(at_first == at_second) & (at_first != NO_GROUP)], minlength=1)
+        if votes.max() >= SAME_DNA * (spacing.n_regions - spacing.expected):
+            groups[place] = votes.argmax()
+        else:
+            logo = _logo(LineUp.of(sequences, *starts, widths, spacing.gap).letters)
+            middle = FLANK + widths[0] + spacing.gap // 2
+            alike = (group for group, other in logos.items() if _likeness(logo, middle, other) >= SAME_LOGO)
+            groups[place] = next(alike, place)
+        if groups[place] == place:
+            covered = np.hstack(sites)
+            group_of_base[covered] = np.minimum(group_of_base[covered], place)
+            if spacing.p_value <= needed_p:
+                logos[place] = logo
+    return groups
+
+
+def _logo(letters: Array) -> Array:
+    """[base, letter]: frequencies less a quarter, but 0 at the bases that would be too vague for a core."""
+    counts = letter_counts(letters) + 1
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    return (shares - 1 / N) * ((shares * np.log2(N * shares)).sum(axis=1, keepdims=True) >= LEAST_BITS)
+
+
+def _likeness(logo: Array, middle: int, other: Array) -> float:
+    """The cosine with another logo on the worse side of `middle`, at the best shift and strand."""
+    margin = np.zeros_like(logo)
+    strands = np.vstack([margin, other, margin, other[::-1, ::-1], margin])
+    cosines = []
+    for side, facing in ((logo[:middle], strands[: middle - len(logo)]), (logo[middle:], strands[middle:])):
+        products = np.correlate(facing.ravel(), side.ravel())[::N]
+        squares = np.correlate((facing**2).sum(axis=1), np.ones(len(side))) * (side**2).sum()
+        cosines.append(products / np.sqrt(np.maximum(squares, 1e-9)))
+    return float(np.minimum(*cosines).max().round(6))
+
+
+def best_fits_first(spacings: Sequence[Spacing], groups: Array, n_significant: int) -> tuple[Array, Array]:
+    """An order in which each significant group is led by the matrices that fit best; and `groups` in that order.
+
+    Any matrix that finds all of a group's sites has about the same p-value, however loosely it matches them.
+    """
+    leader, places = np.arange(len(groups)), np.arange(len(groups), dtype=float)
+    for place, group in enumerate(groups[:n_significant].tolist()):
+        if spacings[place].fit > spacings[leader[group]].fit:
+            leader[group] = place
+    heads = np.unique(groups)
+    places[leader[heads]] = heads - 0.5
+    order = np.argsort(places)
+    return order, np.argsort(order)[leader[groups[order]]]
+
+
+def spanning_matrix(sites: SiteMap, spacing: Spacing) -> int | None:
+    """The number of the matrix that best explains both sites of most pairs with one site of its own, if any does."""
+    starts = np.column_stack([Hits(spacing.first_sites).position, Hits(spacing.second_sites).position])
+    widths = sites.widths[[spacing.first, spacing.second]]
+    stops = starts + widths
+    # From middle to middle: where two sites touch, some short matrix always matches the joint.
+    pair, site = _sites_across(sites, (starts + widths // 2).min(axis=1), (stops - 1 - widths // 2).max(axis=1))
+    n_needed = SPANNED_SHARE * spacing.n_regions
+    total_bits = {}
+    for matrix in np.flatnonzero(np.bincount(sites.matrix[site]) >= n_needed).tolist():
+        is_own = sites.matrix[site] == matrix
+        bits = _bits_in_parts(sites, matrix, site[is_own], starts[pair[is_own]], stops[pair[is_own]])
+        explained = bits[bits.min(axis=1) >= PART_BITS]
+        if len(explained) >= n_needed:
+            total_bits[matrix] = explained.sum()
+    return max(total_bits, key=total_bits.__getitem__, default=None)
+
+
+def _sites_across(sites: SiteMap, left: Array, right: Array) -> tuple[Array, Array]:
+    """The sites that hold both of the bases `left[k]` and `right[k]`: each one's k, and its row."""
+    low = np.searchsorted(sites.start, (right - sites.widths.max()).astype(np.int32), "right")
+    n_near = np.maximum(np.searchsorted(sites.start, left.astype(np.int32), "right") - low, 0)
+    pair = np.repeat(np.arange(len(left)), n_near)
+    site = np.arange(len(pair)) + (low - (n_near.cumsum() - n_near))[pair]
+    reaches = sites.start[site] + sites.widths[sites.matrix[site]] > right[pair]
+    return pair[reaches], site[reaches]
+
+
+def _bits_in_parts(sites: SiteMap, matrix: int, rows: Array, starts: Array, stops: Array) -> Array:
+    """[site, part]: the log odds that one matrix's sites gain from `starts` to `stops`, which have that shape too."""
+    places = sites.start[rows, None] + np.arange(sites.widths[matrix])
+    is_in_part = (starts[:, :, None] <= places[:, None]) & (places[:, None] < stops[:, :, None])
+    return (sites.bits(matrix, rows)[:, None] * is_in_part).sum(axis=2)
