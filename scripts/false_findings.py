@@ -7,6 +7,7 @@ A KIND may be a pattern, such as '*-gc-*'.
 
 import argparse
 import logging
+import re
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
@@ -24,6 +25,7 @@ import cismo
 logging.disable(logging.WARNING)
 GENOME = "yeast/sacCer3.fa.gz"
 YEAST, HUMAN = "yeast/upstream800_noorf.fa.gz", "human/core250.fa.gz"
+TANDEM = re.compile(r"(.{1,4}?)\1{6,}")
 N_SEEDS = 5  # taken in turn; sets of one size and seed share their null sets
 SHORT_SEARCH = {"restarts": 1, "population": 60, "generations": 30}
 
@@ -88,6 +90,7 @@ def windows_of(file, spared, data, rng, folder):
 
 
 def by_sequence(measure):
+    measure = cache(measure)
     return lambda texts, rng: np.array(list(map(measure, texts)))
 
 
@@ -100,6 +103,7 @@ TRAITS = {
     "length": by_sequence(len),
     "gc": by_sequence(lambda text: sum(map(text.count, "GCgc")) / len(text)),
     "repeats": by_sequence(lambda text: sum(map(text.count, "acgt")) / len(text)),
+    "tandems": by_sequence(lambda text: sum(len(run[0]) for run in TANDEM.finditer(text))),
     "place": along_chromosomes,
 }
 
@@ -134,6 +138,7 @@ KINDS = {
     "yeast-promoters": partial(promoters_alone, YEAST, 800),
     "human-core": partial(promoters_alone, HUMAN, 250),
     "human-1000": partial(promoters_alone, "human/upstream5000.fa.gz", 1000),
+    "human-5000": partial(promoters_alone, "human/upstream5000.fa.gz", 5000),
     "yeast-windows": partial(windows_of, GENOME, 0),
     "human-windows": partial(windows_of, "human/upstream5000.fa.gz", 1400),
     "yeast-genes": partial(genes_of, YEAST),

@@ -14,16 +14,16 @@ from cismo.engine.conservation import weighted_identity
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
 from cismo.engine.motifs import likelihood as sites
-from cismo.engine.motifs import refine, word_table
+from cismo.engine.motifs import refine, seeding
 from cismo.engine.motifs.dataset import GENOME_WEIGHT, NEARBY, Dataset, markov_chain
 from cismo.engine.motifs.locating import locate
+from cismo.engine.motifs.null_sets import tail_probability
 from cismo.engine.motifs.refine import seed_frequencies
 from cismo.engine.motifs.seeding import expected_by_chain
-from cismo.engine.motifs.significance import tail_probability
 from cismo.engine.relatives import without_redundancy
 from cismo.engine.statistics import q_values
 from cismo.engine.words import count_words, counts_at, spelling
-from cismo.methods.motifs import nulls
+from cismo.methods.motifs import plans
 from tests.naive.oligomers import number, reverse_complement, windows
 from tests.support.data import awkward_sequences, dna, fasta, matrix_for, planted, random_matrix, upstream_maf
 
@@ -105,19 +105,19 @@ def other_strand(word):
 
 
 @pytest.mark.parametrize("both_strands", [True, False])
-def test_the_product_of_the_word_table_equals_naive(device, both_strands):
+def test_the_product_of_the_seeding_equals_naive(device, both_strands):
     texts, expected = [*awkward_sequences(), "CA" * 30 + "GATTACA" * 9], Counter()
     rows, weights = np.arange(len(texts))[:0:-1], np.resize([1, -3, 1 << 33], len(texts) - 1)
     for row, weight in zip(rows, weights.tolist(), strict=True):
-        for left, gap, right in word_table.SHAPES:
+        for left, gap, right in seeding.SHAPES:
             width, last = left + gap + right, {}
             for at in range(len(texts[row])):
                 for window in windows(texts[row][at : at + width], width, False):
                     word = window[:left] + "N" * gap + window[-right:]
                     word = min(word, other_strand(word)) if both_strands else word
-                    expected[word] += weight * (at - last.get(word, -99) > word_table.CLUMP)
+                    expected[word] += weight * (at - last.get(word, -99) > seeding.CLUMP)
                     last[word] = at
-    sums = word_table.word_sums(device, Dataset.of(Sequences.of(texts), CHAIN), rows, weights, both_strands)
+    sums = seeding.word_sums(device, Dataset.of(Sequences.of(texts), CHAIN), rows, weights, both_strands)
     words = spelling(np.flatnonzero(sums))
     if both_strands:
         words = [min(word, other_strand(word)) for word in words]
@@ -127,7 +127,7 @@ def test_the_product_of_the_word_table_equals_naive(device, both_strands):
 def test_random_dna_has_the_words_that_its_chain_expects():
     sequences = Sequences.of([dna(random.Random(1), 400_000, "AAACGTTT")])
     chain = markov_chain(count_words(sequences), 3)
-    counts = word_table.word_sums(Cpu(), Dataset.of(sequences, chain), np.arange(1), np.ones(1), True)
+    counts = seeding.word_sums(Cpu(), Dataset.of(sequences, chain), np.arange(1), np.ones(1), True)
     expected = expected_by_chain(chain, 400_000, True)
     is_tested = (counts > 0) & (expected > 30) & (expected < 300)  # the commonest come in clumps
     z = (counts - expected)[is_tested] / np.sqrt(expected[is_tested])
@@ -281,8 +281,8 @@ def test_the_seed_changes_only_the_null_sets(genome, n_others):
 
 def test_sets_of_one_class_share_their_null_sets_whatever_came_before(genome, tmp_path, monkeypatch):
     path, _ = genome([])
-    searched = Mock(side_effect=nulls._best_scores)
-    monkeypatch.setattr(nulls, "_best_scores", searched)
+    searched = Mock(side_effect=plans._best_scores)
+    monkeypatch.setattr(plans, "_best_scores", searched)
 
     def null_of(rows, cache):
         monkeypatch.setenv("CISMO_CACHE_DIR", str(tmp_path / cache))

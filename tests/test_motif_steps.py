@@ -17,10 +17,9 @@ from cismo.engine.fixed import ONE
 from cismo.engine.motifs import likelihood as sites
 from cismo.engine.motifs.contrasts import SearchSettings, SmallSet, partial_z
 from cismo.engine.motifs.dataset import Dataset
-from cismo.engine.motifs.null_sets import PoolClass
+from cismo.engine.motifs.null_sets import PoolClass, null_sets_needed
 from cismo.engine.motifs.refine import Fit, refine, seed_frequencies
 from cismo.engine.motifs.seeding import best_words, choose_seeds
-from cismo.engine.motifs.significance import null_sets_needed
 from cismo.engine.statistics import logistic_log_odds, q_values
 from cismo.engine.words import N_WORDS, spelling
 from tests.support.data import dna

@@ -14,8 +14,7 @@ from cismo.errors import CismoError
 from cismo.io.genes import read_gmt
 from cismo.io.model_file import SavedModel, read_model
 from cismo.io.promoters import Promoters
-from cismo.methods.enrich.scores import Tables
-from cismo.methods.enrich.whole_table import affinities_of
+from cismo.methods.enrich.scores import Tables, affinities_of
 from cismo.methods.job import Job, start
 from cismo.methods.modules.targets import rank_targets
 from cismo.options.catalog import CatalogOptions

@@ -17,9 +17,9 @@ from cismo.engine.device import is_cuda_fault
 from cismo.engine.dna import Array
 from cismo.errors import CismoError, describe, with_keywords
 from cismo.io.tsv import read_table
-from cismo.methods.enrich.activity import compare_sets
+from cismo.methods.enrich.details import compare_sets
+from cismo.methods.enrich.findings import test_sets
 from cismo.methods.enrich.scores import Tables
-from cismo.methods.enrich.tests import test_sets
 from cismo.methods.job import Job, command_line
 from cismo.options.declare import listed
 from cismo.options.enrich import EnrichOptions

@@ -15,6 +15,8 @@ SKETCH = 32  # words that stand for a sequence
 NO_WORD = np.iinfo(np.uint64).max
 SEED, LEAST_IDENTICAL = 10, 44  # of 64 bases around a shared word, for diverged copies
 NEARLY_EXACT = 62
+LONGEST_PERIOD = 4
+SHORTEST_REPEAT = 12  # bases, at a period of 1; each longer period needs 2 more
 
 
 @helper
@@ -198,10 +200,6 @@ def _identity_to_earlier(
             if end and at - end >= 64:
                 left, right = (forward[end - 32], forward[end]) if same_strand else (reverse[end], reverse[end - 32])
                 identical[at] = 64 - mismatches(forward[at - 32], left) - mismatches(forward[at], right)
-
-
-LONGEST_PERIOD = 4
-SHORTEST_REPEAT = 12  # bases, at a period of 1; each longer period needs 2 more
 
 
 def without_simple_repeats(sequences: Sequences) -> Sequences:

@@ -11,7 +11,7 @@ from cismo.io.source import Source
 from cismo.methods.centring import find_centring
 from cismo.methods.controls import FEWEST_CONTROLS, Comparison
 from cismo.methods.enrich.details import describe
-from cismo.methods.enrich.tests import test_sets
+from cismo.methods.enrich.findings import test_sets
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.modules import search as module_search

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cismo.engine.motifs.significance import SMALLEST
+from cismo.engine.motifs.null_sets import SMALLEST
 from cismo.io.region import AnchorKind
 from cismo.options.declare import listed
 

@@ -12,7 +12,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.io.motifs import meme, read_written
 from cismo.io.tsv import Table, rows_of
-from cismo.methods.enrich.activity import FIRST_COLUMNS
+from cismo.methods.enrich.details import FIRST_COLUMNS
 from cismo.report.page import Link, Logo, Page, Section, matrix_link, methods_section
 from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
 

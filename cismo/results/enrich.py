@@ -7,11 +7,11 @@ import numpy as np
 
 from cismo import report
 from cismo.engine.matrix import Matrix
-from cismo.engine.motifs.significance import SMALLEST
+from cismo.engine.motifs.null_sets import SMALLEST
 from cismo.errors import examples
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.enrich.details import Detailed
-from cismo.methods.enrich.tests import DISCOVERY, NOTHING
+from cismo.methods.enrich.findings import DISCOVERY, NOTHING
 from cismo.report.page import Logo, Section, matrix_link
 from cismo.report.wording import CENTRE_TEST, LEAST_EXACT, chance, library_name
 from cismo.results.base import CLOSEST, IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group

@@ -15,7 +15,7 @@ from cismo.engine.scan.sites import Core
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.centring import Centring
-from cismo.methods.motifs.motif import Motif, MotifSearch
+from cismo.methods.motifs.plans import Motif, MotifSearch
 from cismo.methods.spacing import Spaced
 from cismo.report.page import Section
 from cismo.report.wording import CENTRE_TEST, chance, library_name, place

@@ -19,7 +19,6 @@ from cismo.engine.scan.scanner import WIDEST, words_and_reach
 MATRICES_PER_GROUP = 32
 ROW = 2 * MATRICES_PER_GROUP  # of a table: the forward strands, then the reverse ones
 MARGIN = WIDEST // 2  # of zeros before the first word
-
 # A *code* is the top half of a float32. Its bits are the float's base-2 logarithm plus 127, to within 0.043, so a shift
 # turns a sum of logarithms into odds, and another turns a sum of odds back into a logarithm.
 CODES_PER_BIT = 128

@@ -16,8 +16,7 @@ from cismo.engine.motifs.dataset import Dataset, exposure_of, markov_chain
 from cismo.engine.motifs.likelihood import find_candidates, fit_shares, own_share, sequence_odds, sum_by_sequence
 from cismo.engine.motifs.pool import Pool, Regions, is_ample
 from cismo.engine.motifs.refine import Fit, telling_bases
-from cismo.engine.motifs.seeding import Word, best_words, expected_by_chain
-from cismo.engine.motifs.word_table import word_sums
+from cismo.engine.motifs.seeding import Word, best_words, expected_by_chain, word_sums
 from cismo.engine.oligomers.search import Search
 from cismo.engine.randomness import stream
 from cismo.engine.ranking import Ranking

@@ -16,12 +16,11 @@ from cismo.engine.motifs.contrasts import LARGE_SET, Contrast, erased
 from cismo.engine.motifs.dataset import Dataset, exposure_of
 from cismo.engine.motifs.locating import locate
 from cismo.engine.motifs.refine import MIN_WIDTH, Fit, loosened, refine, seed_frequencies
-from cismo.engine.motifs.seeding import choose_seeds, unlike
-from cismo.engine.motifs.word_table import SHAPES, regions_with
+from cismo.engine.motifs.seeding import choose_seeds, regions_with, unlike
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import Oligomer, best_oligomers
 from cismo.engine.relatives import without_simple_repeats
-from cismo.engine.words import count_words
+from cismo.engine.words import SHAPES, count_words
 
 # Seeds of 6, 7 and 8 letters and with a short and a long gap, and the finalists among them. With many regions the
 # counts of words are a surer guide, so fewer words need to be tried.

@@ -10,7 +10,7 @@ from cismo.engine.composition.features import count_bases, features
 from cismo.engine.device import Device
 from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.motifs.dataset import Dataset, markov_chain
-from cismo.engine.motifs.word_table import word_sums
+from cismo.engine.motifs.seeding import word_sums
 from cismo.engine.relatives import without_simple_repeats
 
 CHAIN_WIDTH = 5  # letters in a word of the Markov chain

@@ -1,16 +1,15 @@
 """What a reader wants beside a p-value: families and echoes, how many regions have a site, and where."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.engine.affinity.null import WEIGHT_UNIT
+from cismo.engine.affinity.null import WEIGHT_UNIT, Shares, SiteShares
 from cismo.engine.affinity.odds import to_bits
-from cismo.engine.affinity.shares import Shares, SiteShares
-from cismo.engine.compare import relatives
+from cismo.engine.compare import family_leaders, relatives
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
@@ -20,15 +19,18 @@ from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
+from cismo.io.tsv import Table
 from cismo.methods.centring import Centring, find_centring
-from cismo.methods.enrich.echoes import families_and_echoes
+from cismo.methods.enrich.findings import Tested, families_and_echoes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
-from cismo.methods.enrich.tests import Tested
 from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
 from cismo.options.enrich import EnrichOptions
+
+FIRST_COLUMNS = ("motif", "name", "family")
+FAMILIES_KEPT = 40
 
 
 @dataclass(frozen=True)
@@ -147,3 +149,22 @@ def _facts(scored: ScoredSet, listed: Promoters) -> dict[str, Any]:
         "conservation_weighted": scoring.by_conservation,
         "position_weighted": scoring.by_position,
     }
+
+
+class Activity(NamedTuple):
+    table: Table  # the matrices with the greatest z in any set, up or down, come first
+    leaders: list[Matrix]  # the best of each of the first families
+
+
+def compare_sets(matrices: Sequence[Matrix], z_by_set: Mapping[str, Array]) -> Activity:
+    z = np.array(list(z_by_set.values()), np.float32)
+    order = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(z))), kind="stable")
+    family = family_leaders(relatives_in(matrices), order)
+    table: dict[str, object] = {
+        "motif": [matrices[number].id for number in order],
+        "name": [matrices[number].name for number in order],
+        "family": [matrices[number].name or matrices[number].id for number in family[order]],
+    }
+    for name, own in zip(z_by_set, z, strict=True):
+        table[f"{name} (set)" if name in FIRST_COLUMNS else name] = own[order]
+    return Activity(table, [matrices[number] for number in order[family[order] == order][:FAMILIES_KEPT]])

@@ -11,6 +11,7 @@ import numpy as np
 
 from cismo.cluster.runner import Runner
 from cismo.engine.affinity.null import WEIGHT_UNIT, Departures, Weighting
+from cismo.engine.affinity.odds import to_bits
 from cismo.engine.affinity.product import SparseWeights, weighted_sums
 from cismo.engine.composition.shuffles import usual_shift
 from cismo.engine.device import get_device
@@ -21,9 +22,10 @@ from cismo.engine.relatives import count_copies
 from cismo.engine.statistics import normal_scores
 from cismo.errors import CismoError
 from cismo.io.peaks import summits_of
+from cismo.io.promoters import Promoters
 from cismo.io.source import Source
 from cismo.methods.controls import Comparison
-from cismo.methods.enrich.reference import Reference, ReferencePlan, made_comparable, plan_reference
+from cismo.methods.enrich.reference import Reference, ReferencePlan, made_comparable, plan_reference, plan_whole
 from cismo.methods.enrich.table import FEWEST_BASES, SECONDS_PER_WINDOW, RegionTable, Scoring, background_letters
 from cismo.options.enrich import TableOptions
 
@@ -210,3 +212,18 @@ def _departures(
 
 def _product(sets: SparseWeights, affinities: Array, device: str) -> Array:
     return weighted_sums(get_device(device), sets, affinities)
+
+
+def affinities_of(table: RegionTable, rows: Array, adjusted: bool) -> Array:
+    """Float32 of shape (rows, matrices): bits, or standard deviations from what composition predicts."""
+    table.provide(rows)
+    model = None
+    if adjusted:
+        everything = Promoters(table.source, table.source.catalog.once_each(np.arange(len(table.source))), table.mask)
+        model = plan_whole(everything, seed=0).fit(table).model
+    values = np.empty((len(rows), len(table.scoring.matrices)), np.float32)
+    for at in range(0, len(rows), ROWS_AT_ONCE):
+        is_usable, features, codes = table.take(rows[at : at + ROWS_AT_ONCE], ["is_usable", "features", "summed"])
+        own = to_bits(codes) if model is None else model.standardised(codes, model.basis.design(features)).round(4)
+        values[at : at + ROWS_AT_ONCE] = np.where(is_usable[:, None], own, np.nan)
+    return values

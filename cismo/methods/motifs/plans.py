@@ -1,25 +1,132 @@
-"""The default motif search as tasks. A plan searches the real input, and any of its null sets."""
+"""The default motif search as tasks. A plan searches the real input, and as many null sets as it needs."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cismo.cluster import progress
+from cismo.cluster.runner import Load, Runner
+from cismo.engine.conservation import weight_by_sum
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
+from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.motifs.contrasts import Alone, Contrast, RankingEnd, SearchSettings, is_large, of_set
 from cismo.engine.motifs.discovery import Located, best_score, different_motifs, listed_words
-from cismo.engine.motifs.null_sets import AloneClass, PoolClass
-from cismo.engine.motifs.pool import Regions, is_ample
-from cismo.engine.oligomers.search import Search
+from cismo.engine.motifs.null_sets import AloneClass, PoolClass, null_sets_needed
+from cismo.engine.motifs.pool import Pool, Regions, is_ample
+from cismo.engine.naming import Match
+from cismo.engine.oligomers.search import Oligomer, Search
+from cismo.engine.randomness import stream
 from cismo.engine.ranking import Ranking
+from cismo.engine.relatives import without_redundancy
+from cismo.engine.words import count_words
+from cismo.io.cache import Cache
 from cismo.io.promoters import Promoters
-from cismo.io.source import Source, digest
-from cismo.methods.motifs.motif import Motif, Rankings
-from cismo.methods.motifs.pools import PoolPlan, conservation_weights
+from cismo.io.resident import resident
+from cismo.io.source import Source, digest, identity_of
+from cismo.methods.backgrounds import word_counts
+from cismo.methods.conservation import conservation_sums
+
+Rankings = dict[int, list[Oligomer]]  # the best words of each width
+# A pool has these bases, doubled until they are POOL_PER_BASE times the set's. One that serves a single set is smaller.
+SHARED_BASES, OWN_BASES, MOST_BASES, POOL_PER_BASE = 6_000_000, 3_000_000, 48_000_000, 6
+BASES_COMPARED = 1 << 23  # shared DNA is sought among so many bases of a ranking at a time
+BEYOND_CHANCE = 100.0  # a score; those of null sets stay under a third of it
+BLOCK = 12  # null sets are searched and kept so many at a time
+TASKS_PER_WORKER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Motif:
+    matrix: Matrix
+    sites: Sites
+    consensus: str
+    seed: str  # the word that it grew from
+    score: float
+    mask: str
+    p_value: float = math.nan
+    matches: tuple[Match, ...] = ()  # the closest known matrices
+    distinct_sites: Sites | None = None  # with shared DNA counted once
+    end: str = ""  # of a ranking: high or low
+    z: float = math.nan  # of its association with a ranking
+
+
+@dataclass(frozen=True)
+class MotifSearch:
+    promoters: Promoters
+    sequences: Sequences
+    motifs: list[Motif]  # best first
+    rankings: Rankings
+    null: Array  # the best score of each null set
+    facts: dict[str, Any]  # for run.json
+
+
+@dataclass(frozen=True)
+class PoolPlan:
+    """A pool as a recipe, so that a task carries row numbers and each process makes the pool once."""
+
+    parts: tuple[Promoters, ...]
+    conserved: bool  # conservation is a prior on where sites lie
+    both_strands: bool
+    counts: Array | None = None  # of the words of a whole store, if the pool is a part of it
+    once_each: bool = False  # DNA that regions share is kept in the first of them only
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    @cached_property
+    def key(self) -> str:
+        flags = self.conserved, self.both_strands, self.counts is None, self.once_each
+        return identity_of([[part.key for part in self.parts], flags])
+
+    @property
+    def n_bases(self) -> int:
+        return sum(int(part.lengths.sum()) for part in self.parts)
+
+    def load(self, device: str) -> Pool:
+        return resident.pools.get((device, self.key), partial(self._build, device))
+
+    def _build(self, device: str) -> Pool:
+        sequences = Sequences.join([part.load() for part in self.parts])
+        counts = count_words(sequences) if self.counts is None else self.counts
+        prior = np.concatenate(list(map(conservation_weights, self.parts))) if self.conserved else None
+        unmasked = Sequences.join([part.load_unmasked() for part in self.parts])
+        if self.once_each:
+            slices = sequences.split(BASES_COMPARED), unmasked.split(BASES_COMPARED)
+            sequences = Sequences.join(list(map(without_redundancy, *slices)))
+        regions = Regions(sequences, unmasked, prior, np.arange(len(sequences)))
+        return Pool.of(get_device(device), regions, counts, self.both_strands)
+
+
+def conservation_weights(promoters: Promoters) -> Array:
+    return weight_by_sum()[conservation_sums(promoters)]
+
+
+def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
+    """Of the whole source of a set. It depends on the set only if that is very large."""
+    source = promoters.source
+    everything = replace(promoters, rows=source.catalog.once_each(np.arange(len(source))))
+    part = _part_of(everything, SHARED_BASES, promoters)
+    counts = None if len(part) == len(everything) else word_counts(runner, source, [promoters.mask])[0]
+    return PoolPlan((part,), conserved, both_strands, counts)
+
+
+def own_pool(promoters: Promoters, control: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
+    """Of a control, and then of the set: null sets are part of their background, so the set must be too."""
+    return PoolPlan((_part_of(control, OWN_BASES, promoters), promoters), conserved, both_strands)
+
+
+def _part_of(regions: Promoters, n_bases: int, promoters: Promoters) -> Promoters:
+    """The same regions for any seed."""
+    while n_bases < min(POOL_PER_BASE * promoters.lengths.sum(), MOST_BASES):
+        n_bases *= 2
+    return regions.sample(n_bases, stream(0, "pool"))
 
 
 class Found(NamedTuple):
@@ -187,3 +294,40 @@ class RankingPlan(Plan):
     @property
     def null_description(self) -> str:
         return "shuffles of the ranking"
+
+
+def null_distribution(runner: Runner, plan: Plan, scores: Sequence[float], seed: int, count: int | None) -> Array:
+    """Of `count` null sets. Without a count, of as many as these scores need, which may be none."""
+    if count is not None:
+        return _first_scores(runner, plan, seed, count)
+    null = np.empty(0)
+    if plan.has_bounded_null and min(scores) >= BEYOND_CHANCE:
+        return null
+    while (needed := null_sets_needed(scores, null)) > len(null):
+        null = _first_scores(runner, plan, seed, needed)
+    return null
+
+
+def _first_scores(runner: Runner, plan: Plan, seed: int, count: int) -> Array:
+    cache, settings = Cache(plan.null_source, __name__), [plan.both_strands, repr(plan.searches)]
+
+    def key(first: int) -> list[Any]:
+        return ["null sets", plan.null_class, settings, seed, first]
+
+    blocks = {first: cache.get(key(first)) for first in range(0, count, BLOCK)}
+    if missing := [first for first, kept in blocks.items() if kept is None]:
+        numbers = np.add.outer(missing, range(BLOCK)).ravel()
+        tasks = np.array_split(numbers, min(len(numbers), TASKS_PER_WORKER * runner.width))
+        scores = runner.compute("Searching null sets", partial(_best_scores, plan, seed), tasks, Load.MIXED)
+        for first, block in zip(missing, np.concatenate(scores).reshape(-1, BLOCK), strict=True):
+            blocks[first] = block
+            cache.put(key(first), block)
+    return np.concatenate(list(blocks.values()))[:count]
+
+
+def _best_scores(plan: Plan, seed: int, numbers: Array, device: str) -> list[float]:
+    scores = []
+    for number in numbers.tolist():
+        scores.append(plan.null_score(stream(seed, "null", number), device))
+        progress.report(len(scores) / len(numbers))
+    return scores

@@ -1,5 +1,5 @@
-// The table of regions x words times a weight for each region: see word_table.py. A block has one region and one shape.
-#from cismo.engine.motifs.word_table import CLUMP
+// The table of regions x words times a weight for each region: see seeding.py. A block has one region and one shape.
+#from cismo.engine.motifs.seeding import CLUMP
 
 struct Shape {
     int left, gap, right, first_column;
