@@ -15,7 +15,7 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
 from cismo.engine.motifs import likelihood as sites
 from cismo.engine.motifs import refine, seeding
-from cismo.engine.motifs.dataset import GENOME_WEIGHT, NEARBY, Dataset, markov_chain
+from cismo.engine.motifs.dataset import Dataset, markov_chain
 from cismo.engine.motifs.locating import locate
 from cismo.engine.motifs.null_sets import tail_probability
 from cismo.engine.motifs.refine import seed_frequencies
@@ -32,15 +32,8 @@ CHAIN = markov_chain(count_words(Sequences.of([dna(random.Random(0), 5000, "AACG
 
 
 def naive_background_cost(text, at):
-    context = text[max(0, at - 2) : at].rpartition("N")[2]
-    nearby = [text[i - 1 : i + 1] for i in range(max(1, at - NEARBY + 1), min(len(text), at + NEARBY + 1)) if i != at]
-
-    def weight(letter):
-        pair = context[-1:] + letter
-        local = nearby.count(pair) / counts_at(CHAIN, 2)[number(pair)] + GENOME_WEIGHT if context else 1
-        return counts_at(CHAIN, len(context) + 1)[number(context + letter)] * local
-
-    return 0 if text[at] == "N" else -math.log(weight(text[at]) / sum(map(weight, "ACGT")))
+    word = text[max(0, at - 2) : at + 1].rpartition("N")[2]
+    return -math.log(counts_at(CHAIN, len(word))[number(word)]) if word else 0
 
 
 @pytest.mark.parametrize("width", [3, 6, 11, 17])

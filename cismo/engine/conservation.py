@@ -10,6 +10,8 @@ from cismo.engine.masking import is_base
 MAX_IDENTITY = 255  # of a base that every species has
 WINDOW = 7
 STEEPNESS, UNCONSERVED = 5, 0.1  # of the weight of a site
+# A site of a new motif is taken to lie anywhere, in the better conserved half, and so on, with these chances.
+CONSERVED_SHARES = ((1.0, 0.12), (0.5, 0.23), (0.25, 0.3), (0.12, 0.2), (0.05, 0.15))
 
 
 def species_weight(aligned: int, identical: int) -> float:
@@ -45,6 +47,18 @@ def weight_by_sum(unconserved: float = UNCONSERVED) -> Array:
     """How much a site counts, for each of the `window_sums` at its centre. About 1 where all species agree."""
     mean_identity = np.linspace(0, 1, WINDOW * MAX_IDENTITY + 1)
     return (np.exp(STEEPNESS * (mean_identity - 1)) + unconserved).round(5).astype(np.float32)
+
+
+def prior_by_sum(usual_sums: Array) -> Array:
+    """For each window sum, how much likelier a site is there than on average, given the sums of control regions.
+
+    Unlike `weight_by_sum` it goes by rank, which finds more new motifs.
+    """
+    shares = np.bincount(usual_sums, minlength=WINDOW * MAX_IDENTITY + 1) + 1e-6
+    shares /= shares.sum()
+    above = 1 - shares.cumsum()
+    priors = [chance / top * np.clip((top - above) / shares, 0, 1) for top, chance in CONSERVED_SHARES]
+    return np.sum(priors, axis=0).astype(np.float32)
 
 
 def conserved_windows(sequences: Sequences, prior: Array) -> Sequences:

@@ -37,16 +37,10 @@ def markov_chain(texts, longest):
 
 
 def background_costs(text, chain):
-    """-ln of each base's probability, under the chain bent towards the dinucleotides within 75 bases."""
-    order, costs = max(map(len, chain)) - 1, []
-    for at, base in enumerate(text):
-        context = text[max(0, at - order) : at].rpartition("N")[2]
-        nearby = Counter(text[i - 1 : i + 1] for i in range(max(1, at - 74), min(len(text), at + 76)) if i != at)
-        weights = {letter: chain[context + letter] for letter in "ACGT"}
-        for letter in "ACGT" if context else "":
-            weights[letter] *= nearby[context[-1] + letter] / chain[context[-1] + letter] + 300
-        costs.append(0 if base == "N" else -math.log(weights[base] / sum(weights.values())))
-    return costs
+    """-ln of each base's probability."""
+    order = max(map(len, chain)) - 1
+    words = (text[max(0, at - order) : at + 1].rpartition("N")[2] for at in range(len(text)))
+    return [-math.log(chain[word]) if word else 0 for word in words]
 
 
 class Regions:

@@ -8,16 +8,14 @@ import numpy as np
 
 from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import conserved_windows
-from cismo.engine.dna import BREAK, Array, N, Sequences
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.fixed import fixed_log
-from cismo.engine.jit import helper, kernel
+from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
 from cismo.engine.words import counts_at, run_length
 
 LENGTH_POWER = 0.7  # a longer promoter is likelier to have a site
-NEARBY = 75  # the background follows the composition within this many bases
-GENOME_WEIGHT = 300.0  # the weight of the genome against that, in dinucleotides
 
 
 class DatasetArrays(NamedTuple):
@@ -98,50 +96,24 @@ def markov_chain(counts: Array, longest: int) -> Array:
 def background_cost(sequences: Sequences, chain: Array) -> Array:
     """The running sum of -ln(each base's background probability); shape (bases + padding,).
 
-    It is in fixed point and wraps around at 2**32, which the difference over a window never notices. The chain's
-    probabilities are bent towards the dinucleotides within NEARBY bases. A masked base costs nothing.
+    It is in fixed point and wraps around at 2**32, which the difference over a window never notices. A masked base
+    costs nothing.
     """
     total, longest = np.zeros(len(sequences.codes) + WIDEST, np.uint32), ((3 * len(chain)).bit_length() - 1) // 2
-    _sum_costs(sequences.codes, sequences.offsets, chain, longest, 1 / chain[5:21], np.zeros(16), total)
+    _sum_costs(sequences.codes, sequences.offsets, chain, longest, np.empty(len(chain), np.int64), total)
     return total
 
 
 @kernel
-def _sum_costs(
-    codes: Array, offsets: Array, chain: Array, longest: int, inverse: Array, nearby: Array, total: Array
-) -> None:
-    """`inverse` is 1 over the chain's probability of each dinucleotide, and `nearby` is room to count them."""
+def _sum_costs(codes: Array, offsets: Array, chain: Array, longest: int, costs: Array, total: Array) -> None:
+    """`costs` is room for those of the chain's words."""
+    for word in range(len(chain)):
+        costs[word] = -fixed_log(chain[word])
     running = 0
     for sequence in range(len(offsets) - 1):
-        start, stop = offsets[sequence], offsets[sequence + 1]
         run = word = 0
-        for pair in range(16):
-            nearby[pair] = 0
-        for at in range(start - NEARBY, stop):
-            if at + NEARBY < stop:
-                _count_pair(codes, start, at + NEARBY, nearby, 1.0)
-            _count_pair(codes, start, at - NEARBY, nearby, -1.0)
-            if at < start:
-                continue
-            code = codes[np.uint64(at)]
-            run, word = min(run_length(run, code), longest), word << 2 | code & 3
+        for at in range(np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1])):
+            run, word = min(run_length(run, codes[at]), longest), word << 2 | codes[at] & 3
             within = (1 << 2 * run) - 1
-            row = (within & 0x55555) + (word & within & ~3)
-            chance = chain[np.uint64(row + (word & 3))] if run else 1.0
-            if run > 1:
-                own = others = 0.0
-                for letter in range(4):
-                    pair, is_own = word & 12 | letter, letter == word & 3
-                    weight = chain[np.uint64(row + letter)] * ((nearby[pair] - is_own) * inverse[pair] + GENOME_WEIGHT)
-                    own, others = own + weight * is_own, others + weight
-                chance = own / others
-            running -= fixed_log(chance)
-            total[np.uint64(at + 1)] = running
-
-
-@helper
-def _count_pair(codes: Array, start: int, at: int, nearby: Array, change: float) -> None:
-    """The dinucleotide that ends at `at`, if the sequence from `start` has one there."""
-    if at > start:
-        first, second = codes[np.uint64(at - 1)], codes[np.uint64(at)]
-        nearby[(first & 3) << 2 | second & 3] += change * (second & BREAK | (first | second) & N == 0)
+            running += costs[np.uint64((within & 0x55555) + (word & within))] if run else 0
+            total[at + np.uint64(1)] = running

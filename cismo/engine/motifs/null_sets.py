@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.conservation import MAX_IDENTITY, weight_by_sum, window_sums
+from cismo.engine.conservation import MAX_IDENTITY, prior_by_sum, window_sums
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.motifs.contrasts import LARGE_SET, Alone, Contrast, SearchSettings, is_large, of_set
 from cismo.engine.motifs.pool import Pool, is_ample, mean_features
@@ -68,7 +68,7 @@ class AloneClass(NamedTuple):
         sequences = Sequences(rng.integers(0, 4, n_bases, np.uint8), np.arange(self.size + 1) * self.length)
         if self.is_aligned:
             sums = window_sums(MAX_IDENTITY * (rng.random(n_bases) < RANDOM_IDENTITY), sequences.offsets)
-            prior = weight_by_sum()[sums]
+            prior = prior_by_sum(sums)[sums]
         return Alone.of_random_dna(settings, sequences, prior)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from cismo.cluster import progress
 from cismo.cluster.runner import Load, Runner
-from cismo.engine.conservation import weight_by_sum
+from cismo.engine.conservation import prior_by_sum
 from cismo.engine.device import get_device
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.motifs.contrasts import Alone, Contrast, RankingEnd, SearchSettings, is_large, of_set
 from cismo.engine.motifs.discovery import Located, best_score, different_motifs, listed_words
@@ -90,22 +90,29 @@ class PoolPlan:
         return sum(int(part.lengths.sum()) for part in self.parts)
 
     def load(self, device: str) -> Pool:
+        return self._loaded(device)[0]
+
+    def prior_of(self, promoters: Promoters, device: str) -> Array | None:
+        """For each base, from how its conservation ranks in the pool."""
+        by_sum = self._loaded(device)[1]
+        return None if by_sum is None else by_sum[conservation_sums(promoters)]
+
+    def _loaded(self, device: str) -> tuple[Pool, Array | None]:
         return resident.pools.get((device, self.key), partial(self._build, device))
 
-    def _build(self, device: str) -> Pool:
-        sequences = Sequences.join([part.load() for part in self.parts])
+    def _build(self, device: str) -> tuple[Pool, Array | None]:
+        sequences, by_sum, prior = Sequences.join([part.load() for part in self.parts]), None, None
         counts = count_words(sequences) if self.counts is None else self.counts
-        prior = np.concatenate(list(map(conservation_weights, self.parts))) if self.conserved else None
+        if self.conserved:
+            sums = np.concatenate([conservation_sums(part) for part in self.parts])
+            by_sum = prior_by_sum(sums[sequences.codes & N == 0])
+            prior = by_sum[sums]
         unmasked = Sequences.join([part.load_unmasked() for part in self.parts])
         if self.once_each:
             slices = sequences.split(BASES_COMPARED), unmasked.split(BASES_COMPARED)
             sequences = Sequences.join(list(map(without_redundancy, *slices)))
         regions = Regions(sequences, unmasked, prior, np.arange(len(sequences)))
-        return Pool.of(get_device(device), regions, counts, self.both_strands)
-
-
-def conservation_weights(promoters: Promoters) -> Array:
-    return weight_by_sum()[conservation_sums(promoters)]
+        return Pool.of(get_device(device), regions, counts, self.both_strands), by_sum
 
 
 def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
@@ -174,9 +181,6 @@ class Plan(ABC):
     def settings(self, device: str) -> SearchSettings:
         return SearchSettings(get_device(device), self.both_strands, self.searches)
 
-    def prior(self) -> Array | None:
-        return conservation_weights(self.promoters) if self.conserved else None
-
     def _motifs(self, contrast: Contrast, whole: Sequences) -> Iterator[Motif]:
         return map(self._as_motif, different_motifs(contrast, whole))
 
@@ -195,8 +199,11 @@ class AlonePlan(Plan):
     kind: AloneClass
 
     def search(self, count: int, device: str) -> Found:
-        sequences = self.promoters.load()
-        contrast = Alone.of(self.settings(device), self.promoters.load_once_each(), self.prior())
+        sequences, prior = self.promoters.load(), None
+        if self.conserved:
+            sums = conservation_sums(self.promoters)
+            prior = prior_by_sum(sums[sequences.codes & N == 0])[sums]
+        contrast = Alone.of(self.settings(device), self.promoters.load_once_each(), prior)
         motifs = _best_first(self._motifs(contrast, sequences), count)
         return Found(self.promoters, motifs, listed_words(contrast), self.promoters.shuffled(1, 0))
 
@@ -224,7 +231,9 @@ class SetPlan(Plan):
 
     def search(self, count: int, device: str) -> Found:
         promoters, others = self.promoters, self.pool.parts[0]
-        regions = Regions(promoters.load(), promoters.load_unmasked(), self.prior(), self.in_pool)
+        regions = Regions(
+            promoters.load(), promoters.load_unmasked(), self.pool.prior_of(promoters, device), self.in_pool
+        )
         contrast = of_set(self.settings(device), regions, self.pool.load(device))
         motifs = _best_first(self._motifs(contrast, regions.sequences), count)
         return Found(promoters, motifs, listed_words(contrast), replace(others, rows=others.rows[contrast.control]))
