@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.dna import Array
 from cismo.engine.masking import is_base
 
 MAX_IDENTITY = 255  # of a base that every species has
@@ -59,13 +59,3 @@ def prior_by_sum(usual_sums: Array) -> Array:
     above = 1 - shares.cumsum()
     priors = [chance / top * np.clip((top - above) / shares, 0, 1) for top, chance in CONSERVED_SHARES]
     return np.sum(priors, axis=0).astype(np.float32)
-
-
-def conserved_windows(sequences: Sequences, prior: Array) -> Sequences:
-    """Those whose `prior` is above its mean of 1, with all else masked."""
-    is_high, near = prior > 1, np.zeros(len(prior) + WINDOW - 1, bool)
-    for shift in range(WINDOW):
-        near[shift : shift + len(prior)] |= is_high
-    return Sequences(
-        np.where(near[WINDOW // 2 :][: len(sequences.codes)], sequences.codes, np.uint8(N)), sequences.offsets
-    )

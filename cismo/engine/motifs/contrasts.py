@@ -47,14 +47,12 @@ class Contrast(ABC):
 
     @cached_property
     def words(self) -> list[WordRankings]:
-        """The words in excess, by one way of counting or by several."""
-        device, both_strands, rankings = self.settings.device, self.settings.both_strands, []
-        for number, view in enumerate(self.dataset.views()):
-            counts = word_sums(device, view, np.arange(len(view)), np.ones(len(view)), both_strands)
-            rankings += [best_words(counts, usual) for usual in self._expected_words(number, int(view.sizes.sum()))]
-        return rankings
+        """The words in excess, against one expectation or two."""
+        rows = np.arange(len(self.dataset))
+        counts = word_sums(self.settings.device, self.dataset, rows, np.ones(len(rows)), self.settings.both_strands)
+        return [best_words(counts, usual) for usual in self._expected_words(int(self.dataset.sizes.sum()))]
 
-    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
+    def _expected_words(self, n_bases: int) -> list[Array]:
         return [expected_by_chain(self.chain, n_bases, self.settings.both_strands)]
 
     def scores(self, fits: Sequence[Fit]) -> Array:
@@ -131,11 +129,11 @@ class SmallSet(Contrast):
     pool: Pool
     control: Array  # rows of the pool
 
-    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
-        in_pool = self.pool.word_rates[view] * n_bases
+    def _expected_words(self, n_bases: int) -> list[Array]:
+        in_pool = self.pool.word_rates * n_bases
         if is_ample(len(self.dataset), len(self.pool)):
             return [in_pool]
-        return [in_pool, *super()._expected_words(view, n_bases)]  # the pool's longer words are then mostly the set's
+        return [in_pool, *super()._expected_words(n_bases)]  # the pool's longer words are then mostly the set's
 
     def deduction(self, fit: Fit) -> float:
         explained = self._explained(fit, self.pool.dataset, self.control)
@@ -196,16 +194,14 @@ class RankingEnd(LargeSet):
     """Matrices are fitted to the regions at the upper end of a ranking of the pool, and judged by all of it."""
 
     ranking: Ranking
-    rows: Array  # of the pool, for the regions of `dataset`, the highest first
+    rows: Array  # of the pool, for the regions of `dataset`
     ranked: Dataset  # the pool's, less the sites that have been erased
 
     @classmethod
     def of(cls, settings: SearchSettings, pool: Pool, ranking: Ranking) -> Self:
-        rows = np.argsort(-ranking.values, kind="stable")[: np.count_nonzero(ranking.high)]
+        rows = np.flatnonzero(ranking.high)
         regions = pool.take(rows)
         dataset = Dataset.of(regions.sequences, pool.chain, regions.prior)
-        nearness = (np.arange(len(rows)) + len(rows) / 15) ** -0.5  # the nearer to the end, the likelier to have sites
-        dataset = replace(dataset, exposure=dataset.exposure * nearness / nearness.mean())
         return cls(settings, dataset, pool.chain, pool, np.arange(len(pool)), ranking, rows, pool.dataset)
 
     def _judges(self) -> list[tuple[Dataset, Array]]:

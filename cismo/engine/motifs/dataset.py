@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.engine.composition.features import count_bases, features
-from cismo.engine.conservation import conserved_windows
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.fixed import fixed_log
 from cismo.engine.jit import kernel
@@ -67,12 +66,6 @@ class Dataset:
         """With more bases masked, and the same background for the others."""
         words, reach = words_and_reach(sequences)
         return Dataset(sequences, self.arrays._replace(words=words, reach=reach), self.exposure)
-
-    def views(self) -> list["Dataset"]:
-        """Where seeds are sought: in all of it, and with an alignment in its conserved windows too."""
-        if not len(self.arrays.prior):
-            return [self]
-        return [self, self.masked(conserved_windows(self.sequences, self.arrays.prior))]
 
 
 def _arrays(sequences: Sequences, chain: Array, prior: Array) -> DatasetArrays:

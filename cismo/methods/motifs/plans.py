@@ -231,9 +231,8 @@ class SetPlan(Plan):
 
     def search(self, count: int, device: str) -> Found:
         promoters, others = self.promoters, self.pool.parts[0]
-        regions = Regions(
-            promoters.load(), promoters.load_unmasked(), self.pool.prior_of(promoters, device), self.in_pool
-        )
+        prior = self.pool.prior_of(promoters, device)
+        regions = Regions(promoters.load(), promoters.load_unmasked(), prior, self.in_pool)
         contrast = of_set(self.settings(device), regions, self.pool.load(device))
         motifs = _best_first(self._motifs(contrast, regions.sequences), count)
         return Found(promoters, motifs, listed_words(contrast), replace(others, rows=others.rows[contrast.control]))
