@@ -123,7 +123,7 @@ def peak_sets(name, folder):
 def gene_sets(name, folder):
     """A .gmt file of 1,000 random sets of 10 to 200 yeast genes, with p-values, on all cores."""
     store, rng = _yeast(folder), np.random.default_rng(0)
-    genes, sizes = open_store(store).catalog.name, rng.permutation(np.geomspace(10, 200, 1000).astype(int))
+    genes, sizes = open_store(store).regions.name, rng.permutation(np.geomspace(10, 200, 1000).astype(int))
     lines = ("\t".join([f"set{number}", "", *rng.choice(genes, n, replace=False)]) for number, n in enumerate(sizes))
     (folder / "sets.gmt").write_text("\n".join(lines))
     finished = cismo(

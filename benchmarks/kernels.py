@@ -13,20 +13,19 @@ from cismo.engine.motifs.dataset import Dataset, markov_chain
 from cismo.engine.motifs.likelihood import find_candidates
 from cismo.engine.motifs.refine import seed_frequencies
 from cismo.engine.oligomers.background import neighbourhoods
-from cismo.engine.oligomers.search import Search, best_oligomers
+from cismo.engine.oligomers.search import OligomerSearch, best_oligomers
 from cismo.engine.scan.cutoffs import level_at_p
-from cismo.engine.scan.scanner import Scanner
-from cismo.engine.scan.similarity import LEVELS, losses
+from cismo.engine.scan.scanner import LEVELS, Scanner, losses
 from cismo.engine.words import count_words
 from cismo.io.motifs import library_files, read_matrices
-from cismo.options.limits import PAPER_MISMATCHES
+from cismo.options.values import PAPER_MISMATCHES
 
 BEST = min(PLANTED, reverse_complement(PLANTED))
 
 
 def _tables(device):
     counts = count_words(promoters(1000, 5000, 99, ""))
-    return {Search(*pair): neighbourhoods(device, counts, *pair) for pair in PAPER_MISMATCHES.items()}
+    return {OligomerSearch(*pair): neighbourhoods(device, counts, *pair) for pair in PAPER_MISMATCHES.items()}
 
 
 def _search_all(device, tables, sets):
@@ -55,7 +54,7 @@ def floors(name, folder):
     """The oligomer kernels, at 12/4 unless stated, against the least that their method must do."""
     device = get_device(name)
     print("  ceilings: {:.3g} bytes/s of arithmetic, {:.3g} bytes/s of memory".format(*ceilings(name)))
-    counts, search, cells = count_words(promoters(1000, 5000, 99, "")), Search(12, 4), 136 * 4**8
+    counts, search, cells = count_words(promoters(1000, 5000, 99, "")), OligomerSearch(12, 4), 136 * 4**8
     table, seconds = timed(lambda: neighbourhoods(device, counts, 12, 4), device, 1)
     # Three additions per cell, letter and shell; the shells are written once, and their logarithms.
     print(
@@ -69,7 +68,7 @@ def floors(name, folder):
         work = 4 * (n * cells * 6 * 7 / 4 + 136 * windows * 16) if method == "table" else 2 * 9 * windows**2 / 2
         print(f"  {method}, {n} x {length} bp: {seconds:.3f} s, {over_floor(device, seconds, work, 40 * windows)}")
     if name == "cpu":
-        sets, search, visits = [promoters(1000, 100, planted="")], Search(10, 2), 2 * 1000 * 91 * 436
+        sets, search, visits = [promoters(1000, 100, planted="")], OligomerSearch(10, 2), 2 * 1000 * 91 * 436
         table = neighbourhoods(device, counts, 10, 2)
         found, seconds = timed(lambda: best_oligomers(device, sets, search, table, "neighbours"))
         assert found == best_oligomers(device, sets, search, table, "table") != [[]]

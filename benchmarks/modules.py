@@ -16,7 +16,7 @@ from cismo.engine.modules.objective import EvolutionSettings, SearchGoal
 from cismo.engine.modules.paper.score import PaperScorer, best_window
 from cismo.engine.modules.population import Population
 from cismo.engine.modules.search import Run, evolve
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.io.motifs import read_matrices
 from cismo.methods.modules.runs import MOST_MODELS
 from cismo.options.modules import ModulesOptions

@@ -11,7 +11,7 @@ from cismo.engine.compare import align
 from cismo.engine.dna import encode
 from cismo.engine.masking import paper_masks
 from cismo.engine.matrix import Matrix
-from cismo.engine.simulate.alignment import FACTORS
+from cismo.engine.simulate import FACTORS
 from cismo.io.motifs import read_matrices
 
 

@@ -16,7 +16,7 @@ import cismo
 from cismo.engine.compare import RELATIVES, TWINS, align
 from cismo.engine.dna import encode
 from cismo.engine.matrix import Matrix
-from cismo.engine.simulate.alignment import FACTORS
+from cismo.engine.simulate import FACTORS
 from cismo.io.motifs import read_matrices
 
 SAME, BEST = 0.75, 60  # the similarity that counts as a find, among so many motifs

@@ -29,19 +29,19 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     store, rng = cismo.load(given.store), np.random.default_rng(given.seed)
-    catalog, options = store.catalog, {"library": given.library, "summary_only": True}
+    regions, options = store.regions, {"library": given.library, "summary_only": True}
     traits = {
         "all genes": np.zeros(len(store)),
-        "the most GC-rich fifth": catalog.n_gc / np.maximum(catalog.n_acgt, 1),
-        "the longest fifth": catalog.length,
+        "the most GC-rich fifth": regions.n_gc / np.maximum(regions.n_acgt, 1),
+        "the longest fifth": regions.length,
     }
     for label, trait in traits.items():
-        eligible = np.array(catalog.name[trait >= np.quantile(trait, 0.8)].tolist())
+        eligible = np.array(regions.name[trait >= np.quantile(trait, 0.8)].tolist())
         sizes = np.geomspace(10, 500, given.sets).astype(int)
         sets = {f"set{number}": rng.choice(eligible, size, replace=False).tolist() for number, size in enumerate(sizes)}
         report(f"10 to 500 of {label}", cismo.enrich(store, sets, **options))
     for n_genes in (100, min(len(store), 5000)):
-        genes = rng.choice(catalog.name.tolist(), n_genes, replace=False)
+        genes = rng.choice(regions.name.tolist(), n_genes, replace=False)
         values = pd.DataFrame(rng.normal(size=(n_genes, given.rankings)).round(4), pd.Index(genes, name="gene"))
         report(
             f"shuffled rankings of {n_genes:,}",

@@ -80,15 +80,15 @@ class Validation:
     def calibration(self):
         n_sets = self.given.sets
         for store in (self.yeast, self.human):
-            catalog = store.catalog
-            gc = catalog.n_gc / np.maximum(catalog.n_acgt, 1)
-            self.random_sets(store, "small", catalog.name, SMALL_SIZES, n_sets)
-            self.random_sets(store, "large", catalog.name, LARGE_SIZES, n_sets // 2)
-            for label, trait in {"GC-rich": gc, "longest": catalog.length}.items():
+            regions = store.regions
+            gc = regions.n_gc / np.maximum(regions.n_acgt, 1)
+            self.random_sets(store, "small", regions.name, SMALL_SIZES, n_sets)
+            self.random_sets(store, "large", regions.name, LARGE_SIZES, n_sets // 2)
+            for label, trait in {"GC-rich": gc, "longest": regions.length}.items():
                 if np.ptp(trait):  # the human promoters are all of one length
-                    genes = catalog.name[trait >= np.quantile(trait, 0.8)]
+                    genes = regions.name[trait >= np.quantile(trait, 0.8)]
                     self.random_sets(store, label, genes, (*SMALL_SIZES[1::2], LARGE_SIZES[0]), n_sets // 2)
-        genes, rng = self.yeast.catalog.name.tolist(), np.random.default_rng(0)
+        genes, rng = self.yeast.regions.name.tolist(), np.random.default_rng(0)
         rankings = (dict(zip(genes, rng.permutation(len(genes)), strict=True)) for _ in range(n_sets // 2))
         p_values = [  # every ten have their own seed, and so their own null sets
             self.best_p_value(self.yeast, expression=values, seed=n // 10) for n, values in enumerate(rankings)

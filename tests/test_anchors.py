@@ -12,7 +12,7 @@ from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.matrix import Sites
 from cismo.engine.motifs.locating import position_preference
 from cismo.errors import CismoError
-from cismo.io.peaks import anchors_of, summits_of
+from cismo.io.region_table import anchors_of, summits_of
 from cismo.io.source import Pieces
 from cismo.methods.job import start
 from cismo.options.stores import LoadOptions
@@ -26,12 +26,12 @@ WORD = "TGACGCATCG"
 
 
 def anchors(source, treat_as="auto"):
-    kind, bases = anchors_of(source.catalog, np.arange(len(source)), treat_as)
+    kind, bases = anchors_of(source.regions, np.arange(len(source)), treat_as)
     return kind, bases.tolist()
 
 
 def downstream(source):
-    return (source.catalog.length - source.catalog.anchor).tolist()
+    return (source.regions.length - source.regions.anchor).tolist()
 
 
 def bed(lines):
@@ -86,8 +86,8 @@ class TestStores:
         genes = write("a.bed", bed(["200 230 a 0 +", "100 130 b 0 -", "142 193 c 0 +"]))
         options = {"maf": maf, "annotation": genes, "downstream": 20, "genome": genome if with_genome else None}
         whole, trimmed = build(**options), build(**options, trim_at_genes=True)
-        assert (anchors(whole), whole.catalog.position.tolist()) == (("start", [30, 30]), [170, 110])
-        assert (anchors(trimmed), trimmed.catalog.position.tolist()) == (("start", [7, 12]), [193, 110])
+        assert (anchors(whole), whole.regions.position.tolist()) == (("start", [30, 30]), [170, 110])
+        assert (anchors(trimmed), trimmed.regions.position.tolist()) == (("start", [7, 12]), [193, 110])
 
     @pytest.mark.parametrize(
         ("lines", "extent", "expected"),
@@ -102,9 +102,9 @@ class TestStores:
         store = build(genome=genome, regions=write("a.bed", bed(lines)), **extent)
         assert anchors(store) == expected
         controls = store.control_windows()
-        shapes = [set(zip(own.catalog.length.tolist(), downstream(own), strict=True)) for own in (store, controls)]
+        shapes = [set(zip(own.regions.length.tolist(), downstream(own), strict=True)) for own in (store, controls)]
         assert anchors(controls)[0] == expected[0] and shapes[1] <= shapes[0]
-        assert (summits_of(store.catalog, np.arange(2), "peaks") < store.catalog.length).all()
+        assert (summits_of(store.regions, np.arange(2), "peaks") < store.regions.length).all()
 
     def test_a_point_that_was_cut_around_stays_the_anchor(self, build, write, genome):
         starts = write("a.bed", bed(["100 101 x", "300 301 y"]))
@@ -114,7 +114,7 @@ class TestStores:
     def test_one_window_may_have_two_anchors(self, build, write, genome):
         genes = write("a.bed", bed(["100 200 a 0 +", "150 200 b 0 +"]))
         store = build(genome=genome, annotation=genes, upstream=500, downstream=500)
-        assert (store.catalog.start.tolist(), anchors(store)) == ([0, 0], ("start", [100, 150]))
+        assert (store.regions.start.tolist(), anchors(store)) == ([0, 0], ("start", [100, 150]))
 
     def test_pieces_are_cut_alike(self):
         pieces = Pieces(cismo.load({"a": CHROMOSOME}, downstream=20), np.zeros(2, int), *np.array([[0, 90], [90, 70]]))
@@ -123,7 +123,7 @@ class TestStores:
     def test_export_and_info_tell_the_anchors(self, build, tmp_path, genome, genes):
         store = build(genome=genome, annotation=genes, upstream=30, downstream=20)
         again = cismo.load(cismo.export(store, tmp_path / "o.fa"))
-        assert (anchors(again), again.catalog.gene.tolist()) == (anchors(store), store.catalog.gene.tolist())
+        assert (anchors(again), again.regions.gene.tolist()) == (anchors(store), store.regions.gene.tolist())
         assert cismo.info(store).items() >= {"anchor": "start", "before_anchor": 30, "after_anchor": 20}.items()
 
     @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ class TestFasta:
 
     def test_a_control_is_cut_alike(self):
         with start(LoadOptions({})) as job:
-            control = open_control(job, {"chr1:0-400": CHROMOSOME}, cismo.load({"a": "ACGT" * 9}, downstream=6).catalog)
+            control = open_control(job, {"chr1:0-400": CHROMOSOME}, cismo.load({"a": "ACGT" * 9}, downstream=6).regions)
         assert anchors(control) == ("start", [394])
 
     def test_mistakes(self, cli, write, build):
@@ -203,6 +203,6 @@ def test_the_downstream_of_a_config_goes_to_its_build(cli, write):
     write("a.fa", "".join(f">g{n}\n{'ACGGT' * 20}{'A' * n}\n" for n in range(3)))
     config = 'output = "out"\ndownstream = 30\n[build]\nfasta = "a.fa"\n[scan]\nlibrary = "jaspar:fungi:CBF1"'
     cli("run", write("c.toml", config))
-    assert cismo.load("out/store.zarr").catalog.downstream == 30
+    assert cismo.load("out/store.zarr").regions.downstream == 30
     cli("export", "out/store.zarr", "-o", "again.fa")
     cli.refuses("runs 30 bp into its genes", "enrich", "again.fa", "--downstream", 10, "-o", "known")

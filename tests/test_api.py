@@ -20,8 +20,8 @@ from cismo.cli.invocation import make_command
 from cismo.errors import with_keywords
 from cismo.io import source, store
 from cismo.io.resident import resident
+from cismo.options.analyses import ScanOptions
 from cismo.options.declare import Option
-from cismo.options.scan import ScanOptions
 from cismo.questions import inputs
 from tests.support.data import dna, fasta
 

@@ -14,8 +14,7 @@ import pytest
 
 import cismo
 from cismo.io import cache
-from cismo.io.cache import Cache
-from cismo.io.checkpoints import Checkpoints
+from cismo.io.cache import Cache, Checkpoints
 from tests.support.processes import results_in
 
 PROMOTERS = {"a": "ACGTTGACGTCA" * 9, "b": "TTGACGTCAGGC" * 9}
@@ -146,7 +145,7 @@ def test_other_code_finds_no_entry_and_no_checkpoint(store, monkeypatch):
     checkpoints.save("key", {"generation": 3})
     assert Cache(store).has("key") and checkpoints.load("key") == {"generation": 3}
     upgrade(monkeypatch)
-    monkeypatch.setattr("cismo.io.checkpoints.code_fingerprint", cache.code_fingerprint)
+    monkeypatch.setattr("cismo.io.cache.code_fingerprint", cache.code_fingerprint)
     assert not Cache(store).has("key") and checkpoints.load("key") is None
 
 

@@ -9,7 +9,7 @@ import pytest
 import cismo
 from cismo.engine.compare import align
 from cismo.engine.dna import reverse_complement
-from cismo.engine.simulate.alignment import FACTORS
+from cismo.engine.simulate import FACTORS
 from cismo.io.genes import read_gmt, write_gmt
 from cismo.methods import catalog as method
 from tests.support.data import fasta, matrix_for, read_fasta, read_tsv, upstream_maf

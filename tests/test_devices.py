@@ -10,10 +10,10 @@ from cismo.engine.device import Cpu, Gpu
 from cismo.engine.dna import Sequences
 from cismo.engine.oligomers import search as oligomer_search
 from cismo.engine.oligomers.background import neighbourhoods
-from cismo.engine.oligomers.search import Search, best_oligomers
+from cismo.engine.oligomers.search import OligomerSearch, best_oligomers
 from cismo.engine.scan.scanner import Scanner
 from cismo.engine.words import count_words
-from cismo.io.resident import Shelf
+from cismo.io.resident import RecentValues
 from tests.support.data import awkward_sequences, dna, matrix_for
 from tests.support.kernel_coverage import declared_kernels
 from tests.support.processes import wait_until
@@ -47,7 +47,7 @@ def test_a_batch_and_a_scan_that_do_not_fit_are_split(small_gpu):
     counts, library = count_words(sets[0]), [matrix_for("m", "GAT")]
 
     def both(device):
-        rankings = best_oligomers(device, sets, Search(6, 1), neighbourhoods(device, counts, 6, 1))
+        rankings = best_oligomers(device, sets, OligomerSearch(6, 1), neighbourhoods(device, counts, 6, 1))
         return rankings, Scanner(device, library, np.array([4000])).scan(Sequences.join(sets * 3)).keys.tolist()
 
     assert both(small_gpu) == both(Cpu())
@@ -55,7 +55,7 @@ def test_a_batch_and_a_scan_that_do_not_fit_are_split(small_gpu):
 
 @pytest.mark.parametrize("method", ["table", "pairs"])
 def test_a_set_that_does_not_fit_is_searched_in_slices(small_gpu, method):
-    rng, search = random.Random(1), Search(6, 1, quorum=0.5)
+    rng, search = random.Random(1), OligomerSearch(6, 1, quorum=0.5)
     sequences = Sequences.of([dna(rng, 900) if n % 9 else "N" * 4000 * (n % 2) for n in range(60)])
 
     def ranking(device):
@@ -67,14 +67,14 @@ def test_a_set_that_does_not_fit_is_searched_in_slices(small_gpu, method):
 @pytest.mark.parametrize("method", ["table", "pairs", "neighbours"])
 def test_slices_change_nothing_on_the_cpu(monkeypatch, method):
     sequences, table = Sequences.of(awkward_sequences()), neighbourhoods(Cpu(), COUNTS, 10, 3)
-    whole = best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method)
+    whole = best_oligomers(Cpu(), [sequences], OligomerSearch(10, 3, quorum=0.2), table, method)
     monkeypatch.setattr(oligomer_search, "SLICE_BASES", 30)
-    assert best_oligomers(Cpu(), [sequences], Search(10, 3, quorum=0.2), table, method) == whole != [[]]
+    assert best_oligomers(Cpu(), [sequences], OligomerSearch(10, 3, quorum=0.2), table, method) == whole != [[]]
 
 
 def while_the_gpu_is_busy(gpu, sets, tables, method=None):
     """The future rankings of each set, asked for by a thread each."""
-    pooling, search = oligomer_search._pooling, Search(6, 1)
+    pooling, search = oligomer_search._pooling, OligomerSearch(6, 1)
     with ThreadPoolExecutor(len(sets)) as pool, pooling._turn:
         asked = zip(sets, tables, strict=True)
         futures = [pool.submit(best_oligomers, gpu, [own], search, table, method) for own, table in asked]
@@ -94,10 +94,12 @@ def test_gene_sets_with_their_own_backgrounds_share_every_launch(gpu, soft_gpu, 
 
     soft_gpu.reset_counts()
     for found, own, background in zip(while_the_gpu_is_busy(gpu, sets, tables, method), sets, counts, strict=True):
-        assert found.result() == best_oligomers(Cpu(), [own], Search(6, 1), neighbourhoods(Cpu(), background, 6, 1))
+        assert found.result() == best_oligomers(
+            Cpu(), [own], OligomerSearch(6, 1), neighbourhoods(Cpu(), background, 6, 1)
+        )
     together = launches()
     soft_gpu.reset_counts()
-    best_oligomers(gpu, sets[1:2], Search(6, 1), tables[1], method)
+    best_oligomers(gpu, sets[1:2], OligomerSearch(6, 1), tables[1], method)
     assert together == launches() != []
 
 
@@ -105,11 +107,13 @@ def test_a_set_that_cannot_fit_fails_alone(small_gpu):
     sets = [Sequences.of([dna(random.Random(0), length)]) for length in (300, 30_000, 400)]
     futures = while_the_gpu_is_busy(small_gpu, sets, [neighbourhoods(small_gpu, COUNTS, 6, 1)] * 3)
     assert [isinstance(future.exception(), MemoryError) for future in futures] == [False, True, False]
-    assert futures[0].result() == best_oligomers(Cpu(), sets[:1], Search(6, 1), neighbourhoods(Cpu(), COUNTS, 6, 1))
+    assert futures[0].result() == best_oligomers(
+        Cpu(), sets[:1], OligomerSearch(6, 1), neighbourhoods(Cpu(), COUNTS, 6, 1)
+    )
 
 
 def test_a_thread_keeps_its_value_while_others_come_and_go():
-    resident, built = Shelf(1), []
+    resident, built = RecentValues(1), []
     resident.get("own", lambda: built.append("own"))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(resident.get, "other", lambda: built.append("other"))

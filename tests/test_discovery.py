@@ -98,19 +98,18 @@ def other_strand(word):
 
 
 @pytest.mark.parametrize("both_strands", [True, False])
-def test_the_product_of_the_seeding_equals_naive(device, both_strands):
+def test_the_counts_of_words_and_dyads_equal_naive(device, both_strands):
     texts, expected = [*awkward_sequences(), "CA" * 30 + "GATTACA" * 9], Counter()
-    rows, weights = np.arange(len(texts))[:0:-1], np.resize([1, -3, 1 << 33], len(texts) - 1)
-    for row, weight in zip(rows, weights.tolist(), strict=True):
+    for text in texts:
         for left, gap, right in seeding.SHAPES:
             width, last = left + gap + right, {}
-            for at in range(len(texts[row])):
-                for window in windows(texts[row][at : at + width], width, False):
+            for at in range(len(text)):
+                for window in windows(text[at : at + width], width, False):
                     word = window[:left] + "N" * gap + window[-right:]
                     word = min(word, other_strand(word)) if both_strands else word
-                    expected[word] += weight * (at - last.get(word, -99) > seeding.CLUMP)
+                    expected[word] += at - last.get(word, -99) > seeding.CLUMP
                     last[word] = at
-    sums = seeding.word_sums(device, Dataset.of(Sequences.of(texts), CHAIN), rows, weights, both_strands)
+    sums = seeding.count_all_shapes(device, Dataset.of(Sequences.of(texts), CHAIN), both_strands)
     words = spelling(np.flatnonzero(sums))
     if both_strands:
         words = [min(word, other_strand(word)) for word in words]
@@ -120,7 +119,7 @@ def test_the_product_of_the_seeding_equals_naive(device, both_strands):
 def test_random_dna_has_the_words_that_its_chain_expects():
     sequences = Sequences.of([dna(random.Random(1), 400_000, "AAACGTTT")])
     chain = markov_chain(count_words(sequences), 3)
-    counts = seeding.word_sums(Cpu(), Dataset.of(sequences, chain), np.arange(1), np.ones(1), True)
+    counts = seeding.count_all_shapes(Cpu(), Dataset.of(sequences, chain), True)
     expected = expected_by_chain(chain, 400_000, True)
     is_tested = (counts > 0) & (expected > 30) & (expected < 300)  # the commonest come in clumps
     z = (counts - expected)[is_tested] / np.sqrt(expected[is_tested])

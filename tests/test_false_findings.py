@@ -156,8 +156,8 @@ class TestControls:
         peaks = write("peaks.bed", "".join(f"chr1\t{start}\t{start + 200}\n" for start in starts))
         store = cismo.build(tmp_path / "s", genome=path, regions=peaks, repeats="none")
         windows = store.control_windows()
-        places = windows.catalog.position
-        assert len(windows) > 1000 and set(windows.catalog.length) == {200}
+        places = windows.regions.position
+        assert len(windows) > 1000 and set(windows.regions.length) == {200}
         assert np.diff(np.sort([*places, *starts])).min() >= 200
         exported = cismo.export(windows, tmp_path / "windows.fa").read_text().split(">")[1].split("\n", 1)[1]
         assert exported.replace("\n", "") == text[places[0] :][:200].upper()

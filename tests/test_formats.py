@@ -151,7 +151,7 @@ def test_trimming_an_upstream_maf(tmp_path, write, caplog):
         "c": blocks["c"],
         "unlisted": blocks["unlisted"],
     }
-    assert store.catalog.position.tolist() == [150, 150, 290, -1]
+    assert store.regions.position.tolist() == [150, 150, 290, -1]
     assert "against another gene, left out: crowded" in caplog.text
     with pytest.raises(cismo.CismoError, match="`annotation` of genes"):
         cismo.build(tmp_path / "t", **inputs)
@@ -164,7 +164,7 @@ def test_a_genome_turns_an_unflipped_upstream_block_and_tells_repeats(tmp_path, 
         tmp_path / "s", maf=write("u.maf", upstream_maf({"NM_1": {"": plus.lower(), "m": plus}})), **options
     )
     assert read_fasta(cismo.export(store, tmp_path / "o.fa", mask="strict:1")) == {"NM_1": reverse_complement(plus)}
-    assert store.catalog.position.tolist() == [200]
+    assert store.regions.position.tolist() == [200]
 
 
 def test_a_many_column_names_table_after_the_build(tmp_path, write):

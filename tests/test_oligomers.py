@@ -9,9 +9,9 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import BREAK, Sequences
 from cismo.engine.fixed import ONE, log_table
 from cismo.engine.oligomers.background import longest_filled, neighbourhoods
-from cismo.engine.oligomers.search import Search, best_oligomers
+from cismo.engine.oligomers.search import OligomerSearch, best_oligomers
 from cismo.engine.words import count_words, counts_at
-from cismo.options.limits import PAPER_MISMATCHES
+from cismo.options.values import PAPER_MISMATCHES
 from tests.naive import oligomers as naive
 from tests.support.data import awkward_sequences, dna
 
@@ -42,7 +42,7 @@ def naive_background(core):
 
 
 def search_all(device, sets, width, mismatches, method=None, both_strands=True, core=8):
-    search = Search(width, mismatches, both_strands, keep=10**9, positive_only=False)
+    search = OligomerSearch(width, mismatches, both_strands, keep=10**9, positive_only=False)
     return best_oligomers(device, sets, search, table(device, width, mismatches, core), method)
 
 
@@ -107,7 +107,9 @@ def test_sets_in_one_batch_score_as_alone(device, method):
 
 def test_quorum_sign_and_keep(device):
     texts = [dna(random.Random(n), 80) for n in range(6)]
-    (found,) = best_oligomers(device, [Sequences.of(texts)], Search(6, 1, quorum=0.5, keep=7), table(device, 6, 1))
+    (found,) = best_oligomers(
+        device, [Sequences.of(texts)], OligomerSearch(6, 1, quorum=0.5, keep=7), table(device, 6, 1)
+    )
     expected = naive_scores(tuple(texts), 6, 1, True, 8)
     passing = sorted((-score, word) for word, (score, n) in expected.items() if n > 3 and score > 0)
     assert [o.word for o in found] == [word for _, word in passing[:7]]
@@ -115,7 +117,9 @@ def test_quorum_sign_and_keep(device):
 
 def test_ties_go_to_the_smaller_word(device):
     uniform = neighbourhoods(device, count_words(Sequences.of([])), 6, 1)
-    (found,) = best_oligomers(device, [Sequences.of(["GGCCGA", "TTTTTT", "CACACA"])], Search(6, 1, keep=2), uniform)
+    (found,) = best_oligomers(
+        device, [Sequences.of(["GGCCGA", "TTTTTT", "CACACA"])], OligomerSearch(6, 1, keep=2), uniform
+    )
     assert [o.word for o in found] == ["AAAAAA", "CACACA"]
 
 

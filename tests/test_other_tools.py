@@ -161,7 +161,7 @@ def test_a_store_keeps_scores_and_summits_need_an_extent(build, export):
         build(**inputs)
     store = build(**inputs, upstream=5, downstream=5)
     assert export(store) == {"a": ONE[15:25], "b": ONE[55:65]}
-    np.testing.assert_equal(store.catalog.score, [4.5, np.nan])
+    np.testing.assert_equal(store.regions.score, [4.5, np.nan])
 
 
 @pytest.mark.parametrize("name", ["chr", "chrom", "bin", "track"])
@@ -302,14 +302,14 @@ def test_a_reference_in_doubt(build, export, maf):
     ],
 )
 def test_names_in_fasta_headers(write, headers, name, n_found, n_genes):
-    catalog = cismo.load(write("p.fa", fasta((header, dna(random.Random(header), 20)) for header in headers))).catalog
-    assert len(Lookup(catalog).find(name).rows) == n_found
-    assert len(catalog.once_each(np.arange(len(catalog)))) == n_genes
+    regions = cismo.load(write("p.fa", fasta((header, dna(random.Random(header), 20)) for header in headers))).regions
+    assert len(Lookup(regions).find(name).rows) == n_found
+    assert len(regions.once_each(np.arange(len(regions)))) == n_genes
 
 
 def test_biomart_without_a_sequence(write, caplog):
     source = cismo.load(write("mart.txt", ">a\nSequence unavailable\n>b\nACGT\n[success]\n"))
-    assert (source.catalog.name.tolist(), source.catalog.length.tolist()) == (["b"], [4])
+    assert (source.regions.name.tolist(), source.regions.length.tolist()) == (["b"], [4])
     assert "without a sequence, left out: 1" in caplog.text
 
 

@@ -11,7 +11,7 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.placement.summits import Peaks, best_window_p_value, centre_p_values
 from cismo.engine.scan.sites import Core, find_sites
-from cismo.io.peaks import summits_of
+from cismo.io.region_table import summits_of
 from tests.naive import placement as naive
 from tests.support.data import awkward_sequences, dna, fasta, matrix_for, read_tsv
 
@@ -60,9 +60,9 @@ class TestWhatArePeaks:
     def test_names(self, names, are_peaks):
         source = cismo.load({name: "ACGTTGCAA"[: 9 - number] for number, name in enumerate(names)})
         rows = np.arange(1)
-        assert (summits_of(source.catalog, rows) is not None) == are_peaks
-        assert summits_of(source.catalog, rows, "peaks").tolist() == [4]
-        assert summits_of(source.catalog, rows, "promoters") is None
+        assert (summits_of(source.regions, rows) is not None) == are_peaks
+        assert summits_of(source.regions, rows, "peaks").tolist() == [4]
+        assert summits_of(source.regions, rows, "promoters") is None
 
     @pytest.mark.parametrize(
         ("lines", "extent", "summits"),
@@ -78,7 +78,7 @@ class TestWhatArePeaks:
     def test_stores_of_intervals(self, write, tmp_path, lines, extent, summits):
         genome = write("genome.fa", fasta({"chr1": dna(random.Random(0), 500)}))
         bed = write("a.bed", "".join(f"chr1 {line}\n".replace(" ", "\t") for line in lines))
-        found = summits_of(cismo.build(tmp_path / "s", genome=genome, regions=bed, **extent).catalog, np.arange(2))
+        found = summits_of(cismo.build(tmp_path / "s", genome=genome, regions=bed, **extent).regions, np.arange(2))
         assert (found if found is None else found.tolist()) == summits
 
     @pytest.mark.parametrize(

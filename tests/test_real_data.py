@@ -36,7 +36,7 @@ def test_the_proteasome_gives_rpn4(yeast, proteasome, mask):
 
 def test_both_layouts_agree(yeast, real_data, tmp_path):
     other = cismo.build(tmp_path / "b", maf=real_data / "yeast/upstream1000.txStarts.chrI.maf.gz", repeats="none")
-    genes = other.catalog.name.tolist()
+    genes = other.regions.name.tolist()
     a, b = (cismo.export(s, tmp_path / f"{n}.fa", genes=genes, mask="window:2") for n, s in enumerate([yeast, other]))
     assert re.sub(" .*", "", a.read_text()) == b.read_text()
 
@@ -56,7 +56,7 @@ def test_chromosome_mafs_give_the_upstream_files_regions(yeast, real_data, tmp_p
     }
     store = cismo.build(tmp_path / "s", repeats="none", **inputs)
     assert by_name(store, "none") == by_name(yeast, "none")
-    aligned = store.catalog.name[np.isin(store.catalog.chromosome.tolist(), ["chrI", "chrIII", "chrVI"])].tolist()
+    aligned = store.regions.name[np.isin(store.regions.chromosome.tolist(), ["chrI", "chrIII", "chrVI"])].tolist()
     for mask in ("strict:1", "strict:2"):
         ours, theirs = by_name(store, mask), by_name(yeast, mask)
         assert [name for name in aligned if ours[name] != theirs[name]] == []

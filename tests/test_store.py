@@ -50,8 +50,8 @@ def test_every_row_is_kept_whatever_the_compression_or_name(cli, write, pack):
 
 
 def test_layout_b_gives_names_and_coordinates(tmp_path, write):
-    catalog = cismo.build(tmp_path / "s", maf=write("b.maf", LAYOUT_B)).catalog
-    assert [catalog.name[0], catalog.chromosome[0], catalog.position[0], catalog.strand[0]] == ["NM_1", "chr17", 82, -1]
+    regions = cismo.build(tmp_path / "s", maf=write("b.maf", LAYOUT_B)).regions
+    assert [regions.name[0], regions.chromosome[0], regions.position[0], regions.strand[0]] == ["NM_1", "chr17", 82, -1]
     assert read_fasta(cismo.export(tmp_path / "s", tmp_path / "o.fa", mask="strict:1")) == {"NM_1": "ACNNANGT"}
 
 
@@ -66,8 +66,8 @@ def test_pieces_of_a_plain_file_hold_each_block_once(write, piece_bytes):
 
 def test_isoforms_are_stored_once_and_count_once(tmp_path, write):
     store = cismo.build(tmp_path / "s", maf=write("a.maf", upstream_maf(BLOCKS | {"twin": BLOCKS["NM_0.1"]})))
-    assert store.catalog.start[-1] == store.catalog.start[0]
-    assert store.catalog.once_each(np.arange(9)).tolist() == list(range(8))
+    assert store.regions.start[-1] == store.regions.start[0]
+    assert store.regions.once_each(np.arange(9)).tolist() == list(range(8))
 
 
 def test_names_find_regions(cli, write):
@@ -137,7 +137,7 @@ def test_format_1_opens_whole(tmp_path):
     with zipfile.ZipFile(Path(__file__).parent / "fixtures/store-1.zip") as archive:
         archive.extractall(tmp_path)
     assert cismo.info(tmp_path / "s", verify=True)["species"] == ["mm10"]
-    assert cismo.load(tmp_path / "s").catalog.position.tolist() == [82]
+    assert cismo.load(tmp_path / "s").regions.position.tolist() == [82]
     for alias in ("ACTA1", "ENSG01"):
         exported = cismo.export(tmp_path / "s", tmp_path / f"{alias}.fa", genes=[alias], mask="strict:1")
         assert exported.read_text() == ">NM_1 ACTA1\nACNNANGT\n"
@@ -173,6 +173,6 @@ def test_format_2_opens_whole(tmp_path):
         archive.extractall(tmp_path)
     assert cismo.info(tmp_path / "s", verify=True)["control_windows"] == 1
     assert cismo.export(tmp_path / "s", tmp_path / "a.fa").read_text() == ">peak\nACGTTGCA\n"
-    catalog = cismo.load(tmp_path / "s").catalog
-    assert (catalog.anchor_kind, catalog.anchor.tolist(), catalog.score.tolist()) == ("summit", [2], [7.5])
-    assert (catalog.position.tolist(), catalog.circumference.tolist()) == ([24], [28])
+    regions = cismo.load(tmp_path / "s").regions
+    assert (regions.anchor_kind, regions.anchor.tolist(), regions.score.tolist()) == ("summit", [2], [7.5])
+    assert (regions.position.tolist(), regions.circumference.tolist()) == ([24], [28])

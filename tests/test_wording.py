@@ -6,7 +6,7 @@ import pytest
 
 import cismo
 from cismo.cli.terminal import format_table
-from cismo.engine.naming import gives_name
+from cismo.engine.compare import gives_name
 from cismo.report.page import Section
 from cismo.report.wording import chance, place
 from tests.support.data import planted

@@ -16,16 +16,19 @@ from cismo.io.model_file import SavedModel, read_model
 from cismo.io.promoters import Promoters
 from cismo.methods.enrich.scores import Tables, affinities_of
 from cismo.methods.job import Job, start
-from cismo.methods.modules.targets import rank_targets
-from cismo.options.catalog import CatalogOptions
+from cismo.methods.modules.predict import rank_targets
+from cismo.options.analyses import (
+    AffinitiesOptions,
+    CatalogOptions,
+    EnrichOptions,
+    MotifsOptions,
+    ScanOptions,
+    SpacingOptions,
+)
 from cismo.options.declare import no_effect
-from cismo.options.enrich import AffinitiesOptions, EnrichOptions
 from cismo.options.kinds import DataFrame, FittedModel, GeneSets, Input, PathLike
 from cismo.options.modules import ModulesOptions, PredictOptions
-from cismo.options.motifs import MotifsOptions
-from cismo.options.scan import ScanOptions
 from cismo.options.shared import Saving
-from cismo.options.spacing import SpacingOptions
 from cismo.questions.genes import find_genes
 from cismo.questions.inputs import open_library, open_source
 from cismo.questions.steps import STEPS
@@ -198,9 +201,9 @@ def affinities(options: AffinitiesOptions) -> "pd.DataFrame":
         rows = find_genes(job, source, options.genes).rows
         table = Tables(job.runner, options, matrices).of_source(source)
         values = affinities_of(table, rows, options.adjusted)
-    regions, motifs = source.catalog.name[rows].tolist(), [matrix.id for matrix in matrices]
+    regions, motifs = source.regions.name[rows].tolist(), [matrix.id for matrix in matrices]
     frame = pd.DataFrame(values, pd.Index(regions, name="region"), pd.Index(motifs, name="motif"), copy=False)
-    frame.attrs["genes"] = dict(zip(regions, source.catalog.gene[rows].tolist(), strict=True))
+    frame.attrs["genes"] = dict(zip(regions, source.regions.gene[rows].tolist(), strict=True))
     frame.attrs["names"] = {matrix.id: matrix.name for matrix in matrices}
     return frame
 

@@ -13,8 +13,8 @@ from cismo.io.motifs import DATA
 from cismo.io.output import RUN, check_folder, read_run, reserved_folder
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.job import Job, start
+from cismo.options.analyses import MotifsOptions
 from cismo.options.modules import ModulesOptions
-from cismo.options.motifs import MotifsOptions
 from cismo.options.tools import DemoOptions
 from cismo.questions.steps import expected_files
 from cismo.report.page import Page, Section

@@ -21,12 +21,12 @@ from cismo.io.source import identity_of
 from cismo.io.store import read_attributes
 from cismo.methods.build import build_store
 from cismo.methods.job import Job, start
-from cismo.options.catalog import CatalogOptions
+from cismo.options.analyses import CatalogOptions
 from cismo.options.declare import Options, listed
 from cismo.options.shared import LIBRARY, Compute, Saving
 from cismo.options.stores import BuildOptions
-from cismo.options.syntax import is_gmt, parse_shard
 from cismo.options.tools import RunOptions
+from cismo.options.values import is_gmt, parse_shard
 from cismo.questions.inputs import open_library
 from cismo.results.batch import Batch
 from cismo.results.catalog import MotifCatalog

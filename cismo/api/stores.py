@@ -9,7 +9,7 @@ from xopen import xopen
 from cismo.api.public import public
 from cismo.cluster import progress
 from cismo.engine.masking import Mask
-from cismo.engine.oligomers.search import Search
+from cismo.engine.oligomers.search import OligomerSearch
 from cismo.engine.words import counts_at, masking_percentage
 from cismo.io.cache import Cache, all_kept, clear_all, with_room
 from cismo.io.fasta import header_of, write_fasta
@@ -21,10 +21,10 @@ from cismo.methods.backgrounds import Background, build_tables, word_counts
 from cismo.methods.build import build_store
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, start
-from cismo.options.enrich import TableOptions
-from cismo.options.limits import PAPER_MISMATCHES, PART_BASES
+from cismo.options.analyses import TableOptions
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions, LoadOptions
 from cismo.options.tools import ClearCacheOptions
+from cismo.options.values import PAPER_MISMATCHES, PART_BASES
 from cismo.questions.genes import find_chosen_genes, masked
 from cismo.questions.inputs import open_library, open_source
 
@@ -73,22 +73,22 @@ def info(options: InfoOptions) -> dict[str, Any]:
     """
     with start(options) as job:
         source = open_source(job, options.store)
-    catalog, controls = source.catalog, source.control_windows()
+    regions, controls = source.regions, source.control_windows()
     if options.verify:
         for store in (source, controls):
             if isinstance(store, Store):
                 _verify(Store(store.folder))  # opened anew, since what is in memory says nothing of the files
     return {
         "regions": len(source),
-        "genes": len(set(catalog.gene.tolist())),
-        "bases": int(catalog.length.sum()),
-        "shortest": int(catalog.length.min()),
-        "longest": int(catalog.length.max()),
-        **catalog.span,
-        "gc": round(float(catalog.n_gc.sum() / max(1, catalog.n_acgt.sum())), 4),
+        "genes": len(set(regions.gene.tolist())),
+        "bases": int(regions.length.sum()),
+        "shortest": int(regions.length.min()),
+        "longest": int(regions.length.max()),
+        **regions.span,
+        "gc": round(float(regions.n_gc.sum() / max(1, regions.n_acgt.sum())), 4),
         "species": source.species,
         "repeats": source.manifest["repeats"],
-        "coordinates": bool((catalog.position >= 0).any()),
+        "coordinates": bool((regions.position >= 0).any()),
         "control_windows": 0 if controls is None else len(controls),
         "cache_bytes": sum(cache.size() for cache in _caches_of(source)),
         "identity": source.identity,
@@ -137,7 +137,7 @@ def export(options: ExportOptions) -> Path:
     with start(options) as job:
         source = open_source(job, options.store, options.names, options.species)
         promoters = masked(source, find_chosen_genes(job, source, options).rows, options.mask)
-        table, batches = source.catalog, promoters.batches(PART_BASES)
+        table, batches = source.regions, promoters.batches(PART_BASES)
 
         def records(update: progress.Update) -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):
@@ -184,7 +184,9 @@ def count_backgrounds(job: Job, options: BackgroundOptions) -> list[dict[str, An
         for mask in options.masks:
             Tables(job.runner, TableOptions(mask=mask), matrices).of_source(source).build()
     if options.paper:
-        build_tables(job.runner, Background(source, unmasked), [Search(*pair) for pair in PAPER_MISMATCHES.items()])
+        build_tables(
+            job.runner, Background(source, unmasked), [OligomerSearch(*pair) for pair in PAPER_MISMATCHES.items()]
+        )
     return [
         {
             "mask": str(mask),

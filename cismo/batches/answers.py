@@ -21,12 +21,10 @@ from cismo.methods.enrich.details import compare_sets
 from cismo.methods.enrich.findings import test_sets
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, command_line
+from cismo.options.analyses import EnrichOptions, ScanOptions, SpacingOptions
 from cismo.options.declare import listed
-from cismo.options.enrich import EnrichOptions
 from cismo.options.modules import ModulesOptions
-from cismo.options.scan import ScanOptions
 from cismo.options.shared import SetOptions
-from cismo.options.spacing import SpacingOptions
 from cismo.questions.inputs import open_input_of, open_library
 from cismo.questions.steps import STEPS, Question
 from cismo.results.base import Result

@@ -10,7 +10,7 @@ from typing import Any
 from cismo.batches.tasks import Task
 from cismo.errors import CismoError
 from cismo.io.files import check_keys, convert, read_toml
-from cismo.options.catalog import CatalogOptions
+from cismo.options.analyses import CatalogOptions
 from cismo.options.declare import Declaration, Options, listed
 from cismo.options.shared import Compute, Saving, SetOptions
 from cismo.options.stores import BackgroundOptions, BuildOptions

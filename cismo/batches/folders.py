@@ -12,8 +12,7 @@ from typing import Any
 from cismo.batches.answers import Outcome, add_activity, answer, answer_group, answer_tasks, batch_of
 from cismo.batches.tasks import Task, tasks_of
 from cismo.errors import CismoError
-from cismo.io.cache import is_stale, recipe_of
-from cismo.io.checkpoints import CHECKPOINTS
+from cismo.io.cache import CHECKPOINTS, is_stale, recipe_of
 from cismo.io.claims import WORKSPACES, check_still_claimed, claimed_folder, in_turn, remove_leftovers
 from cismo.io.files import checksum, require_file
 from cismo.io.output import check_command, check_folder, read_run, remove_files, task_folders, written_files

@@ -14,7 +14,7 @@ from cismo.io.output import folder_names
 from cismo.methods.job import Job
 from cismo.options.declare import listed
 from cismo.options.shared import RankingOptions, SetOptions
-from cismo.options.syntax import is_gmt
+from cismo.options.values import is_gmt
 from cismo.questions.genes import chosen_names, gene_table, mean_by_name, refuse_unfiltered, table_of
 from cismo.questions.inputs import open_input_of
 from cismo.questions.steps import STEPS

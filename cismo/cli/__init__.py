@@ -14,15 +14,11 @@ import cismo
 from cismo.cli.invocation import PATH, make_command
 from cismo.cli.terminal import format_table, printable, say
 from cismo.errors import CismoError, examples
-from cismo.options.catalog import CatalogOptions
+from cismo.options.analyses import CatalogOptions, EnrichOptions, MotifsOptions, ScanOptions, SpacingOptions
 from cismo.options.declare import Option, Options, no_effect
-from cismo.options.enrich import EnrichOptions
 from cismo.options.kinds import PathLike
 from cismo.options.modules import ModulesOptions, PredictOptions
-from cismo.options.motifs import MotifsOptions
-from cismo.options.scan import ScanOptions
 from cismo.options.shared import OUTPUT, ForceOption, Saving, SetOptions
-from cismo.options.spacing import SpacingOptions
 from cismo.options.stores import BackgroundOptions, BuildOptions, ExportOptions, InfoOptions
 from cismo.options.tools import (
     ClearCacheOptions,

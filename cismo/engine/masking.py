@@ -11,8 +11,7 @@ import numpy as np
 from cismo.engine.dna import BREAK, LETTER, REPEAT, Array, N, Sequences, encode
 from cismo.engine.jit import kernel
 from cismo.errors import CismoError
-from cismo.options.limits import LONGEST_GAP
-from cismo.options.syntax import parse_mask
+from cismo.options.values import LONGEST_GAP, parse_mask
 
 GAP, UNALIGNED = b"-."
 

@@ -8,9 +8,10 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -30,6 +31,7 @@ _ENTRY = re.compile(r"\.?[0-9a-f]{32}\.[0-9a-f]{32}\.(npy|tmp)")
 _needed: ContextVar[list[tuple["Cache", Any]] | None] = ContextVar("needed", default=None)
 _noted: set[Path] = set()  # the caches of stores, for when there is no room to record them
 _writing_again: list[Path] = []  # outputs that met a full disk; nothing is cached meanwhile
+CHECKPOINTS = ".cismo-checkpoints"  # within an output folder; it holds a folder for each unfinished task
 
 
 @cache
@@ -269,3 +271,35 @@ def _make_room(folder: Path, n_bytes: int) -> bool:
         if held + fits * n_bytes > room:
             held -= _remove([entry])
     return fits and held + n_bytes <= room
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """One that cannot be written or read costs only time, and never stops a search."""
+
+    folder: Path
+
+    def load(self, key: str) -> dict[str, Any] | None:
+        try:
+            with self._path(key).open("rb") as raw, np.load(raw) as file:
+                return {name: file[name].item() if file[name].ndim == 0 else file[name] for name in file.files}
+        except Exception:  # damage surfaces as any parser's own exception
+            return None
+
+    def save(self, key: str, arrays: Mapping[str, Any]) -> None:
+        temporary = self.folder / f"{uuid.uuid4().hex}.npz"
+
+        def write() -> None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            np.savez(temporary, allow_pickle=False, **arrays)
+            temporary.replace(self._path(key))
+
+        try:
+            with_room(self.folder, write)
+        except OSError as error:
+            log.debug("Could not write a checkpoint in %s: %s", self.folder, error)
+            with suppress(OSError):
+                temporary.unlink()
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.{code_fingerprint()}.npz"

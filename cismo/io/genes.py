@@ -13,12 +13,12 @@ import numpy as np
 from cismo.engine.dna import Array
 from cismo.errors import CismoError, examples
 from cismo.io import headings
-from cismo.io.catalog import Catalog
 from cismo.io.files import read_text
 from cismo.io.names import Lookup
+from cismo.io.region_table import RegionTable
 from cismo.io.tables import Rows, TableSource, column_of, is_missing, read_rows, to_number
 from cismo.io.tsv import as_text, unguarded
-from cismo.options.syntax import is_gmt
+from cismo.options.values import is_gmt
 
 log = logging.getLogger(__name__)
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -54,7 +54,7 @@ class Matched:
         }
 
 
-def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: object) -> Matched:
+def match_names(names: Iterable[str], regions: RegionTable, lookup: Lookup, origin: object) -> Matched:
     distinct = dict.fromkeys(names)
     if not distinct:
         raise CismoError(f"{origin} names no genes; give at least one.")
@@ -72,7 +72,7 @@ def match_names(names: Iterable[str], catalog: Catalog, lookup: Lookup, origin: 
         few = f"Only {matched.n_matched}" if matched.n_matched else "None"
         raise CismoError(
             f"{few} of the {matched.n_names} names in {origin} match a region. Not found: "
-            f"{examples(unmatched + ambiguous)}. Regions are named like {examples(catalog.name, 3)}. "
+            f"{examples(unmatched + ambiguous)}. Regions are named like {examples(regions.name, 3)}. "
             f"Check the spelling and species, or give --names a table that links the two kinds of id.{spoilt}"
         )
     log.info("%s: %d of %d names matched.", origin, matched.n_matched, matched.n_names)

@@ -46,7 +46,7 @@ class SavedModel:
     p_value: float | None  # on unseen promoters; None without validation
 
 
-class _Matrix(msgspec.Struct):
+class _SavedMatrix(msgspec.Struct):
     id: str
     name: str
     counts: list[list[float]]
@@ -54,7 +54,7 @@ class _Matrix(msgspec.Struct):
 
 class _File(msgspec.Struct):
     groups: tuple[Group, ...]
-    library: list[_Matrix]
+    library: list[_SavedMatrix]
     threshold: float
     mask: str
     species: list[str]
@@ -67,7 +67,7 @@ class _File(msgspec.Struct):
 
 
 def write_model(path: Path, saved: SavedModel, findings: Mapping[str, Any]) -> None:
-    library = [_Matrix(matrix.id, matrix.name, matrix.counts.tolist()) for matrix in saved.library]
+    library = [_SavedMatrix(matrix.id, matrix.name, matrix.counts.tolist()) for matrix in saved.library]
     content = _File(saved.model.groups, library, **_same_fields(saved))
     head = {"format": FORMAT, "version": VERSION, "matrices": saved.model.matrices, "notation": str(saved.model)}
     write_json(path, {**head, **findings, **msgspec.to_builtins(content)})

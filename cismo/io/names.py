@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from cismo.errors import CismoError, examples
-from cismo.io.catalog import TEXT, Catalog
 from cismo.io.fasta import PLACE
+from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.tables import Rows, column_of, is_missing, read_rows
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ class Named:
 class Lookup:
     """Exact matches come before relaxed ones; within each, region names before genes before aliases."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._genes, self._names = catalog.gene.tolist(), catalog.name.tolist()
+    def __init__(self, regions: RegionTable) -> None:
+        self._regions = regions
+        self._genes, self._names = regions.gene.tolist(), regions.name.tolist()
         self._found: dict[str, Named] = {}  # the sets of a batch name the same genes again and again
 
     @cached_property
@@ -64,7 +64,7 @@ class Lookup:
             return table
 
         every = range(len(self._names))
-        aliases = index(self._catalog.alias.tolist(), self._catalog.alias_row.tolist())
+        aliases = index(self._regions.alias.tolist(), self._regions.alias_row.tolist())
         given = (_COPY.sub("", name) for name in self._names)
         placed = [row for row in every if "::" in self._names[row] or "(" in self._names[row]]
         bare = index((PLACE.sub("", self._names[row]) for row in placed), placed)
@@ -77,7 +77,7 @@ class Lookup:
         if name in self._found:
             return self._found[name]
         found = self._search(name)
-        if found.rows:  # so that memory is bounded by the catalog
+        if found.rows:  # so that memory is bounded by the regions
             self._found[name] = found
         return found
 
@@ -94,9 +94,9 @@ class Lookup:
         return Named(tuple(rows))
 
 
-def add_names(catalog: Catalog, path: Path) -> Catalog:
+def add_names(table: RegionTable, path: Path) -> RegionTable:
     """Each row's names all come to find the regions that one of them finds now."""
-    rows, lookup = read_rows(path), Lookup(catalog)
+    rows, lookup = read_rows(path), Lookup(table)
     width = max(map(len, rows))
     if width < 2:
         raise CismoError(f"{path} has one column; --names needs ids in one column and symbols in another.")
@@ -117,7 +117,7 @@ def add_names(catalog: Catalog, path: Path) -> Catalog:
     key = max(found, key=lambda index: len({row for hit in found[index] for row in hit}), default=None)
     if key is None or not any(found[key]):
         raise CismoError(
-            f"No name in {path} ({examples(rows[-1])}) is a region's ({examples(catalog.name)}); "
+            f"No name in {path} ({examples(rows[-1])}) is a region's ({examples(table.name)}); "
             "the table needs a column of those ids."
         )
     symbol = next((index for index in columns if _SYMBOL.fullmatch(header[index])), None)
@@ -125,21 +125,21 @@ def add_names(catalog: Catalog, path: Path) -> Catalog:
         (symbol,) = set(columns) - {key}
 
     symbols: dict[int, str] = {}
-    aliases = dict.fromkeys(zip(catalog.alias.tolist(), catalog.alias_row.tolist(), strict=True))
+    aliases = dict.fromkeys(zip(table.alias.tolist(), table.alias_row.tolist(), strict=True))
     for line, regions in enumerate(found[key]):
         for row in regions:
             aliases |= {(name, row): None for index in columns if index != key for name in columns[index][line] if name}
             if symbol is not None and symbol != key and columns[symbol][line]:
                 symbols.setdefault(row, ",".join(columns[symbol][line]))
-    genes, names = catalog.gene.tolist(), catalog.name.tolist()
+    genes, names = table.gene.tolist(), table.name.tolist()
     # Isoforms that the table leaves out follow those that it names.
     renamed = {genes[row]: name for row, name in reversed(symbols.items())}
     aliases |= {(gene, row): None for row, gene in enumerate(genes) if gene in renamed and gene != names[row]}
     genes = [symbols.get(row, renamed.get(gene, gene)) for row, gene in enumerate(genes)]
     pairs = [(name, row) for name, row in aliases if name and name != genes[row]]
-    log.info("%s names %d of %d regions.", path.name, len({row for hit in found[key] for row in hit}), len(catalog))
+    log.info("%s names %d of %d regions.", path.name, len({row for hit in found[key] for row in hit}), len(table))
     alias, alias_row = np.array([name for name, _ in pairs], TEXT), np.array([row for _, row in pairs], np.int32)
-    return replace(catalog, gene=np.array(genes, TEXT), alias=alias, alias_row=alias_row)
+    return replace(table, gene=np.array(genes, TEXT), alias=alias, alias_row=alias_row)
 
 
 def _holds_names(rows: Rows, index: int) -> bool:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from cismo.errors import CismoError
-from cismo.io.checkpoints import CHECKPOINTS
+from cismo.io.cache import CHECKPOINTS
 from cismo.io.claims import check_still_claimed, claimed_file, claimed_folder
 from cismo.io.files import checksum
 from cismo.io.thread_pools import limited_pools

@@ -12,7 +12,7 @@ from cismo.engine.dna import LETTER, REPEAT, Array, N, encode, offsets_of
 from cismo.engine.masking import UNALIGNED, is_base, summarise
 from cismo.errors import CismoError
 from cismo.io.region import Region
-from cismo.options.limits import MOST_REGION_BASES, MOST_SPECIES, PART_BASES
+from cismo.options.values import MOST_REGION_BASES, MOST_SPECIES, PART_BASES
 
 PART_BYTES = 1 << 25
 

@@ -20,7 +20,7 @@ from cismo.io.source import MemorySource, Source, digest
 @dataclass(frozen=True)
 class Promoters:
     source: Source
-    rows: Array  # of the source's catalog
+    rows: Array  # of the source's regions
     mask: Mask
     shuffle_seed: int | None = None  # if the regions are to be shuffled as they are loaded
 
@@ -33,11 +33,11 @@ class Promoters:
 
     @property
     def lengths(self) -> Array:
-        return self.source.catalog.length[self.rows]
+        return self.source.regions.length[self.rows]
 
     @property
     def names(self) -> list[str]:
-        names = self.source.catalog.name[self.rows].tolist()
+        names = self.source.regions.name[self.rows].tolist()
         return names if self.shuffle_seed is None else [f"shuffled{n}:{name}" for n, name in enumerate(names, 1)]
 
     def load(self) -> Sequences:
@@ -59,11 +59,11 @@ class Promoters:
     def sketch(self, fitted: "Promoters") -> Array:
         """What `seen_by` recognises these regions by; and parts of those among them that motifs were `fitted` to."""
         searched = replace(fitted, mask=Mask("none" if self.mask.kind == "none" else "repeats"))
-        return sketch_of(searched.load_once_each(), self.source.catalog.fingerprint[self.rows])
+        return sketch_of(searched.load_once_each(), self.source.regions.fingerprint[self.rows])
 
     def seen_by(self, discovery: Discovery) -> Array:
         """For each region, whether that search saw its DNA."""
-        return discovery.has_seen(self.load_unmasked(), self.source.catalog.fingerprint[self.rows])
+        return discovery.has_seen(self.load_unmasked(), self.source.regions.fingerprint[self.rows])
 
     def shuffled(self, copies: int, seed: int) -> "Promoters":
         return Promoters(self.source, np.tile(self.rows, copies), self.mask, seed)

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 MB = 1 << 20
 
 
-class Shelf:
+class RecentValues:
     """The most recently used values of one kind, and each thread's last, so that threads do not evict one another's.
 
     One thread builds at a time, which bounds the memory for building, unless the values are `small`.
@@ -57,32 +57,32 @@ def _n_bytes(array: Any) -> int:
 
 class Resident:
     def __init__(self) -> None:
-        self.sources = Shelf(8)  # stores, and any source with further names
-        self.fasta_files = Shelf(1 << 26, lambda source: int(source.catalog.length.sum()))  # room in bases
-        self.lookups = Shelf(4)  # from names to regions
-        self.libraries = Shelf(16)  # the matrices of a motif file
-        self.names = Shelf(2)  # libraries made ready to name new motifs
-        self.tracks = Shelf(96, small=True)  # of a store's parts
-        self.conservation = Shelf(128 * MB, _n_bytes)  # of a store's parts
-        self.peaks = Shelf(1)  # a set's sequences, ready for tests of their centres
-        self.universes = Shelf(4)  # their regions, each gene once, beside the catalog whose id is in the key
-        self.affinities = Shelf(256 * MB, _n_bytes, small=True)  # of a store's parts
-        self.weighted_dna = Shelf(1 << 27, lambda dna: len(dna.log_weights), small=True)  # room in bases
-        self.references = Shelf(256 * MB, _n_bytes)  # with what their affinities are like
-        self.site_shares = Shelf(8)  # of those references
-        self.relatives = Shelf(2)  # which matrices of a library are alike
+        self.sources = RecentValues(8)  # stores, and any source with further names
+        self.fasta_files = RecentValues(1 << 26, lambda source: int(source.regions.length.sum()))  # room in bases
+        self.lookups = RecentValues(4)  # from names to regions
+        self.libraries = RecentValues(16)  # the matrices of a motif file
+        self.names = RecentValues(2)  # libraries made ready to name new motifs
+        self.tracks = RecentValues(96, small=True)  # of a store's parts
+        self.conservation = RecentValues(128 * MB, _n_bytes)  # of a store's parts
+        self.peaks = RecentValues(1)  # a set's sequences, ready for tests of their centres
+        self.universes = RecentValues(4)  # their regions, each gene once, beside the table whose id is in the key
+        self.affinities = RecentValues(256 * MB, _n_bytes, small=True)  # of a store's parts
+        self.weighted_dna = RecentValues(1 << 27, lambda dna: len(dna.log_weights), small=True)  # room in bases
+        self.references = RecentValues(256 * MB, _n_bytes)  # with what their affinities are like
+        self.site_shares = RecentValues(8)  # of those references
+        self.relatives = RecentValues(2)  # which matrices of a library are alike
 
         # These hold arrays on a device, whose name is a part of each key.
-        self.neighbourhoods = Shelf(512 * MB, _n_bytes)
-        self.pools = Shelf(2)  # of the motif search
-        self.scanners = Shelf(2)
-        self.spacing_tests = Shelf(1)
-        self.odds_summers = Shelf(2)
-        self.search_spaces = Shelf(2)
+        self.neighbourhoods = RecentValues(512 * MB, _n_bytes)
+        self.pools = RecentValues(2)  # of the motif search
+        self.scanners = RecentValues(2)
+        self.spacing_tests = RecentValues(1)
+        self.odds_summers = RecentValues(2)
+        self.search_spaces = RecentValues(2)
 
     def clear(self) -> None:
-        for shelf in vars(self).values():
-            shelf.clear()
+        for values in vars(self).values():
+            values.clear()
 
 
 resident = Resident()

@@ -12,8 +12,7 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
-from cismo.io.catalog import TEXT, Catalog
-from cismo.io.peaks import Anchors, anchors_of
+from cismo.io.region_table import TEXT, Anchors, RegionTable, anchors_of
 from cismo.io.tsv import Table, append_rows, arrow_column, as_text, needs_quotes, read_table, text_column
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
@@ -36,11 +35,11 @@ class ResultRegions:
     summit: Array | None = None  # the anchor of each, if they are peaks
 
     @classmethod
-    def of(cls, catalog: Catalog, rows: Array, conservation: Array | None) -> Self:
-        columns = catalog.name, catalog.gene, catalog.length, catalog.chromosome, catalog.position, catalog.strand
-        kind, bases = anchors_of(catalog, rows)
-        chosen = (column[rows] for column in (*columns, catalog.circumference))
-        gene_start, summit = anchors_of(catalog, rows, "promoters").bases, bases if kind == "summit" else None
+    def of(cls, regions: RegionTable, rows: Array, conservation: Array | None) -> Self:
+        columns = regions.name, regions.gene, regions.length, regions.chromosome, regions.position, regions.strand
+        kind, bases = anchors_of(regions, rows)
+        chosen = (column[rows] for column in (*columns, regions.circumference))
+        gene_start, summit = anchors_of(regions, rows, "promoters").bases, bases if kind == "summit" else None
         return cls(*chosen, gene_start=gene_start, conservation=conservation, summit=summit)  # type: ignore[misc]
 
     @classmethod

@@ -15,11 +15,11 @@ import xxhash
 from cismo.engine.dna import LETTER, Array, offsets_of
 from cismo.engine.masking import Tracks, summarise
 from cismo.errors import CismoError, examples
-from cismo.io.catalog import TEXT, Catalog
 from cismo.io.maf import is_ancestor
 from cismo.io.names import Lookup
 from cismo.io.parts import Packed, Part, describe_bases, pack
 from cismo.io.region import AnchorKind, Region
+from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.resident import resident
 
 log = logging.getLogger(__name__)
@@ -39,25 +39,25 @@ def describe_part(part: Part) -> dict[str, Any]:
     return {"species": part.species, "digests": {name: digest(array) for name, array in part.arrays.items()}}
 
 
-def describe_catalog(catalog: Catalog) -> dict[str, str]:
-    return {name: digest(column) for name, column in catalog.stored().items()}
+def describe_columns(regions: RegionTable) -> dict[str, str]:
+    return {name: digest(column) for name, column in regions.stored().items()}
 
 
-def _describe_regions(catalog: Catalog) -> dict[str, Any]:
-    return {"regions": describe_catalog(catalog), "anchor": catalog.anchor_kind, "downstream": catalog.downstream}
+def _describe_regions(regions: RegionTable) -> dict[str, Any]:
+    return {"regions": describe_columns(regions), "anchor": regions.anchor_kind, "downstream": regions.downstream}
 
 
-def make_catalog(packed: Packed, origin: object) -> Catalog:
+def make_region_table(packed: Packed, origin: object) -> RegionTable:
     if not packed.regions:
         raise CismoError(f"{origin} holds no sequences; check that it is the right file, and whole.")
-    catalog = Catalog.of(packed.regions, packed.tallies)
+    regions = RegionTable.of(packed.regions, packed.tallies)
     for what, count in packed.tallies.items():
         if count and what not in ("upper case", "lower case"):
             log.warning("%s: %s: %d.", origin, what, count)
-    return catalog
+    return regions
 
 
-def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, Any]:
+def make_manifest(packed: Packed, regions: RegionTable, repeats: str) -> dict[str, Any]:
     if repeats == "lowercase" and packed.tallies["lower case"] and not packed.tallies["upper case"]:
         log.warning("The sequences are wholly in lower case, so letter case is not read as repeats.")
         repeats = "none"
@@ -66,7 +66,7 @@ def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, A
         "repeats": repeats,
         "species": species,
         "parts": packed.parts,
-    } | _describe_regions(catalog)
+    } | _describe_regions(regions)
     if any(map(is_ancestor, packed.aligned)):  # a build keeps only those that were asked for
         manifest["ancestors_vote"] = True
     return manifest
@@ -75,8 +75,8 @@ def make_manifest(packed: Packed, catalog: Catalog, repeats: str) -> dict[str, A
 class Source(ABC):
     """Regions in parts. `species` are the aligned species in use, without the reference."""
 
-    def __init__(self, path: Path, manifest: dict[str, Any], catalog: Catalog) -> None:
-        self.path, self.manifest, self.catalog = path, manifest, catalog
+    def __init__(self, path: Path, manifest: dict[str, Any], regions: RegionTable) -> None:
+        self.path, self.manifest, self.regions = path, manifest, regions
         self.identity = identity_of(manifest)
         self.species: list[str] = [
             name for name in self.stored_species if manifest.get("ancestors_vote") or not is_ancestor(name)
@@ -101,11 +101,11 @@ class Source(ABC):
 
     @property
     def lookup(self) -> Lookup:
-        # A lookup holds its catalog, so no other can get that id while it is kept.
-        return resident.lookups.get(id(self.catalog), partial(Lookup, self.catalog))
+        # A lookup holds its table, so no other can get that id while it is kept.
+        return resident.lookups.get(id(self.regions), partial(Lookup, self.regions))
 
     def __len__(self) -> int:
-        return len(self.catalog)
+        return len(self.regions)
 
     def __repr__(self) -> str:
         return f"<{self.path}: {len(self):,} regions, {len(self.species)} aligned species>"
@@ -128,13 +128,13 @@ class Source(ABC):
         chosen.species = [name for name in stored if name in species]
         return chosen
 
-    def with_catalog(self, catalog: Catalog) -> Self:
+    def with_regions(self, regions: RegionTable) -> Self:
         renamed = self._copy()
-        renamed.catalog = catalog
+        renamed.regions = regions
         return renamed
 
     def rows_in(self, part: int) -> Array:
-        return np.flatnonzero(self.catalog.part == part)
+        return np.flatnonzero(self.regions.part == part)
 
     def species_rows(self, part: int) -> tuple[Array, dict[str, Array]]:
         """The part's alignment, which it must have: the reference row, and the rows of the species in use."""
@@ -144,7 +144,7 @@ class Source(ABC):
 
     def tracks(self, rows: Array, conservation: bool = True) -> Tracks:
         """The regions' tracks in the order asked for. Without `conservation`, votes and gaps may be left zero."""
-        lengths = self.catalog.length[rows]
+        lengths = self.regions.length[rows]
         offsets = offsets_of(lengths)
         bases, votes, gaps = (np.zeros(offsets[-1], dtype) for dtype in (np.uint8, np.uint16, np.uint8))
         for part, moves in self.by_part(rows):
@@ -158,7 +158,7 @@ class Source(ABC):
 
     def by_part(self, rows: Array) -> Iterator[tuple[int, list[tuple[slice, slice]]]]:
         """For each part that holds some of the regions: where their bases go, end to end, and where they lie."""
-        parts, starts, lengths = self.catalog.part[rows], self.catalog.start[rows], self.catalog.length[rows]
+        parts, starts, lengths = self.regions.part[rows], self.regions.start[rows], self.regions.length[rows]
         places = np.stack([offsets_of(lengths)[:-1], starts, lengths], axis=1)
         for part in np.unique(parts).tolist():
             yield part, [(slice(to, to + n), slice(of, of + n)) for to, of, n in places[parts == part].tolist()]
@@ -178,8 +178,8 @@ class MemorySource(Source):
     def __init__(self, path: Path, regions: Iterable[Region]) -> None:
         self._parts: list[Part] = []
         packed = pack(regions, self._keep)
-        catalog = make_catalog(packed, path)
-        super().__init__(path, make_manifest(packed, catalog, "lowercase"), catalog)
+        table = make_region_table(packed, path)
+        super().__init__(path, make_manifest(packed, table, "lowercase"), table)
 
     def _keep(self, part: Part) -> dict[str, Any]:
         self._parts.append(part)
@@ -189,9 +189,9 @@ class MemorySource(Source):
         return self._parts[part].arrays[name]
 
     def anchored(self, kind: AnchorKind, downstream: int) -> Self:
-        """As `Catalog.anchored`."""
-        moved = self.with_catalog(self.catalog.anchored(kind, downstream))
-        moved.manifest = self.manifest | _describe_regions(moved.catalog)
+        """As `RegionTable.anchored`."""
+        moved = self.with_regions(self.regions.anchored(kind, downstream))
+        moved.manifest = self.manifest | _describe_regions(moved.regions)
         moved.identity = identity_of(moved.manifest)
         return moved
 
@@ -203,21 +203,21 @@ class Pieces(Source):
         """`starts` count within the regions of `rows`."""
         self._whole, self.path, self.manifest, self.species = whole, whole.path, whole.manifest, whole.species
         self.identity = identity_of([whole.identity, digest(rows), digest(starts), digest(lengths)])
-        no_aliases = {name: getattr(whole.catalog, name)[:0] for name in ("alias", "alias_row")}
+        no_aliases = {name: getattr(whole.regions, name)[:0] for name in ("alias", "alias_row")}
         columns: dict[str, Any] = {
-            name: column[rows] for name, column in whole.catalog.columns().items() if name not in no_aliases
+            name: column[rows] for name, column in whole.regions.columns().items() if name not in no_aliases
         }
         names = np.array([f"{name}:{start}" for name, start in zip(columns["name"], starts, strict=True)], TEXT)
         placed = {"name": names, "gene": names, "start": columns["start"] + starts, "length": lengths}
         columns |= no_aliases | placed | {"position": np.full(len(rows), -1)}
-        unplaced = replace(whole.catalog, **columns)
-        self.catalog = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
+        unplaced = replace(whole.regions, **columns)
+        self.regions = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
         tracks = self.tracks(np.arange(len(rows)), conservation=False)
         pieces = [describe_bases(codes) for codes in np.split(tracks.bases & LETTER, tracks.offsets[1:-1])]
         measured: dict[str, Any] = {
             name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]
         }
-        self.catalog = replace(self.catalog, **measured)
+        self.regions = replace(self.regions, **measured)
 
     def read_array(self, part: int, name: str) -> Array:
         return self._whole.read_array(part, name)

@@ -19,13 +19,13 @@ from zarr.codecs import ZstdCodec
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
 from cismo.io.cache import note_cache
-from cismo.io.catalog import TEXT, Catalog
 from cismo.io.claims import check_still_claimed, claimed_file
 from cismo.io.files import BLOCK_BYTES
 from cismo.io.parts import Packed, Part, pack
 from cismo.io.region import Region
+from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.resident import resident
-from cismo.io.source import Source, describe_catalog, describe_part, digest, identity_of
+from cismo.io.source import Source, describe_columns, describe_part, digest, identity_of
 
 FORMAT, VERSION = "cismo-store", 3
 CACHE, CONTROLS = "cache", "controls"
@@ -59,7 +59,7 @@ class Store(Source):
             name: _read(self.folder, f"regions/{name}", expected, attributes["identity"])
             for name, expected in manifest["regions"].items()
         }
-        super().__init__(path, manifest, Catalog.from_stored(columns, manifest))
+        super().__init__(path, manifest, RegionTable.from_stored(columns, manifest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A task carries only the path; its worker reads the store."""
@@ -101,7 +101,7 @@ class _Reopened(Store):
         self.identity, self.species = identity, species
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("manifest", "catalog"):
+        if name not in ("manifest", "regions"):
             raise AttributeError(name)
         return getattr(_open_unchanged(self.folder, self.identity), name)
 
@@ -145,8 +145,8 @@ def write_parts(folder: Path, piece: int, regions: Iterable[Region], part_bases:
     return pack(regions, keep, part_bases)
 
 
-def write_root(folder: Path, manifest: dict[str, Any], catalog: Catalog, recipe: str = "") -> None:
-    _write_group(folder / "regions", catalog.stored())
+def write_root(folder: Path, manifest: dict[str, Any], regions: RegionTable, recipe: str = "") -> None:
+    _write_group(folder / "regions", regions.stored())
     zarr.create_group(folder / "parts")
     attributes = {"format": FORMAT, "version": VERSION, "identity": identity_of(manifest), "manifest": manifest}
     zarr.create_group(folder, attributes=attributes | {"recipe": recipe})
@@ -157,9 +157,9 @@ def write_controls(folder: Path, manifest: dict[str, Any], packed: Packed) -> st
 
     It takes the repeats and the species from its owner's `manifest`, so that both are masked and weighted alike.
     """
-    catalog = Catalog.of(packed.regions, packed.tallies)
-    own = manifest | {"parts": packed.parts, "regions": describe_catalog(catalog)}
-    write_root(folder / CONTROLS, own, catalog)
+    regions = RegionTable.of(packed.regions, packed.tallies)
+    own = manifest | {"parts": packed.parts, "regions": describe_columns(regions)}
+    write_root(folder / CONTROLS, own, regions)
     return identity_of(own)
 
 

@@ -12,7 +12,7 @@ from cismo.engine.device import Device, DeviceArray, get_device
 from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.oligomers.background import neighbourhoods
-from cismo.engine.oligomers.search import Oligomer, Search, best_oligomers
+from cismo.engine.oligomers.search import Oligomer, OligomerSearch, best_oligomers
 from cismo.engine.words import count_words
 from cismo.io.cache import Cache
 from cismo.io.promoters import Promoters
@@ -46,10 +46,10 @@ class Background:
     counts: Array
     core: int = 8
 
-    def key(self, search: Search) -> tuple[object, ...]:
+    def key(self, search: OligomerSearch) -> tuple[object, ...]:
         return "neighbourhoods", digest(self.counts), search.width, search.mismatches, self.core
 
-    def table(self, device: Device, search: Search) -> DeviceArray:
+    def table(self, device: Device, search: OligomerSearch) -> DeviceArray:
         """Still on the device from an earlier task, kept on disk, or built now."""
 
         def read() -> DeviceArray:
@@ -58,25 +58,25 @@ class Background:
 
         return resident.neighbourhoods.get((device.name, self.key(search)), read)
 
-    def build(self, device: Device, search: Search) -> DeviceArray:
+    def build(self, device: Device, search: OligomerSearch) -> DeviceArray:
         table = neighbourhoods(device, self.counts, search.width, search.mismatches, self.core)
         Cache(self.source, __name__).put(self.key(search), device.get(table))
         return table
 
 
-def build_tables(runner: Runner, background: Background, searches: Sequence[Search]) -> None:
+def build_tables(runner: Runner, background: Background, searches: Sequence[OligomerSearch]) -> None:
     """Those that are not in the cache already."""
     cache = Cache(background.source, __name__)
     missing = [search for search in searches if not cache.has(background.key(search))]
     runner.compute("Summing neighbourhoods", partial(_build_table, runner.threads, background), missing)
 
 
-def _build_table(threads: int, background: Background, search: Search, device: str) -> None:
+def _build_table(threads: int, background: Background, search: OligomerSearch, device: str) -> None:
     background.build(get_device(device, threads), search)
 
 
 def rank_oligomers(
-    runner: Runner, promoters: Promoters, background: Background, searches: Sequence[Search]
+    runner: Runner, promoters: Promoters, background: Background, searches: Sequence[OligomerSearch]
 ) -> dict[int, list[Oligomer]]:
     """The best words of each width. One task, whose kernels use the threads, so that the input is in memory once."""
     runner.choose_device(4e-6 * promoters.lengths.sum())
@@ -85,7 +85,7 @@ def rank_oligomers(
 
 
 def _rank(
-    threads: int, background: Background, searches: Sequence[Search], promoters: Promoters, name: str
+    threads: int, background: Background, searches: Sequence[OligomerSearch], promoters: Promoters, name: str
 ) -> dict[int, list[Oligomer]]:
     device, sequences = get_device(name, threads), promoters.load()
     rankings: dict[int, list[Oligomer]] = {}

@@ -13,7 +13,6 @@ from msgspec import structs
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError, examples
-from cismo.io.catalog import Catalog
 from cismo.io.fasta import read_fasta, regions_of
 from cismo.io.files import PathLike, require_file
 from cismo.io.genome.annotation import read_annotation
@@ -27,7 +26,8 @@ from cismo.io.maf import MafPiece, split_file, split_source, to_region
 from cismo.io.names import add_names, relax
 from cismo.io.parts import Packed
 from cismo.io.region import Region
-from cismo.io.source import make_catalog, make_manifest
+from cismo.io.region_table import RegionTable
+from cismo.io.source import make_manifest, make_region_table
 from cismo.io.store import CONTROLS, staged_store, write_controls, write_parts, write_root
 from cismo.options.stores import BuildOptions
 
@@ -44,17 +44,17 @@ def build_store(runner: Runner, options: BuildOptions, recipe: str = "") -> None
         readers, control_readers = inputs.readers(runner)
         packed = _ingest(runner, folder, readers, options.chunk_bases)
         inputs.check_names(packed)
-        catalog = inputs.anchored(make_catalog(packed, inputs.origin))
-        inputs.check_places(catalog)
+        regions = inputs.anchored(make_region_table(packed, inputs.origin))
+        inputs.check_places(regions)
         if options.names is not None:
-            catalog = add_names(catalog, Path(options.names))
-        manifest = make_manifest(packed, catalog, "file" if inputs.repeats else str(options.repeats).lower())
+            regions = add_names(regions, Path(options.names))
+        manifest = make_manifest(packed, regions, "file" if inputs.repeats else str(options.repeats).lower())
         if control_readers:
             packed_controls = _ingest(runner, folder / CONTROLS, control_readers, options.chunk_bases)
             manifest["controls"] = write_controls(folder, manifest, packed_controls)
-        write_root(folder, manifest, catalog, recipe)
+        write_root(folder, manifest, regions, recipe)
     species = examples(packed.aligned, 500) or "none"
-    log.info("Built %s: %d regions. Aligned species: %s.", options.output, len(catalog), species)
+    log.info("Built %s: %d regions. Aligned species: %s.", options.output, len(regions), species)
 
 
 class _Inputs:
@@ -208,13 +208,13 @@ class _Inputs:
             [read for bucket, read in readers.items() if bucket >= first_control_bucket],
         )
 
-    def anchored(self, catalog: Catalog) -> Catalog:
+    def anchored(self, regions: RegionTable) -> RegionTable:
         if not self.is_cut_already:
-            return replace(catalog, downstream=self.downstream)
+            return replace(regions, downstream=self.downstream)
         if self.options.downstream is None:
-            return catalog
-        catalog.require_room(self.downstream)
-        return catalog.anchored("start", self.downstream)
+            return regions
+        regions.require_room(self.downstream)
+        return regions.anchored("start", self.downstream)
 
     def check_names(self, packed: Packed) -> None:
         species = tuple(self.options.species)
@@ -224,21 +224,21 @@ class _Inputs:
         if self.is_cut_already and self.features:
             check_annotated((region["name"] for region in packed.regions), self.features, self.listing)
 
-    def check_places(self, catalog: Catalog) -> None:
+    def check_places(self, regions: RegionTable) -> None:
         if self.is_cut_already and self.genome is not None:
-            _check_found_in_genome(catalog)
+            _check_found_in_genome(regions)
         if self.repeats and self.repeats.places:
-            names = np.where(catalog.chromosome == "", catalog.name, catalog.chromosome).tolist()
+            names = np.where(regions.chromosome == "", regions.name, regions.chromosome).tolist()
             if self.repeats.places.keys().isdisjoint(map(self.chromosomes.key, set(names))):
                 marked = (name for name, _, _ in self.repeats.places.values())
                 raise mismatch(self.options.repeats, marked, "the regions", names)
 
 
-def _check_found_in_genome(catalog: Catalog) -> None:
-    unplaced = catalog.name[catalog.position < 0]
-    if 2 * len(unplaced) > len(catalog):
+def _check_found_in_genome(regions: RegionTable) -> None:
+    unplaced = regions.name[regions.position < 0]
+    if 2 * len(unplaced) > len(regions):
         raise CismoError(
-            f"{len(unplaced)} of {len(catalog)} regions ({examples(unplaced, 3)}) are not in the genome where the "
+            f"{len(unplaced)} of {len(regions)} regions ({examples(unplaced, 3)}) are not in the genome where the "
             "annotation puts them; give --annotation, of the same assembly, and --chrom-aliases if names differ."
         )
     if len(unplaced):

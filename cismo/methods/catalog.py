@@ -8,6 +8,7 @@ import numpy as np
 
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
+from cismo.engine.compare import Match, Names, best_matches, gives_name
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, Sequences, offsets_of
 from cismo.engine.footprints.conserved_motifs import Footprint, find_footprints
@@ -21,12 +22,11 @@ from cismo.engine.footprints.conserved_words import (
 )
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
-from cismo.engine.naming import Match, Names, best_matches, gives_name
 from cismo.engine.relatives import without_simple_repeats
 from cismo.engine.statistics import q_values
 from cismo.errors import CismoError
-from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import anchors_of
 from cismo.io.resident import resident
 from cismo.io.source import Source
 from cismo.methods.conservation import conservation
@@ -56,7 +56,7 @@ def find_conserved_motifs(job: Job, source: Source, most: int, known: list[Matri
         raise CismoError(
             f"{source.path} has no aligned species, and a catalog is made from conservation; build a store with --maf."
         )
-    promoters = Promoters(source, source.catalog.once_each(np.arange(len(source))), Mask("repeats"))
+    promoters = Promoters(source, source.regions.once_each(np.arange(len(source))), Mask("repeats"))
     with job.timed("conservation"):
         marked, bar = _mark(job.runner, promoters)
     is_counted = marked.codes & UNCOUNTED == 0
@@ -71,7 +71,7 @@ def find_conserved_motifs(job: Job, source: Source, most: int, known: list[Matri
     with job.timed("counting"):
         counts = job.runner.sum("Counting words", count_shapes, marked.split(BATCH_BASES))
     with job.timed("search"), progress.stage("Making motifs") as update:
-        found = find_footprints(marked, anchors_of(source.catalog, promoters.rows).bases, counts, most, update)
+        found = find_footprints(marked, anchors_of(source.regions, promoters.rows).bases, counts, most, update)
     with job.timed("naming"):
         return ConservedMotifs(promoters, marked, _named(found, known), facts)
 

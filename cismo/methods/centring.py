@@ -11,8 +11,8 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.summits import Peaks, centre_p_values
 from cismo.engine.scan.sites import Core, find_sites
-from cismo.io.peaks import anchors_of, summits_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import anchors_of, summits_of
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.controls import Comparison
@@ -33,9 +33,9 @@ def find_centring(
     job: Job, comparison: Comparison, matrices: Sequence[Matrix], treat_as: str, both_strands: bool
 ) -> Centring:
     promoters = comparison.promoters
-    catalog, rows = promoters.source.catalog, promoters.rows
-    kind, anchors = anchors_of(catalog, rows, treat_as)
-    summits = summits_of(catalog, rows, "peaks" if treat_as == "auto" and _may_be_peaks(comparison) else treat_as)
+    regions, rows = promoters.source.regions, promoters.rows
+    kind, anchors = anchors_of(regions, rows, treat_as)
+    summits = summits_of(regions, rows, "peaks" if treat_as == "auto" and _may_be_peaks(comparison) else treat_as)
     if summits is None:
         return Centring(None, None)
     batches = [matrices[at : at + BATCH] for at in range(0, len(matrices), BATCH)]
@@ -48,11 +48,11 @@ def find_centring(
 def _may_be_peaks(comparison: Comparison) -> bool:
     """Peaks may have any names, but they come as bare sequences and are analysed all together."""
     source = comparison.promoters.source
-    is_bare = not (source.species or source.catalog.downstream or (source.catalog.position >= 0).any())
+    is_bare = not (source.species or source.regions.downstream or (source.regions.position >= 0).any())
     if comparison.ranking is not None or not is_bare:
         return False
     n_chosen = len(comparison.promoters)
-    return 2 * n_chosen > len(source) and n_chosen == len(source.catalog.once_each(np.arange(len(source))))
+    return 2 * n_chosen > len(source) and n_chosen == len(source.regions.once_each(np.arange(len(source))))
 
 
 def _test(promoters: Promoters, summits: Array, both_strands: bool, matrices: Sequence[Matrix], device: str) -> Array:

@@ -14,7 +14,7 @@ from cismo.io.source import Source
 
 def conservation(source: Source, rows: Array) -> Array:
     """A uint8 for each base of the regions, end to end, out of MAX_IDENTITY."""
-    lengths = source.catalog.length[rows]
+    lengths = source.regions.length[rows]
     result = np.zeros(lengths.sum(), np.uint8)
     for part, moves in source.by_part(rows):
         if source.manifest["parts"][part]["species"]:
@@ -39,6 +39,6 @@ def _compute(source: Source, part: int) -> Array:
         reference, ((weights[name], row) for name, row in others.items()), sum(weights.values()) or 1
     )
     # What is inserted before a region's first base may belong to its neighbour in the part.
-    starts = source.catalog.start[source.rows_in(part)]
+    starts = source.regions.start[source.rows_in(part)]
     identity[starts] = 0
     return identity

@@ -93,7 +93,7 @@ def find_comparison(
 def _once_each(source: Source, rows: Array) -> Array:
     """Every set of a batch is taken out of the same regions."""
     return resident.universes.get(
-        (id(source.catalog), digest(rows)), lambda: (source.catalog, source.catalog.once_each(rows))
+        (id(source.regions), digest(rows)), lambda: (source.regions, source.regions.once_each(rows))
     )[1]
 
 
@@ -111,7 +111,7 @@ def _with_species_of(promoters: Promoters, control: Source) -> Source:
 
 def _others(promoters: Promoters, source: Source, rows: Array, given: bool, disjoint: bool) -> Promoters:
     """Those regions of `source`, each gene once, less the set's own."""
-    own, catalog, all_rows, rows = promoters.source.catalog, source.catalog, rows, _once_each(source, rows)
+    own, regions, all_rows, rows = promoters.source.regions, source.regions, rows, _once_each(source, rows)
     if source is promoters.source:
         same_gene, same_dna = (
             _shares_number(numbers, rows, promoters.rows) for numbers in (own.gene_number, own.sequence_number)
@@ -119,19 +119,19 @@ def _others(promoters: Promoters, source: Source, rows: Array, given: bool, disj
         shared = same_gene | same_dna
     else:  # two files may well both begin with a peak_1, so only the DNA counts
         genes = set(own.gene[promoters.rows].tolist())
-        same_gene = np.array([gene in genes for gene in catalog.gene[rows].tolist()], bool)
-        shared = np.isin(catalog.fingerprint[rows], own.fingerprint[promoters.rows])
+        same_gene = np.array([gene in genes for gene in regions.gene[rows].tolist()], bool)
+        shared = np.isin(regions.fingerprint[rows], own.fingerprint[promoters.rows])
     if given:
         if shared.all():
             raise CismoError("The set and its control overlap completely; give a control with other genes.")
         overlap = rows[shared & same_gene]
-        if np.isin(own.fingerprint[promoters.rows], catalog.fingerprint[all_rows]).all():
+        if np.isin(own.fingerprint[promoters.rows], regions.fingerprint[all_rows]).all():
             # The control is a universe, which may go by other isoforms of the set's genes.
-            own_rows = all_rows[np.isin(catalog.fingerprint[all_rows], own.fingerprint[promoters.rows])]
-            shared |= _shares_number(catalog.gene_number, rows, own_rows)
+            own_rows = all_rows[np.isin(regions.fingerprint[all_rows], own.fingerprint[promoters.rows])]
+            shared |= _shares_number(regions.gene_number, rows, own_rows)
         elif disjoint and 0 < len(overlap) < len(promoters):
             raise CismoError(
-                f"The set and its control overlap in {len(overlap)} genes ({examples(source.catalog.gene[overlap])}); "
+                f"The set and its control overlap in {len(overlap)} genes ({examples(source.regions.gene[overlap])}); "
                 "remove them from one of the two."
             )
         if shared.any():
@@ -213,8 +213,8 @@ def _repeat_marks(source: Source) -> str:
 
 
 def composition(source: Source, rows: Array) -> Array:
-    catalog = source.catalog
-    return features(np.column_stack([catalog.n_acgt[rows], catalog.n_gc[rows], catalog.n_cpg[rows]]))
+    regions = source.regions
+    return features(np.column_stack([regions.n_acgt[rows], regions.n_gc[rows], regions.n_cpg[rows]]))
 
 
 def matched_control(promoters: Promoters, universe: Promoters, per_region: int, seed: int) -> Promoters:

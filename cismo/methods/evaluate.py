@@ -15,7 +15,7 @@ from cismo.errors import CismoError, examples
 from cismo.io.files import PathLike
 from cismo.io.source import Source
 from cismo.io.tables import read_rows
-from cismo.options.limits import PAPER_MISMATCHES
+from cismo.options.values import PAPER_MISMATCHES
 
 OVERLAP = 5
 KEPT_RUN = min(PAPER_MISMATCHES)  # the shortest word that is searched
@@ -121,17 +121,17 @@ def read_sites(path: Path) -> list[NamedSite]:
 
 def place_sites(sites: list[NamedSite], source: Source, origin: PathLike) -> list[NamedSite]:
     """The sites under the store's own names for their regions."""
-    lookup, catalog = source.lookup, source.catalog
+    lookup, regions = source.lookup, source.regions
     found = {name: lookup.find(name).rows for name in dict.fromkeys(site.region for site in sites)}
     if unknown := [name for name, rows in found.items() if not rows]:
         raise CismoError(f"{origin} has sites in regions that {source.path} lacks: {examples(unknown)}.")
-    row_of = {name: catalog.once_each(np.array(rows))[0] for name, rows in found.items()}
+    row_of = {name: regions.once_each(np.array(rows))[0] for name, rows in found.items()}
     for site in sites:
-        if site.end > (length := catalog.length[row_of[site.region]]):
+        if site.end > (length := regions.length[row_of[site.region]]):
             raise CismoError(
                 f"{origin}: a site ends at {site.end}, and {site.region} has {length} bases; count within the region."
             )
-    return [replace(site, region=str(catalog.name[row_of[site.region]])) for site in sites]
+    return [replace(site, region=str(regions.name[row_of[site.region]])) for site in sites]
 
 
 def accuracy_rows(label: str, known: list[NamedSite], predicted: list[NamedSite]) -> list[dict[str, Any]]:
@@ -148,10 +148,10 @@ def accuracy_rows(label: str, known: list[NamedSite], predicted: list[NamedSite]
 
 def mask_rows(source: Source, rows: Array | None, known: list[NamedSite], masks: list[Mask]) -> list[dict[str, Any]]:
     """What each mask removes from the regions of `rows`, or of those with known sites, and which sites it keeps."""
-    with_sites = np.flatnonzero(np.isin(source.catalog.name, list({site.region for site in known})))
-    rows = with_sites if rows is None else source.catalog.once_each(rows)
+    with_sites = np.flatnonzero(np.isin(source.regions.name, list({site.region for site in known})))
+    rows = with_sites if rows is None else source.regions.once_each(rows)
     tracks, site_tracks = source.tracks(rows), source.tracks(with_sites)
-    place = {name: index for index, name in enumerate(source.catalog.name[with_sites].tolist())}
+    place = {name: index for index, name in enumerate(source.regions.name[with_sites].tolist())}
     unmasked, lines = count_words(Mask("none").apply(tracks)), []
     for mask in masks:
         sequences = mask.apply(site_tracks)

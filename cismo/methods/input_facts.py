@@ -39,9 +39,9 @@ def describe_input(promoters: Promoters, control: Promoters | None = None, descr
 
 
 def summarise(regions: Promoters) -> Summary:
-    catalog, rows = regions.source.catalog, regions.rows
-    n_bases = max(1, int(catalog.n_acgt[rows].sum()))
-    n_gc, n_cpg = int(catalog.n_gc[rows].sum()), int(catalog.n_cpg[rows].sum())
+    table, rows = regions.source.regions, regions.rows
+    n_bases = max(1, int(table.n_acgt[rows].sum()))
+    n_gc, n_cpg = int(table.n_gc[rows].sum()), int(table.n_cpg[rows].sum())
     return Summary(len(rows), float(regions.lengths.mean()), n_gc / n_bases, n_cpg / n_bases)
 
 

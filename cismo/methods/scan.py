@@ -15,14 +15,13 @@ from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.randomness import stream
 from cismo.engine.scan.cutoffs import Cutoff
-from cismo.engine.scan.scanner import POSITION_SHIFT, Hits, Scanner, check_count
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS, POSITION_SHIFT, Hits, Scanner, check_count
 from cismo.errors import examples
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Source, digest, identity_of
 from cismo.methods.job import Job
-from cismo.options.scan import ScanOptions
+from cismo.options.analyses import ScanOptions
 
 log = logging.getLogger(__name__)
 BATCH_BASES = 1 << 20

@@ -8,8 +8,7 @@ from xopen import xopen
 from cismo.cluster import progress
 from cismo.engine.dna import decode
 from cismo.engine.randomness import stream
-from cismo.engine.simulate.alignment import PlantedSite, simulate_region
-from cismo.engine.simulate.modules import plant_pair, plant_singles
+from cismo.engine.simulate import PlantedSite, plant_pair, plant_singles, simulate_region
 from cismo.io.fasta import write_fasta
 from cismo.io.maf import format_block
 from cismo.io.motifs import WRITERS, library_files, read_matrices

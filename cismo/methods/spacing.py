@@ -26,7 +26,7 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.job import Job
-from cismo.options.spacing import MAX_GAP, SpacingOptions
+from cismo.options.analyses import MAX_GAP, SpacingOptions
 
 MOST_GROUPS = 2000  # only spacings that would be significant among this many groups are looked at
 FEWEST_LISTED = 20

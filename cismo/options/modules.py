@@ -8,7 +8,6 @@ from typing import Annotated
 from cismo.errors import CismoError
 from cismo.options.declare import Depends, Option, Unused, depends
 from cismo.options.kinds import FittedModel, PathLike, Range
-from cismo.options.limits import LONGEST_WINDOW, MOST_COUNT, MOST_MODULES, MOST_TERMS
 from cismo.options.shared import (
     CORE_CUTOFF,
     CUTOFF,
@@ -22,7 +21,7 @@ from cismo.options.shared import (
     RankingOptions,
     TreatAsOption,
 )
-from cismo.options.syntax import parse_mask, parse_range
+from cismo.options.values import LONGEST_WINDOW, MOST_COUNT, MOST_MODULES, MOST_TERMS, parse_mask, parse_range
 
 CONTROLS_PER_GENE, FEWEST_CONTROLS = 3, 500
 USUAL_FDR = 0.2

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from cismo.errors import CismoError
 from cismo.options.declare import Option, Options, Unused, no_effect
 from cismo.options.kinds import DataFrame, Expression, Genes, GeneSets, Input, Library, PathLike
-from cismo.options.syntax import is_gmt, parse_cutoff, parse_mask, parse_mask_or_auto
+from cismo.options.values import is_gmt, parse_cutoff, parse_mask, parse_mask_or_auto
 
 _INPUT = Option(
     "A store or a FASTA file.",

@@ -7,7 +7,6 @@ from typing import Annotated
 from cismo.errors import CismoError
 from cismo.options.declare import Option, Options, Unused
 from cismo.options.kinds import DataFrame, Library, PathLike
-from cismo.options.limits import PART_BASES
 from cismo.options.shared import (
     LIBRARY,
     OUTPUT,
@@ -23,6 +22,7 @@ from cismo.options.shared import (
     Species,
     species_without_effect,
 )
+from cismo.options.values import PART_BASES
 
 UPSTREAM = 1000  # bases of a promoter
 

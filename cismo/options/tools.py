@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from cismo.errors import CismoError
 from cismo.options.declare import Option, Options, Unused, depends
 from cismo.options.kinds import Genes, Input, Library, PathLike
-from cismo.options.limits import MOST_REGION_BASES, MOST_SPECIES
 from cismo.options.shared import (
     DEVICE,
     LIBRARY,
@@ -22,7 +21,7 @@ from cismo.options.shared import (
     Seeded,
     species_without_effect,
 )
-from cismo.options.syntax import parse_shard
+from cismo.options.values import MOST_REGION_BASES, MOST_SPECIES, parse_shard
 
 PLANTED_ALIGNED, PLANTED_PERCENT = 22, 30
 SHORTEST_ALIGNED, SIMULATED_WINDOW = 50, 200  # bases; a simulated module lies within one window

@@ -22,9 +22,9 @@ from cismo.io.source import Source
 from cismo.io.tables import FrameTable, TableSource, is_missing
 from cismo.methods.controls import Comparison, GivenControl, find_comparison
 from cismo.methods.job import Job
+from cismo.options.analyses import SpacingOptions
 from cismo.options.kinds import DataFrame, Genes
 from cismo.options.shared import ComparisonOptions, GeneChoice, RankingOptions
-from cismo.options.spacing import SpacingOptions
 from cismo.questions.inputs import open_control, open_source
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def choose_set(job: Job, source: Source, options: ComparisonOptions | SpacingOpt
     matched = find_chosen_genes(job, source, options)
     if (origin := table_of(job, options.genes)) is not None and not options.picks_rows:
         refuse_unfiltered(gene_table(job, source, origin), options, 2 * len(matched.rows) > len(source))
-    rows = source.catalog.once_each(matched.rows)
+    rows = source.regions.once_each(matched.rows)
     if n_copies := len(matched.rows) - len(rows):
         log.info("Isoforms and identical regions count once: %d left out.", n_copies)
     return matched, masked(source, rows, options.mask)
@@ -48,7 +48,7 @@ def choose_set(job: Job, source: Source, options: ComparisonOptions | SpacingOpt
 
 def given_control(job: Job, source: Source, options: ComparisonOptions) -> GivenControl | None:
     if options.control is not None:
-        other = job.once(("control", source.identity), partial(open_control, job, options.control, source.catalog))
+        other = job.once(("control", source.identity), partial(open_control, job, options.control, source.regions))
         return GivenControl(other, np.arange(len(other)), is_other_input=True)
     if options.control_genes is not None:
         matched = job.once("control genes", partial(find_genes, job, source, options.control_genes))
@@ -78,9 +78,9 @@ def find_genes(job: Job, source: Source, genes: Genes | None) -> Matched:
     if genes is None:
         return Matched(np.arange(len(source)), len(source), [], [])
     if table := table_of(job, genes):
-        return match_names(read_gene_list(table, source.lookup), source.catalog, source.lookup, table)
+        return match_names(read_gene_list(table, source.lookup), source.regions, source.lookup, table)
     names: Any = genes
-    return match_names(map(str, names), source.catalog, source.lookup, "the gene list")
+    return match_names(map(str, names), source.regions, source.lookup, "the gene list")
 
 
 def find_chosen_genes(job: Job, source: Source, choice: GeneChoice) -> Matched:
@@ -90,7 +90,7 @@ def find_chosen_genes(job: Job, source: Source, choice: GeneChoice) -> Matched:
         return find_genes(job, source, choice.genes)
     table = gene_table(job, source, origin)
     names = chosen_names(source, table if choice.where is None else table.where(choice.where), choice)
-    return match_names(names, source.catalog, source.lookup, origin)
+    return match_names(names, source.regions, source.lookup, origin)
 
 
 def gene_table(job: Job, source: Source, origin: TableSource) -> GeneTable:
@@ -189,8 +189,8 @@ def _holds_peaks(path: Path) -> bool:
 def _peak_scores(job: Job, path: Path) -> tuple[list[str], Array]:
     """Of a file of peaks, or of the store that was built from one."""
     if path.is_dir():
-        catalog = open_source(job, path).catalog
-        names, scores = catalog.name.tolist(), catalog.score
+        regions = open_source(job, path).regions
+        names, scores = regions.name.tolist(), regions.score
     else:
         peaks = read_annotation(path)
         if len({(peak.name, peak.chromosome, peak.start, peak.end) for peak in peaks}) > len({p.name for p in peaks}):
@@ -206,8 +206,8 @@ def _peak_scores(job: Job, path: Path) -> tuple[list[str], Array]:
 
 def _place_names(source: Source, names: Sequence[str], subject: str) -> tuple[Matched, Array, Array]:
     """A region for each gene that is named, and pairs of the number of a name and that of its gene's region."""
-    matched = match_names(names, source.catalog, source.lookup, subject)
-    rows, genes = source.catalog.once_each(matched.rows), source.catalog.gene.tolist()
+    matched = match_names(names, source.regions, source.lookup, subject)
+    rows, genes = source.regions.once_each(matched.rows), source.regions.gene.tolist()
     place_of = {genes[row]: place for place, row in enumerate(rows.tolist())}
     pairs = [
         (number, place_of[gene])

@@ -10,12 +10,12 @@ from cismo.cluster import progress
 from cismo.engine.matrix import Matrix
 from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.errors import CismoError
-from cismo.io.catalog import Catalog
 from cismo.io.fasta import read_fasta, regions_of, too_large
 from cismo.io.files import PathLike, require_file
 from cismo.io.motifs import EmptySearchError, LibraryName, distinct, read_matrices
 from cismo.io.names import add_names
 from cismo.io.region import AnchorKind
+from cismo.io.region_table import RegionTable
 from cismo.io.resident import resident
 from cismo.io.source import MemorySource, Source
 from cismo.methods.job import Job
@@ -39,12 +39,12 @@ def open_source(
                     f"{source.path} is a store, which knows where its genes start; leave out --downstream here, "
                     "and give it to `cismo build`."
                 )
-            if source.catalog.downstream not in (0, downstream):
+            if source.regions.downstream not in (0, downstream):
                 raise CismoError(
-                    f"The headers of {source.path} say that it runs {source.catalog.downstream} bp into its genes, "
+                    f"The headers of {source.path} say that it runs {source.regions.downstream} bp into its genes, "
                     f"not {downstream}; leave out --downstream."
                 )
-            source.catalog.require_room(downstream)
+            source.regions.require_room(downstream)
             source = _anchored(source, "start", downstream)
         if names is not None:
             source = _with_names(job, source, require_file(names))
@@ -56,16 +56,16 @@ def open_input_of(job: Job, options: SetOptions) -> Source:
     return open_source(job, options.input, options.names, options.species, downstream)
 
 
-def open_control(job: Job, control: Input, regions: Catalog) -> Source:
+def open_control(job: Job, control: Input, regions: RegionTable) -> Source:
     """Sequences that do not say how they were cut are taken to be cut like the `regions`."""
     source = open_source(job, control)
-    if isinstance(source, MemorySource) and not source.catalog.downstream:
+    if isinstance(source, MemorySource) and not source.regions.downstream:
         return _anchored(source, regions.anchor_kind, regions.downstream)
     return source
 
 
 def _anchored(source: MemorySource, kind: AnchorKind, downstream: int) -> MemorySource:
-    if (kind, downstream) == (source.catalog.anchor_kind, source.catalog.downstream):
+    if (kind, downstream) == (source.regions.anchor_kind, source.regions.downstream):
         return source
     # The source is kept too, so that its id is not used again.
     return resident.sources.get((id(source), kind, downstream), lambda: (source, source.anchored(kind, downstream)))[1]
@@ -89,10 +89,10 @@ def _open(job: Job, input: Any) -> Source:
 
 def _with_names(job: Job, source: Source, names: Path) -> Source:
     def read() -> tuple[object, Any]:
-        return source.catalog, add_names(source.catalog, names)  # the first keeps its id from being used again
+        return source.regions, add_names(source.regions, names)  # the first keeps its id from being used again
 
-    _, catalog = resident.sources.get((id(source.catalog), job.checksum_of(names)), read)
-    return source.with_catalog(catalog)
+    _, regions = resident.sources.get((id(source.regions), job.checksum_of(names)), read)
+    return source.with_regions(regions)
 
 
 def open_library(job: Job, library: Library, most: int = MOST_MATRICES) -> list[Matrix]:

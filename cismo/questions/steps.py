@@ -15,16 +15,13 @@ from cismo.methods.enrich.findings import test_sets
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.modules import search as module_search
-from cismo.methods.modules.ranking import split_ranking
+from cismo.methods.modules.search import split_ranking
 from cismo.methods.motifs import search as motif_search
 from cismo.methods.scan import scan_sets
 from cismo.methods.spacing import find_spacings, space_sets
-from cismo.options.enrich import EnrichOptions
+from cismo.options.analyses import EnrichOptions, MotifsOptions, ScanOptions, SpacingOptions
 from cismo.options.modules import ModulesOptions
-from cismo.options.motifs import MotifsOptions
-from cismo.options.scan import ScanOptions
 from cismo.options.shared import SetOptions
-from cismo.options.spacing import SpacingOptions
 from cismo.questions.genes import choose_comparison, choose_set, find_chosen_genes, given_control, masked
 from cismo.questions.inputs import open_library, open_source
 from cismo.results.base import REPORT_FILES, SIGNIFICANT, Result

@@ -243,7 +243,7 @@ def _subject(run: dict[str, Any], labels: dict[str, Any]) -> str:
 
 def regions_of(promoters: Promoters) -> ResultRegions:
     source, rows = promoters.source, promoters.rows
-    return ResultRegions.of(source.catalog, rows, conservation(source, rows) if source.species else None)
+    return ResultRegions.of(source.regions, rows, conservation(source, rows) if source.species else None)
 
 
 def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: ResultRegions, **extra: Array) -> SiteGroup:

@@ -15,13 +15,12 @@ from cismo.engine.matrix import Sites
 from cismo.engine.modules.affinity.fitness import PARTS
 from cismo.engine.modules.model import Model
 from cismo.engine.modules.paper.fitness import PARTS as PAPER_PARTS
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.io.model_file import SavedModel, read_model, write_model
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
-from cismo.methods.modules.predict import Scored
+from cismo.methods.modules.predict import ModelScores, RankedTargets
 from cismo.methods.modules.search import ModuleSearch
-from cismo.methods.modules.targets import Targets
 from cismo.options.modules import USUAL_FDR
 from cismo.report.page import Section
 from cismo.report.wording import chance, library_name
@@ -270,7 +269,7 @@ class Prediction(ResultWithSites):
     scores = frame_of("scores", "A row for each promoter, best first, as in scores.tsv.")
 
     @classmethod
-    def of(cls, targets: Targets, run: dict[str, Any]) -> Self:
+    def of(cls, targets: RankedTargets, run: dict[str, Any]) -> Self:
         scored = targets.scored
         regions, order = regions_of(scored.promoters), np.argsort(-scored.scores, kind="stable")
         table = {
@@ -318,7 +317,7 @@ class Prediction(ResultWithSites):
         return text
 
 
-def _sites_behind(scored: Scored, regions: ResultRegions) -> list[SiteGroup]:
+def _sites_behind(scored: ModelScores, regions: ResultRegions) -> list[SiteGroup]:
     groups, sequences = [], scored.promoters.load()
     for number, matrix in enumerate(scored.saved.library):
         own = scored.sites[scored.sites["matrix"] == number]

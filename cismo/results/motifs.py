@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from cismo import report
+from cismo.engine.compare import gives_name
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.locating import position_preference
-from cismo.engine.naming import gives_name
 from cismo.engine.scan.sites import Core
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, named_columns, rows_of

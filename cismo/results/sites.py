@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cismo.engine.scan.similarity import LEVELS, similarity
+from cismo.engine.scan.scanner import LEVELS, similarity
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.methods.scan import Scanned
 from cismo.results.base import Result, ResultWithSites, frame_of, regions_of, site_group

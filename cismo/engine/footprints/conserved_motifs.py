@@ -21,7 +21,7 @@ from cismo.engine.footprints.conserved_words import (
 )
 from cismo.engine.jit import kernel
 from cismo.engine.matrix import Matrix, Sites, count_letters, log_odds
-from cismo.engine.scan.similarity import similarity
+from cismo.engine.scan.scanner import similarity
 from cismo.engine.scan.sites import best_of_overlapping
 from cismo.engine.statistics import SIGNIFICANT, kolmogorov_p_value
 from cismo.engine.words import SHAPES, Shape, counted_as, near_matches, spelling

@@ -8,11 +8,11 @@ import numpy as np
 
 from cismo.engine.device import DeviceArray
 from cismo.engine.dna import Array
-from cismo.engine.scan.similarity import LEVELS
-from cismo.options.limits import LONGEST_WINDOW as LONGEST_WINDOW
-from cismo.options.limits import MOST_COUNT as MOST_COUNT
-from cismo.options.limits import MOST_MODULES as MOST_MODULES
-from cismo.options.limits import MOST_TERMS as MOST_TERMS
+from cismo.engine.scan.scanner import LEVELS
+from cismo.options.values import LONGEST_WINDOW as LONGEST_WINDOW
+from cismo.options.values import MOST_COUNT as MOST_COUNT
+from cismo.options.values import MOST_MODULES as MOST_MODULES
+from cismo.options.values import MOST_TERMS as MOST_TERMS
 
 # The header. JOINED puts a module in one OR group with the one before it.
 WINDOW, JOINED, NEGATED, ANCHOR, OFFSET, INTERCEPT = range(6)

@@ -16,8 +16,8 @@ from cismo.engine.motifs.dataset import Dataset, exposure_of, markov_chain
 from cismo.engine.motifs.likelihood import find_candidates, fit_shares, own_share, sequence_odds, sum_by_sequence
 from cismo.engine.motifs.pool import Pool, Regions, is_ample
 from cismo.engine.motifs.refine import Fit, telling_bases
-from cismo.engine.motifs.seeding import Word, best_words, expected_by_chain, word_sums
-from cismo.engine.oligomers.search import Search
+from cismo.engine.motifs.seeding import Word, best_words, count_all_shapes, expected_by_chain
+from cismo.engine.oligomers.search import OligomerSearch
 from cismo.engine.randomness import stream
 from cismo.engine.ranking import Ranking
 from cismo.engine.relatives import without_redundancy
@@ -36,7 +36,7 @@ WordRankings = list[list[Word]]  # a ranking for each group of words
 class SearchSettings(NamedTuple):
     device: Device
     both_strands: bool = True
-    searches: tuple[Search, ...] = ()  # by the paper's score, for further seeds
+    searches: tuple[OligomerSearch, ...] = ()  # by the paper's score, for further seeds
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class Contrast(ABC):
     @cached_property
     def words(self) -> list[WordRankings]:
         """The words in excess, against one expectation or two."""
-        rows = np.arange(len(self.dataset))
-        counts = word_sums(self.settings.device, self.dataset, rows, np.ones(len(rows)), self.settings.both_strands)
+        counts = count_all_shapes(self.settings.device, self.dataset, self.settings.both_strands)
         return [best_words(counts, usual) for usual in self._expected_words(int(self.dataset.sizes.sum()))]
 
     def _expected_words(self, n_bases: int) -> list[Array]:

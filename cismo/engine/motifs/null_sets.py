@@ -15,7 +15,7 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.motifs.contrasts import LARGE_SET, Alone, Contrast, SearchSettings, is_large, of_set
 from cismo.engine.motifs.pool import Pool, is_ample, mean_features
 from cismo.engine.randomness import stream
-from cismo.options.limits import NULL_ROUNDS
+from cismo.options.values import NULL_ROUNDS
 
 SIZE_STEP, LENGTH_STEP = 1.25, 2.0  # factors
 COMPOSITION_STEP = 1.5  # in the units of `features`

@@ -10,7 +10,7 @@ from cismo.engine.composition.features import count_bases, features
 from cismo.engine.device import Device
 from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.motifs.dataset import Dataset, markov_chain
-from cismo.engine.motifs.seeding import word_sums
+from cismo.engine.motifs.seeding import count_all_shapes
 from cismo.engine.relatives import without_simple_repeats
 
 CHAIN_WIDTH = 5  # letters in a word of the Markov chain
@@ -42,9 +42,9 @@ class Pool:
     @classmethod
     def of(cls, device: Device, regions: Regions, counts: Array, both_strands: bool) -> "Pool":
         """`counts` are of the words in the pool, or in all the DNA that it is a part of."""
-        chain, rows = markov_chain(counts, CHAIN_WIDTH), regions.in_pool
+        chain = markov_chain(counts, CHAIN_WIDTH)
         dataset = Dataset.of(without_simple_repeats(regions.sequences), chain, regions.prior)
-        rates = word_sums(device, dataset, rows, np.ones(len(rows)), both_strands) / (dataset.sizes.sum() + 1)
+        rates = count_all_shapes(device, dataset, both_strands) / (dataset.sizes.sum() + 1)
         return cls(regions, chain, dataset, rates.astype(np.float32))
 
     def __len__(self) -> int:

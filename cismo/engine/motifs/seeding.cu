@@ -1,4 +1,4 @@
-// The table of regions x words times a weight for each region: see seeding.py. A block has one region and one shape.
+// Counting words and dyads: see seeding.py. A block has one region and one shape.
 #from cismo.engine.motifs.seeding import CLUMP
 
 struct Shape {
@@ -15,16 +15,15 @@ __device__ int column_at(const unsigned char* words, const unsigned char* reach,
 }
 
 extern "C" __global__ void add_words(const long long* offsets, const unsigned char* words, const unsigned char* reach,
-                                     const long long* rows, const long long* weights, const int* layout,
-                                     const unsigned short* counted, long long* sums) {
+                                     const int* layout, const unsigned short* counted, long long* counts) {
     const int* own = layout + 4 * blockIdx.y;
     Shape shape = {own[0], own[1], own[2], own[3]};
-    long long start = offsets[rows[blockIdx.x]], stop = offsets[rows[blockIdx.x] + 1];
+    long long start = offsets[blockIdx.x], stop = offsets[blockIdx.x + 1];
     for (long long at = start + threadIdx.x; at < stop; at += blockDim.x) {
         int column = column_at(words, reach, counted, shape, at);
         bool is_new = column >= 0;
         for (long long before = at - 1; is_new && before >= start && before >= at - CLUMP; before--)
             is_new = column_at(words, reach, counted, shape, before) != column;
-        if (is_new) atomicAdd((unsigned long long*)sums + column, (unsigned long long)weights[blockIdx.x]);
+        if (is_new) atomicAdd((unsigned long long*)counts + column, 1ull);
     }
 }

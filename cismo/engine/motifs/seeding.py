@@ -1,7 +1,4 @@
-"""Seeds: the words that a set holds more often than expected.
-
-No table of regions x words is stored: reading the words off the bases is as quick, and takes no memory.
-"""
+"""Seeds: the words that a set holds more often than expected."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -103,16 +100,15 @@ def _as_read(both_strands: bool) -> Array:
     return np.concatenate([table.T.ravel() for table in tables])
 
 
-def word_sums(device: Device, dataset: Dataset, rows: Array, weights: Array, both_strands: bool) -> Array:
-    """For each word, the sum over `rows` of its count times their whole-number `weights`; shape (N_WORDS,)."""
+def count_all_shapes(device: Device, dataset: Dataset, both_strands: bool) -> Array:
+    """The count of each word and dyad; shape (N_WORDS,)."""
     offsets, words, reach, _, _ = dataset.arrays
-    inputs = offsets, words, reach, rows.astype(np.int64), weights.astype(np.int64), _LAYOUT, _as_read(both_strands)
-    sums = device.xp.zeros(N_WORDS, np.int64)
+    inputs, counts = (offsets, words, reach, _LAYOUT, _as_read(both_strands)), device.xp.zeros(N_WORDS, np.int64)
     if isinstance(device, Gpu):
-        device.launch("motifs/seeding.cu", "add_words", (len(rows), len(SHAPES)), *map(device.put, inputs), sums)
+        device.launch("motifs/seeding.cu", "add_words", (len(dataset), len(SHAPES)), *map(device.put, inputs), counts)
     else:
-        _add_words(*inputs, np.full(N_WORDS, -2 * CLUMP, np.int32), sums)
-    return device.get(sums)
+        _add_words(*inputs, np.full(N_WORDS, -2 * CLUMP, np.int32), counts)
+    return device.get(counts)
 
 
 def regions_with(dataset: Dataset, shape: Shape, columns: Sequence[int], both_strands: bool) -> list[int]:
@@ -131,28 +127,19 @@ def regions_with(dataset: Dataset, shape: Shape, columns: Sequence[int], both_st
 
 @kernel
 def _add_words(
-    offsets: Array,
-    words: Array,
-    reach: Array,
-    rows: Array,
-    weights: Array,
-    layout: Array,
-    counted: Array,
-    last_seen: Array,
-    sums: Array,
+    offsets: Array, words: Array, reach: Array, layout: Array, counted: Array, last_seen: Array, counts: Array
 ) -> None:
     """Shape by shape, so that its columns stay in the cache."""
     for shape in range(len(layout)):
         left, right, first = layout[shape, 0], layout[shape, 2], np.uint64(layout[shape, 3])
         apart, width = np.uint64(left + layout[shape, 1]), left + layout[shape, 1] + right
         left_bits, right_bits, clock = (1 << 2 * left) - 1, (1 << 2 * right) - 1, 0
-        for number in range(len(rows)):
-            weight = weights[number]
-            for at in range(np.uint64(offsets[rows[number]]), np.uint64(offsets[rows[number] + 1])):
+        for number in range(len(offsets) - 1):
+            for at in range(np.uint64(offsets[number]), np.uint64(offsets[number + 1])):
                 clock += 1
                 if reach[at] >= width:
                     word = words[at] & left_bits | (words[at + apart] & right_bits) << 2 * left
                     column = first + counted[first + np.uint64(word)]
-                    sums[column] += weight * (clock - last_seen[column] > CLUMP)
+                    counts[column] += clock - last_seen[column] > CLUMP
                     last_seen[column] = clock
             clock += CLUMP

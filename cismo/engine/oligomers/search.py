@@ -27,7 +27,7 @@ _SCORE_BITS = 55  # a set's number rides above them
 
 
 @dataclass(frozen=True)
-class Search:
+class OligomerSearch:
     width: int
     mismatches: int
     both_strands: bool = True
@@ -53,7 +53,7 @@ class _Query(NamedTuple):
 
 
 @dataclass
-class _Job:
+class _Request:
     items: Sequence[_Query]
     results: Rankings | None = None
 
@@ -62,12 +62,12 @@ class _Pooling:
     """One thread uses the GPU at a time. It takes along all the jobs of its kind that came while it waited."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, list[_Job]] = {}
+        self._waiting: dict[Hashable, list[_Request]] = {}
         self._queue, self._turn = threading.Lock(), threading.Lock()
 
     def run(self, kind: Hashable, work: Callable[[list[_Query]], Rankings], items: Sequence[_Query]) -> Rankings:
         """`work(items)`, where `work` gives a result per item and is the same for all jobs of a `kind`."""
-        own = _Job(items)
+        own = _Request(items)
         with self._queue:
             self._waiting.setdefault(kind, []).append(own)
         with self._turn:
@@ -85,7 +85,11 @@ _pooling = _Pooling()
 
 
 def best_oligomers(
-    device: Device, sets: Sequence[Sequences], search: Search, neighbourhoods: DeviceArray, method: str | None = None
+    device: Device,
+    sets: Sequence[Sequences],
+    search: OligomerSearch,
+    neighbourhoods: DeviceArray,
+    method: str | None = None,
 ) -> Rankings:
     """The best words of each set, best first. Small sets share launches; on a GPU, with other threads' sets too."""
 
@@ -97,7 +101,9 @@ def best_oligomers(
     return _pooling.run((search, method), work, own) if isinstance(device, Gpu) else work(own)
 
 
-def _search(device: Device, queries: list[_Query], search: Search, method: str | None, slice_bases: int) -> Rankings:
+def _search(
+    device: Device, queries: list[_Query], search: OligomerSearch, method: str | None, slice_bases: int
+) -> Rankings:
     """A batch that does not fit the device's memory is halved, and so are the slices of a single set."""
     sets = [query.sequences for query in queries]
     slices = [sets] if len(sets) > 1 else [[part] for part in sets[0].split(slice_bases)]
@@ -131,7 +137,7 @@ def _batches(queries: Sequence[_Query], most_bases: int) -> Iterator[list[_Query
         yield batch
 
 
-def _finish(packed: PackedSets, search: Search) -> DeviceArray:
+def _finish(packed: PackedSets, search: OligomerSearch) -> DeviceArray:
     """Add glo(m) to the scores, reject words below the quorum, and return the words unfolded."""
     device, quorum = packed.device, Fraction(str(search.quorum))
     needed = np.array([math.floor(quorum * int(n)) + 1 for n in packed.sequences_in_all], np.int32)
@@ -169,7 +175,7 @@ def _finish_on_cpu(
         words[c] = min(unfold(folded, width), unfold(other_strand(folded) if both_strands else folded, width))
 
 
-def _best(packed: PackedSets, words: DeviceArray, search: Search) -> Rankings:
+def _best(packed: PackedSets, words: DeviceArray, search: OligomerSearch) -> Rankings:
     """One sort finds every set's lowest score to keep, so a GPU is waited for once a batch."""
     device, xp, edges = packed.device, packed.device.xp, packed.first_candidate
     if not edges[-1]:

@@ -11,9 +11,8 @@ from cismo.engine.device import Device
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.jit import kernel
 from cismo.engine.matrix import Matrix
-from cismo.engine.scan.scanner import Scanner
-from cismo.engine.scan.similarity import LEVELS, losses
-from cismo.options.syntax import parse_cutoff
+from cismo.engine.scan.scanner import LEVELS, Scanner, losses
+from cismo.options.values import parse_cutoff
 
 KEPT_BY_MIN_FN = 0.9
 MIN_FP_PER_KB = 0.1

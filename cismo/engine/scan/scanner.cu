@@ -1,7 +1,7 @@
 // The twin of _scan_tile in scanner.py. A block takes a stretch of positions and one group; a thread, four of its lanes.
 #from cismo.engine.scan.scanner import BLOCK_POSITIONS, LANES, SLACK, WHOLE, WHOLE_BITS
 #from cismo.engine.scan.scanner import MATRIX_SHIFT, POSITION_SHIFT, REVERSE_SHIFT
-#from cismo.engine.scan.similarity import LEVELS
+#from cismo.engine.scan.scanner import LEVELS
 
 #define QUADS (LANES / 4)
 

@@ -15,7 +15,6 @@ from cismo.engine.device import Cpu, Device, Gpu, blocks
 from cismo.engine.dna import BREAK, Array, N, Sequences
 from cismo.engine.jit import helper, kernel
 from cismo.engine.matrix import Matrix, Sites
-from cismo.engine.scan.similarity import LEVELS, losses
 from cismo.errors import CismoError
 
 WIDEST, MOST_MATRICES = 64, 30_000
@@ -29,6 +28,8 @@ MOST_HITS = 1 << 28
 # From its highest bits down, a hit is matrix, position, reverse and level, so hits sort by matrix and position.
 MATRIX_SHIFT, POSITION_SHIFT, REVERSE_SHIFT = 48, 16, 15
 _LEVEL = (1 << REVERSE_SHIFT) - 1
+CORE = 5
+LEVELS = 8000  # sites hold their similarity rounded down to a whole number of these; thousandths are exact
 
 
 @dataclass(frozen=True)
@@ -233,3 +234,23 @@ def _scan_tile(
                 keys[n_found] = place | (lane & 1) << REVERSE_SHIFT | level
                 n_found += level >= 0
     return n_found
+
+
+def information(matrix: Matrix) -> Array:
+    f = matrix.frequencies
+    return np.maximum((f * np.log(4 * np.where(f > 0, f, 1))).sum(axis=1), 0)
+
+
+def losses(matrix: Matrix, core: bool = False) -> Array:
+    """What each letter at each position takes away from a similarity of 1."""
+    f, weights = matrix.frequencies, information(matrix)
+    if core and matrix.width > CORE:
+        start = int(np.convolve(weights, np.ones(CORE), "valid").round(9).argmax())
+        weights[:start] = weights[start + CORE :] = 0
+    lost = weights[:, None] * (f.max(axis=1, keepdims=True) - f)
+    return lost / (lost.max(axis=1).sum() or 1)
+
+
+def similarity(matrix: Matrix, letters: Array, core: bool = False) -> Array:
+    """Of each row of letters."""
+    return 1 - losses(matrix, core)[np.arange(matrix.width), letters].sum(axis=1)

@@ -10,8 +10,7 @@ from cismo.engine.device import Device
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import PSEUDO_SHARE, Matrix, log_odds
 from cismo.engine.scan.cutoffs import level_at_p
-from cismo.engine.scan.scanner import Hits, Scanner
-from cismo.engine.scan.similarity import LEVELS, information
+from cismo.engine.scan.scanner import LEVELS, Hits, Scanner, information
 
 SITE_P = 1e-3  # the chance that a random window is a site, on one strand
 LEAST_BITS = 0.25  # of a core's first and last columns, as in SpaMo

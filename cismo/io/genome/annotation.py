@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from cismo.errors import CismoError
-from cismo.io.catalog import is_secondary
 from cismo.io.genome.features import STRANDS, Feature, Line, are_whole, is_gff, lines_of, span
 from cismo.io.genome.intervals import read_intervals
+from cismo.io.region_table import is_secondary
 from cismo.io.tables import is_workbook
 
 _TRANSCRIPT = re.compile(r"\w*RNA|\w*transcript|\w_gene_segment")

@@ -20,8 +20,8 @@ from cismo.io.genome.features import Chromosomes, Feature
 from cismo.io.genome.sequence import Genome
 from cismo.io.names import relax
 from cismo.io.region import Region
-from cismo.options.limits import MOST_REGION_BASES
 from cismo.options.stores import UPSTREAM
+from cismo.options.values import MOST_REGION_BASES
 
 log = logging.getLogger(__name__)
 CONTROLS_PER_REGION = 4

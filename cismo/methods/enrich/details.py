@@ -14,7 +14,7 @@ from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.relatives import without_simple_repeats
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
@@ -27,7 +27,7 @@ from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
 from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
-from cismo.options.enrich import EnrichOptions
+from cismo.options.analyses import EnrichOptions
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40

@@ -20,7 +20,7 @@ from cismo.errors import CismoError
 from cismo.methods.controls import Comparison
 from cismo.methods.enrich.scores import ScoredSet, Tables, score_again, score_sets
 from cismo.methods.job import Job
-from cismo.options.enrich import EnrichOptions
+from cismo.options.analyses import EnrichOptions
 
 THE_SET, OTHER_GENES, DISCOVERY, NOTHING = "set", "other genes", "discovery", "nothing"  # what a p-value rests on
 SAME_SET = 0.8  # the share of their regions that two sets must have in common

@@ -13,7 +13,7 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.controls import SHUFFLES, Comparison, recut
-from cismo.methods.enrich.table import BATCH_BASES, RegionTable
+from cismo.methods.enrich.table import BATCH_BASES, AffinityTable
 
 FEWEST_REGIONS, FEWEST_BASES, MOST_REGIONS = 1 << 10, 1 << 21, 1 << 15
 REGIONS_PER_GENE = 16  # at least so many for each region of the set, while the universe has them
@@ -45,13 +45,13 @@ class ReferencePlan:
     rows: Array  # of the set's source
     others: Promoters | None = None  # of another source, or shuffles
 
-    def key(self, table: RegionTable) -> str:
+    def key(self, table: AffinityTable) -> str:
         return identity_of([table.key, digest(self.rows), None if self.others is None else self.others.key])
 
-    def fit(self, table: RegionTable) -> Reference:
+    def fit(self, table: AffinityTable) -> Reference:
         return resident.references.get(self.key(table), partial(self._fit, table))
 
-    def _fit(self, table: RegionTable) -> Reference:
+    def _fit(self, table: AffinityTable) -> Reference:
         table.provide(self.rows)
         columns = table.take(self.rows, FIELDS)
         if self.others is not None:
@@ -86,7 +86,7 @@ def plan_reference(comparison: Comparison, seed: int) -> ReferencePlan:
     if comparison.ranking is not None:
         return plan_whole(promoters, seed)
     if pool is not None and _is_shared(comparison):
-        size = _least_size(pool.source.catalog.length)
+        size = _least_size(pool.source.regions.length)
         while size < REGIONS_PER_GENE * len(promoters):
             size *= SIZE_STEP
         return ReferencePlan(_sample(seed, pool.rows, MOST_REGIONS if 3 * size > 2 * len(pool) else size))

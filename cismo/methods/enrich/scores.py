@@ -21,13 +21,13 @@ from cismo.engine.matrix import Matrix
 from cismo.engine.relatives import count_copies
 from cismo.engine.statistics import normal_scores
 from cismo.errors import CismoError
-from cismo.io.peaks import summits_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import summits_of
 from cismo.io.source import Source
 from cismo.methods.controls import Comparison
 from cismo.methods.enrich.reference import Reference, ReferencePlan, made_comparable, plan_reference, plan_whole
-from cismo.methods.enrich.table import FEWEST_BASES, SECONDS_PER_WINDOW, RegionTable, Scoring, background_letters
-from cismo.options.enrich import TableOptions
+from cismo.methods.enrich.table import FEWEST_BASES, SECONDS_PER_WINDOW, AffinityTable, Scoring, background_letters
+from cismo.options.analyses import TableOptions
 
 log = logging.getLogger(__name__)
 SETS_AT_ONCE, WEIGHTS_AT_ONCE, ROWS_AT_ONCE = 512, 1 << 18, 1 << 12
@@ -41,7 +41,7 @@ class ScoredSet:
     """One set or ranking. `rows` are those of the table that have a weight: the ones with unmasked DNA."""
 
     comparison: Comparison
-    table: RegionTable
+    table: AffinityTable
     reference: Reference
     rows: Array
     weighting: Weighting
@@ -53,26 +53,26 @@ class Tables:
 
     def __init__(self, runner: Runner, options: TableOptions, matrices: Sequence[Matrix]) -> None:
         self._runner, self._options, self._matrices = runner, options, matrices
-        self._tables: dict[object, RegionTable] = {}
+        self._tables: dict[object, AffinityTable] = {}
 
-    def of_source(self, source: Source) -> RegionTable:
+    def of_source(self, source: Source) -> AffinityTable:
         """The one that serves its rankings, and its sets against its other regions."""
         return self._table(source, Mask.parse(self._options.mask, len(source.species)), True, True)
 
-    def of(self, comparison: Comparison) -> RegionTable:
+    def of(self, comparison: Comparison) -> AffinityTable:
         promoters, universe = comparison.promoters, comparison.universe
         source = promoters.source
         if comparison.has_only_shuffles:
-            return RegionTable(self._runner, source, promoters.mask, self._scoring(source, False, False), keep=False)
+            return AffinityTable(self._runner, source, promoters.mask, self._scoring(source, False, False), keep=False)
         other = source if universe is None else universe.source
         if self._options.mask == "auto" and source.species and other.species != source.species:
             log.warning("The control is not aligned as the set is, so conservation is not used.")
         return self._table(source, promoters.mask, other is source, other.species == source.species)
 
-    def _table(self, source: Source, mask: Mask, is_same_source: bool, is_aligned: bool) -> RegionTable:
+    def _table(self, source: Source, mask: Mask, is_same_source: bool, is_aligned: bool) -> AffinityTable:
         key = source.identity, mask, is_same_source, is_aligned
         if key not in self._tables:
-            self._tables[key] = RegionTable(
+            self._tables[key] = AffinityTable(
                 self._runner, source, mask, self._scoring(source, is_same_source, is_aligned)
             )
         return self._tables[key]
@@ -84,13 +84,13 @@ class Tables:
             background_letters(source),
             both_strands=self._options.strand == "both",
             by_conservation=self._options.mask == "auto" and bool(source.species) and is_aligned,
-            by_position=is_same_source and summits_of(source.catalog, np.arange(1), self._options.treat_as) is None,
+            by_position=is_same_source and summits_of(source.regions, np.arange(1), self._options.treat_as) is None,
         )
 
 
 class _Planned(NamedTuple):
     comparison: Comparison
-    table: RegionTable
+    table: AffinityTable
     plan: ReferencePlan
 
 
@@ -119,7 +119,7 @@ def score_sets(tables: Tables, comparisons: Sequence[Comparison], seed: int) -> 
 
 def score_again(scored: ScoredSet, scoring: Scoring) -> Array:
     """Each matrix's z under another scoring of the same set and reference."""
-    table = RegionTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
+    table = AffinityTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
     table.provide(np.union1d(scored.rows, scored.reference.plan.rows))
     reference, (features,) = scored.reference.plan.fit(table), table.take(scored.rows, ["features"])
     weighting = scored.weighting._replace(design=reference.model.basis.design(features))
@@ -140,7 +140,7 @@ def _in_chunks(comparisons: Sequence[Comparison]) -> Iterator[list[Comparison]]:
 
 
 def _score_together(
-    table: RegionTable, reference: Reference, comparisons: Sequence[Comparison]
+    table: AffinityTable, reference: Reference, comparisons: Sequence[Comparison]
 ) -> Iterator[ScoredSet | CismoError]:
     rows = np.unique(np.concatenate([comparison.promoters.rows for comparison in comparisons]))
     is_usable, features, sketches = table.take(rows, ["is_usable", "features", "sketch"])
@@ -189,7 +189,7 @@ def _weights(comparison: Comparison, is_usable: Array) -> Array:
 
 def _departures(
     first: Comparison,
-    table: RegionTable,
+    table: AffinityTable,
     reference: Reference,
     rows: Array,
     places: list[Array],
@@ -214,12 +214,12 @@ def _product(sets: SparseWeights, affinities: Array, device: str) -> Array:
     return weighted_sums(get_device(device), sets, affinities)
 
 
-def affinities_of(table: RegionTable, rows: Array, adjusted: bool) -> Array:
+def affinities_of(table: AffinityTable, rows: Array, adjusted: bool) -> Array:
     """Float32 of shape (rows, matrices): bits, or standard deviations from what composition predicts."""
     table.provide(rows)
     model = None
     if adjusted:
-        everything = Promoters(table.source, table.source.catalog.once_each(np.arange(len(table.source))), table.mask)
+        everything = Promoters(table.source, table.source.regions.once_each(np.arange(len(table.source))), table.mask)
         model = plan_whole(everything, seed=0).fit(table).model
     values = np.empty((len(rows), len(table.scoring.matrices)), np.float32)
     for at in range(0, len(rows), ROWS_AT_ONCE):

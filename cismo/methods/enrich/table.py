@@ -18,8 +18,8 @@ from cismo.engine.matrix import Matrix, background_of
 from cismo.engine.relatives import SKETCH, sketches, without_simple_repeats
 from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
-from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import anchors_of
 from cismo.io.resident import resident
 from cismo.io.source import Source, digest, identity_of
 from cismo.methods.conservation import conservation_sums
@@ -42,7 +42,7 @@ class _WeightedDna(NamedTuple):
         sequences = without_simple_repeats(promoters.load())
         log_weights = np.zeros(len(sequences.codes), np.int16)
         if by_position:
-            starts = anchors_of(promoters.source.catalog, promoters.rows, "promoters").bases
+            starts = anchors_of(promoters.source.regions, promoters.rows, "promoters").bases
             log_weights += position_weights(promoters.lengths, starts)
         if by_conservation:
             log_weights += fixed_bits(np.log2(weight_by_sum()))[conservation_sums(promoters)]
@@ -97,10 +97,10 @@ class Scoring:
 
 
 def background_letters(source: Source) -> Array:
-    return background_of(round((int(source.catalog.n_gc.sum()) + 2) / (int(source.catalog.n_acgt.sum()) + 4), 3))
+    return background_of(round((int(source.regions.n_gc.sum()) + 2) / (int(source.regions.n_acgt.sum()) + 4), 3))
 
 
-class RegionTable:
+class AffinityTable:
     """Of one source. A row is the same whether it comes from the kept table or is computed by itself."""
 
     def __init__(self, runner: Runner, source: Source, mask: Mask, scoring: Scoring, keep: bool = True) -> None:
@@ -115,7 +115,7 @@ class RegionTable:
     def build(self) -> None:
         """The whole table, as far as it is not kept already."""
         missing = [part for part in self._parts_of(np.arange(len(self.source))) if not self._is_kept(part)]
-        self.runner.choose_device(SECONDS_PER_WINDOW * self.source.catalog.length.sum() * len(self.scoring.matrices))
+        self.runner.choose_device(SECONDS_PER_WINDOW * self.source.regions.length.sum() * len(self.scoring.matrices))
         at_once = max(PARTS_AT_ONCE, 4 * self.runner.width)
         for parts in (missing[at : at + at_once] for at in range(0, len(missing), at_once)):
             tables = self.scoring.compute(self.runner, list(map(self._promoters_in, parts)))
@@ -124,9 +124,9 @@ class RegionTable:
 
     def provide(self, rows: Array) -> None:
         """Get ready for `take` of these rows. The whole table is built only if they are a good part of it."""
-        rows, lengths = np.setdiff1d(rows, self._loose_rows), self.source.catalog.length
+        rows, lengths = np.setdiff1d(rows, self._loose_rows), self.source.regions.length
         absent = [part for part in self._parts_of(rows) if not self._is_kept(part)]
-        rows = np.union1d(rows[np.isin(self.source.catalog.part[rows], absent)], self._loose_rows)
+        rows = np.union1d(rows[np.isin(self.source.regions.part[rows], absent)], self._loose_rows)
         if len(rows) == len(self._loose_rows):
             return
         repays = 3 * lengths[rows].sum() > 2 * lengths.sum() or len(rows) > MOST_LOOSE_ROWS
@@ -151,7 +151,7 @@ class RegionTable:
         """Places in `rows`, a table that holds them, and their places in it."""
         is_loose = np.isin(rows, self._loose_rows, kind="table")
         yield np.flatnonzero(is_loose), self._loose, self._loose_rows.searchsorted(rows[is_loose])
-        parts = np.where(is_loose, -1, self.source.catalog.part[rows])
+        parts = np.where(is_loose, -1, self.source.regions.part[rows])
         for part in self._parts_of(rows[~is_loose]):
             (places,) = np.nonzero(parts == part)
             table = resident.affinities.get((self.key, part), partial(self._read, part))
@@ -167,7 +167,7 @@ class RegionTable:
         return self._keep and self._kept.has([self.key, part])
 
     def _parts_of(self, rows: Array) -> list[int]:
-        return np.unique(self.source.catalog.part[rows]).tolist()
+        return np.unique(self.source.regions.part[rows]).tolist()
 
     def _promoters_in(self, part: int) -> Promoters:
         return Promoters(self.source, self.source.rows_in(part), self.mask)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,29 +17,34 @@ from cismo.engine.modules.explain import listed_sites
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.paper.score import PaperScorer
 from cismo.engine.modules.scoring import Scorer
+from cismo.engine.modules.trust import chance_shares
 from cismo.engine.provenance import sparse_sketch, touches
-from cismo.engine.scan.similarity import LEVELS, similarity
+from cismo.engine.scan.scanner import LEVELS, similarity
+from cismo.engine.statistics import SIGNIFICANT
+from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel, Training
 from cismo.io.promoters import Promoters
-from cismo.methods.modules.regions import base_weights, origins_for
+from cismo.methods.modules.regions import base_weights, origins_for, warn_of_other_cuts
 from cismo.methods.scan import BATCH_BASES, Profile
+from cismo.options.modules import USUAL_FDR, PredictOptions
 
 SITE_FIELDS = [(name, np.int64) for name in ("matrix", "module", "term", "promoter", "start", "reverse", "level")]
+SHUFFLES_WANTED, SHUFFLED_BASES, MOST_COPIES = 20_000, 20_000_000, 200
 
 
 @dataclass(frozen=True)
-class Scored:
+class ModelScores:
     saved: SavedModel
     promoters: Promoters
     scores: Array  # from 0 to 1, for each promoter
     sites: Array  # behind the scores, with SITE_FIELDS
 
 
-def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> Scored:
+def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> ModelScores:
     batches = promoters.batches(BATCH_BASES)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
     scores, sites = zip(*runner.compute("Scoring promoters", partial(_apply, _light(saved)), items), strict=True)
-    return Scored(saved, promoters, np.concatenate(scores), np.concatenate(sites))
+    return ModelScores(saved, promoters, np.concatenate(scores), np.concatenate(sites))
 
 
 def score_shuffles(runner: Runner, saved: SavedModel, promoters: Promoters, copies: int) -> Array:
@@ -101,8 +107,8 @@ def describe_training(promoters: Promoters, control: Promoters) -> Training:
         set=_genes_with_copies(promoters),
         control=_genes_with_copies(control) if control.shuffle_seed is None else [],
         sketch=" ".join(f"{value:x}" for value in sketch.tolist()),
-        median_length=int(np.median(promoters.source.catalog.length)),
-        downstream=promoters.source.catalog.downstream,
+        median_length=int(np.median(promoters.source.regions.length)),
+        downstream=promoters.source.regions.downstream,
     )
 
 
@@ -121,15 +127,60 @@ def fitted_as(training: Training | None, promoters: Promoters) -> Array:
 
 
 def _genes_of(promoters: Promoters) -> list[str]:
-    return promoters.source.catalog.gene[promoters.rows].tolist()
+    return promoters.source.regions.gene[promoters.rows].tolist()
 
 
 def _genes_with_copies(promoters: Promoters) -> list[str]:
     """The search counts identical regions once, but the model fits them all."""
-    catalog = promoters.source.catalog
-    return catalog.gene[np.isin(catalog.fingerprint, catalog.fingerprint[promoters.rows])].tolist()
+    regions = promoters.source.regions
+    return regions.gene[np.isin(regions.fingerprint, regions.fingerprint[promoters.rows])].tolist()
 
 
 def _dna_of(promoters: Promoters) -> tuple[Sequences, Array]:
     """Unmasked, with its fingerprints."""
-    return replace(promoters, mask=Mask("none")).load(), promoters.source.catalog.fingerprint[promoters.rows]
+    return replace(promoters, mask=Mask("none")).load(), promoters.source.regions.fingerprint[promoters.rows]
+
+
+@dataclass(frozen=True)
+class RankedTargets:
+    """The arrays have an element for each promoter."""
+
+    scored: ModelScores
+    fitted: Array  # as `fitted_as` says
+    q_values: Array
+    is_called: Array
+    facts: dict[str, Any]  # for run.json
+
+
+def rank_targets(runner: Runner, saved: SavedModel, promoters: Promoters, options: PredictOptions) -> RankedTargets:
+    """The model flatters its own set, which would also make a list of new targets look better than it is. So the
+    rates are those among the other promoters, and there are none without any: its threshold then makes the calls."""
+    warn_of_other_cuts(saved, promoters)
+    fitted = fitted_as(saved.training, promoters)
+    is_new = fitted != "set"
+    if options.fdr is not None and not is_new.any():
+        raise CismoError("--fdr needs other promoters than the set that the model was fitted to; add some, or drop it.")
+    scored = apply_model(runner, saved, promoters)
+    thresholds, which = np.unique(scored.scores, return_inverse=True)
+    rates = np.full(len(thresholds), np.nan)
+    if is_new.any() and saved.p_value is not None and saved.p_value > SIGNIFICANT:
+        # Real promoters outdo their shuffles in many matrices, but a model of nothing has no targets.
+        rates[:] = 1
+    elif is_new.any():
+        new = replace(promoters, rows=promoters.rows[is_new])
+        copies = min(SHUFFLES_WANTED // len(new), SHUFFLED_BASES // max(1, int(new.lengths.sum())), MOST_COPIES)
+        rates = chance_shares(scored.scores[is_new], score_shuffles(runner, saved, new, max(1, copies)), thresholds)
+    q_values = np.minimum.accumulate(rates)[which]
+    fdr = None if options.model_threshold or not is_new.any() else options.fdr or USUAL_FDR
+    is_called = scored.scores >= saved.threshold if fdr is None else q_values <= fdr
+    is_new_call = is_called & is_new
+    facts = {
+        "n_called": int(is_called.sum()),
+        "n_new_called": int(is_new_call.sum()),
+        "n_new_usable": int((is_new & (q_values <= USUAL_FDR)).sum()),
+        "called_at_fdr": fdr,
+        "least_q_value": float(q_values[is_new].min()) if is_new.any() else None,
+        "false_discovery_rate": float(rates[which[is_new_call].min()]) if is_new_call.any() else None,
+        "model_p_value": saved.p_value,
+    }
+    return RankedTargets(scored, fitted, q_values, is_called, facts)

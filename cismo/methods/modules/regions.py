@@ -9,8 +9,8 @@ from cismo.engine.conservation import UNCONSERVED, weight_by_sum
 from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules.model import Model
 from cismo.io.model_file import SavedModel
-from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import anchors_of
 from cismo.io.source import Pieces
 from cismo.methods.conservation import conservation_sums
 
@@ -23,8 +23,8 @@ def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -
     A control from elsewhere is taken to run as far past its starts as the set does. Otherwise a window where only
     the set has DNA would tell them apart.
     """
-    kind, own = anchors_of(promoters.source.catalog, promoters.rows, treat_as)
-    others = anchors_of(control.source.catalog, control.rows, "peaks" if kind == "summit" else "promoters").bases
+    kind, own = anchors_of(promoters.source.regions, promoters.rows, treat_as)
+    others = anchors_of(control.source.regions, control.rows, "peaks" if kind == "summit" else "promoters").bases
     if kind == "start" and control.source is not promoters.source:
         others = others + int(np.median(control.lengths - others) - np.median(promoters.lengths - own))
     return np.concatenate([own, others])
@@ -32,15 +32,15 @@ def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -
 
 def origins_for(model: Model, promoters: Promoters) -> Array:
     treat_as = "peaks" if "summit" in model.anchors else "promoters"
-    return anchors_of(promoters.source.catalog, promoters.rows, treat_as).bases
+    return anchors_of(promoters.source.regions, promoters.rows, treat_as).bases
 
 
 def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
-    catalog = promoters.source.catalog
+    regions = promoters.source.regions
     anchor = max(saved.model.anchors - {"whole", "best_site"}, default=None)
     if anchor is None or saved.training is None:
         return
-    fitted, given = saved.training.median_length, int(np.median(catalog.length))
+    fitted, given = saved.training.median_length, int(np.median(regions.length))
     is_other_length = abs(given - fitted) > 0.05 * fitted
     if anchor in ("end", "centre") and is_other_length:
         log.warning(
@@ -50,11 +50,11 @@ def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
             given,
             anchor,
         )
-    elif anchor in ("start", "summit") and anchor != catalog.anchor_kind:
+    elif anchor in ("start", "summit") and anchor != regions.anchor_kind:
         log.warning(
-            "The model counts positions from a %s, but these regions seem to have a %s.", anchor, catalog.anchor_kind
+            "The model counts positions from a %s, but these regions seem to have a %s.", anchor, regions.anchor_kind
         )
-    elif anchor == "start" and not catalog.downstream and (saved.training.downstream or is_other_length):
+    elif anchor == "start" and not regions.downstream and (saved.training.downstream or is_other_length):
         log.warning(
             "The model counts positions from a gene's start, and these regions are taken to end there. If they run "
             "into their genes, say how far with --downstream."

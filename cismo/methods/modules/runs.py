@@ -20,7 +20,7 @@ from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.objective import SearchSpace
 from cismo.engine.modules.paper.fitness import paper_space
 from cismo.engine.modules.search import EvolvedModel, Run, State, evolve
-from cismo.io.checkpoints import Checkpoints
+from cismo.io.cache import Checkpoints
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of

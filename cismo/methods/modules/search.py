@@ -20,16 +20,17 @@ from cismo.engine.modules.screening import unrelated_matrices
 from cismo.engine.modules.search import EvolvedModel, Run
 from cismo.engine.modules.trust import trend
 from cismo.engine.randomness import stream
+from cismo.engine.ranking import Ranking
 from cismo.engine.scan.cutoffs import Cutoff
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel
-from cismo.io.peaks import anchors_of
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import anchors_of
 from cismo.methods.controls import Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
-from cismo.methods.modules.predict import Scored, apply_model, describe_training
+from cismo.methods.modules.predict import ModelScores, apply_model, describe_training
 from cismo.methods.modules.regions import are_aligned_alike, mean_weights, origins_in_search
 from cismo.methods.modules.runs import IndexRecipe, OddsLibrary, Order, evolve_all
 from cismo.methods.modules.validation import (
@@ -57,7 +58,7 @@ class Family:
 
 @dataclass(frozen=True)
 class ModuleSearch:
-    scored: Scored  # the set, under the best model
+    scored: ModelScores  # the set, under the best model
     control: Promoters
     is_compared: Array  # by promoter of the set, then of the control; not the middle of a ranking
     best: EvolvedModel
@@ -185,7 +186,7 @@ class _Plan:
             )
         best, by_id = outcomes["all"][0], {matrix.id: matrix for matrix in self.matrices}
         with_this_library = ["all"] if exposure.repeated else ["all", *held_out]
-        origin = anchors_of(self.promoters.source.catalog, self.promoters.rows, self.options.treat_as).kind
+        origin = anchors_of(self.promoters.source.regions, self.promoters.rows, self.options.treat_as).kind
         models = [
             Model.from_array(run.model, self.matrices, origin) for name in with_this_library for run in outcomes[name]
         ]
@@ -256,3 +257,21 @@ def _recurring_families(models: list[Model], library: dict[str, Matrix]) -> list
             )
         covered |= members
     return families
+
+
+def split_ranking(ranked: Promoters, ranking: Ranking, options: ModulesOptions) -> Comparison:
+    """The genes with values above `split` against the others.
+
+    Most genes of a table do not change, so the affinity model takes only its upper end. The paper's takes half.
+    """
+    split, values = options.split, ranking.values
+    if split is None and options.paper:
+        split = float(np.median(values))
+        if split == values.max():  # more than half of the genes share the greatest value
+            split = float(values[values < split].max())
+    elif split is None:
+        split = float(values[~ranking.high].max())
+    is_high = values > split
+    high, low = (Promoters(ranked.source, ranked.rows[side], ranked.mask) for side in (is_high, ~is_high))
+    in_order = np.concatenate([values[is_high], values[~is_high]])
+    return Comparison(high, low, given=True, kind=f"genes with values up to {split:g}", ranking=Ranking(in_order))

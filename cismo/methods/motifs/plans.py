@@ -12,6 +12,7 @@ import numpy as np
 
 from cismo.cluster import progress
 from cismo.cluster.runner import Load, Runner
+from cismo.engine.compare import Match
 from cismo.engine.conservation import prior_by_sum
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, N, Sequences
@@ -20,8 +21,7 @@ from cismo.engine.motifs.contrasts import Alone, Contrast, RankingEnd, SearchSet
 from cismo.engine.motifs.discovery import Located, best_score, different_motifs, listed_words
 from cismo.engine.motifs.null_sets import AloneClass, PoolClass, null_sets_needed
 from cismo.engine.motifs.pool import Pool, Regions, is_ample
-from cismo.engine.naming import Match
-from cismo.engine.oligomers.search import Oligomer, Search
+from cismo.engine.oligomers.search import Oligomer, OligomerSearch
 from cismo.engine.randomness import stream
 from cismo.engine.ranking import Ranking
 from cismo.engine.relatives import without_redundancy
@@ -118,7 +118,7 @@ class PoolPlan:
 def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
     """Of the whole source of a set. It depends on the set only if that is very large."""
     source = promoters.source
-    everything = replace(promoters, rows=source.catalog.once_each(np.arange(len(source))))
+    everything = replace(promoters, rows=source.regions.once_each(np.arange(len(source))))
     part = _part_of(everything, SHARED_BASES, promoters)
     counts = None if len(part) == len(everything) else word_counts(runner, source, [promoters.mask])[0]
     return PoolPlan((part,), conserved, both_strands, counts)
@@ -149,7 +149,7 @@ class Plan(ABC):
     promoters: Promoters
     conserved: bool  # conservation is a prior on where sites lie
     both_strands: bool
-    searches: tuple[Search, ...]
+    searches: tuple[OligomerSearch, ...]
 
     @abstractmethod
     def search(self, count: int, device: str) -> Found:

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from cismo.cluster.runner import Load
+from cismo.engine.compare import Names, best_matches
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper
 from cismo.engine.motifs.discovery import WORDS_LISTED
 from cismo.engine.motifs.null_sets import ROUNDS, SMALLEST, AloneClass, PoolClass, tail_probability
 from cismo.engine.motifs.seeding import RANKED
-from cismo.engine.naming import Names, best_matches
 from cismo.engine.oligomers.background import longest_filled
-from cismo.engine.oligomers.search import Search
+from cismo.engine.oligomers.search import OligomerSearch
 from cismo.engine.provenance import Discovery, Origin, SearchOptions
 from cismo.engine.statistics import SIGNIFICANT
 from cismo.engine.words import LONGEST_COUNTED
@@ -42,7 +42,7 @@ from cismo.methods.motifs.plans import (
     own_pool,
     shared_pool,
 )
-from cismo.options.motifs import MotifsOptions
+from cismo.options.analyses import MotifsOptions
 
 log = logging.getLogger(__name__)
 LONGEST_REGION, MOST_BASES, MOST_BASES_FOR_PAPER = 200_000, 30_000_000, 500_000_000
@@ -116,15 +116,15 @@ def check_size(comparison: Comparison, paper: bool) -> None:
         )
 
 
-def _searches(options: SearchOptions) -> list[Search]:
+def _searches(options: SearchOptions) -> list[OligomerSearch]:
     n_kept = WORDS_LISTED if options.paper else RANKED
     return [
-        Search(width, mismatches, options.strand == "both", options.quorum, n_kept)
+        OligomerSearch(width, mismatches, options.strand == "both", options.quorum, n_kept)
         for width, mismatches in zip(options.widths, options.mismatches, strict=True)
     ]
 
 
-def _search_as_paper(job: Job, comparison: Comparison, searches: list[Search]) -> MotifSearch:
+def _search_as_paper(job: Job, comparison: Comparison, searches: list[OligomerSearch]) -> MotifSearch:
     promoters, control = comparison.promoters, None if comparison.universe is None else comparison.universe.source
     sequences = promoters.load_searchable()
     warn_of_thin_background(promoters, control, searches)
@@ -177,7 +177,7 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         return RankingPlan(*common, pool=pool, ranking=comparison.ranking)
     if universe is None:
         job.runner.choose_device(WORD_SECONDS * promoters.lengths.sum())
-        return AlonePlan(*common, kind=AloneClass.of(source.catalog.n_acgt[promoters.rows], conserved))
+        return AlonePlan(*common, kind=AloneClass.of(source.regions.n_acgt[promoters.rows], conserved))
     if universe.source is source and not comparison.given:
         pool = shared_pool(job.runner, promoters, conserved, both_strands)
         in_pool = np.flatnonzero(~np.isin(pool.parts[0].rows, universe.rows))
@@ -194,7 +194,7 @@ def _class_of(pool: PoolPlan, promoters: Promoters, device: str) -> PoolClass:
 
 
 def follow_paper(
-    job: Job, promoters: Promoters, control: Source | None, searches: list[Search]
+    job: Job, promoters: Promoters, control: Source | None, searches: list[OligomerSearch]
 ) -> tuple[list[Motif], Rankings]:
     """The background is all of `control`, or else all of the promoters' source."""
     universe, both_strands = promoters.source if control is None else control, searches[0].both_strands
@@ -213,8 +213,8 @@ def follow_paper(
     return found, rankings
 
 
-def warn_of_thin_background(promoters: Promoters, control: Source | None, searches: list[Search]) -> None:
-    n_bases = int((promoters.source if control is None else control).catalog.n_acgt.sum())
+def warn_of_thin_background(promoters: Promoters, control: Source | None, searches: list[OligomerSearch]) -> None:
+    n_bases = int((promoters.source if control is None else control).regions.n_acgt.sum())
     if _is_own_background(promoters, control):
         log.warning("The set is its own background; all promoters, as --control or in INPUT, make a better one.")
     elif 2 * n_bases < 4**LONGEST_COUNTED:

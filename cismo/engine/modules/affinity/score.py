@@ -18,7 +18,7 @@ from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.hashing import distinct
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.scoring import CENTRE_MASK, LANES, LEVEL_SHIFT, ModuleScores, Scorer, faces
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.engine.scan.sites import LogOdds
 from cismo.engine.simd import lane_bits, load, splat, store, where, within
 

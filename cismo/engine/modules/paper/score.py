@@ -17,7 +17,7 @@ from cismo.engine.modules.encoding import PER_UNIT
 from cismo.engine.modules.hashing import distinct
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.scoring import CENTRE_MASK, LANES, LEVEL_SHIFT, ModuleScores, Scorer, faces
-from cismo.engine.scan.similarity import LEVELS
+from cismo.engine.scan.scanner import LEVELS
 from cismo.engine.simd import lane_bits, load, splat, store, where, within
 
 MOST_EVENTS = 1024  # beyond this the sweep is faster

@@ -1,4 +1,4 @@
-"""The values that have a syntax of their own: masks, cut-offs and ranges."""
+"""The values that options may take: the sizes that the store and the kernels are built for, and their syntax."""
 
 import re
 from pathlib import Path
@@ -6,8 +6,19 @@ from typing import NamedTuple, TypeGuard
 
 from cismo.errors import CismoError
 from cismo.options.kinds import Range
-from cismo.options.limits import LONGEST_GAP
 
+MOST_REGION_BASES = 1 << 21
+MOST_SPECIES = 1000
+LONGEST_GAP = 255  # that a store counts before a base; no window of a mask is longer
+PART_BASES = 1 << 19  # a store's part closes at this size
+
+PAPER_MISMATCHES = {6: 1, 8: 2, 10: 3, 12: 4}  # by the width of the word; other widths have no kernels
+NULL_ROUNDS = (12, 24, 48, 96)  # the null sets searched so far, after each round
+
+MOST_TERMS = 16  # of a module
+MOST_COUNT = 8  # of the matches that a term counts
+MOST_MODULES = 8
+LONGEST_WINDOW = 16_000
 _MASK = re.compile(r"(strict|window):(\d+|\d+(?:\.\d+)?%)(?::(\d+):(\d+))?")
 
 

@@ -1,12 +1,20 @@
-"""Upstream regions of a human-like genome, evolved along the tree of Mao & Zheng's eight species."""
+"""Simulated data with a known truth.
 
+One kind is upstream regions of a human-like genome, evolved along the tree of Mao & Zheng's eight species. The others
+are the three of Kel et al. (2006): random sequences with the sites of a module planted in some.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cismo.engine.dna import Array, decode, encode, reverse_complement, to_ascii
 from cismo.engine.masking import GAP, UNALIGNED
+from cismo.engine.matrix import Matrix
 from cismo.engine.randomness import stream
+from cismo.engine.scan.scanner import similarity
+from cismo.options.tools import SIMULATED_WINDOW as WINDOW
 
 # The tree, rooted at the reference: node, parent, neutral substitutions per site, and the share of the parent's
 # aligned neutral sequence that still aligns. The model is reversible, so the root may lie anywhere.
@@ -28,6 +36,8 @@ FACTORS = {"Myf": "AACAGCTGTC", "Mef2": "CTAAAAATAG", "SRF": "CCATATAAGG"}
 SITE_VARIATION = 0.13  # the chance that a planted base differs from the consensus
 CONSERVED_RATE, SITE_RATE = 0.25, 0.04  # of the neutral rate
 INDELS_PER_SUBSTITUTION = 0.06
+GAPS = (5, 25)
+HIGH = 0.9
 
 
 @dataclass(frozen=True)
@@ -156,3 +166,35 @@ def _lay_out(
         row[columns] = np.where(deleted, np.uint8(GAP), to_ascii(bases))
         rows[name] = np.where(aligned[base_of], row, np.uint8(UNALIGNED))
     return rows
+
+
+def plant_singles(
+    rng: np.random.Generator, bases: Array, matrices: Sequence[Matrix], chance: float
+) -> list[PlantedSite]:
+    """Each matrix gets a site with the given chance, independently, all within one window."""
+    chosen = [matrices[i] for i in rng.permutation(len(matrices)) if rng.random() < chance]
+    start = int(rng.integers(0, len(bases) - WINDOW + 1))
+    spare = np.sort(rng.integers(0, WINDOW - sum(matrix.width for matrix in chosen) + 1, len(chosen)))
+    starts = start + spare + np.cumsum([0, *(matrix.width for matrix in chosen)])[:-1]
+    return [_plant_site(rng, bases, matrix, int(at)) for matrix, at in zip(chosen, starts, strict=True)]
+
+
+def plant_pair(rng: np.random.Generator, bases: Array, matrices: Sequence[Matrix], chance: float) -> list[PlantedSite]:
+    """With the given chance, both sites, in any order and orientation, with 5 to 25 bases between them.
+
+    As in the paper, a pair's sites pass a high cut-off.
+    """
+    if rng.random() >= chance:
+        return []
+    first, second = (matrices[i] for i in rng.permutation(2))
+    step = first.width + int(rng.integers(GAPS[0], GAPS[1] + 1))
+    start = int(rng.integers(0, len(bases) - step - second.width + 1))
+    return [_plant_site(rng, bases, first, start, HIGH), _plant_site(rng, bases, second, start + step, HIGH)]
+
+
+def _plant_site(rng: np.random.Generator, bases: Array, matrix: Matrix, start: int, cutoff: float = 0.0) -> PlantedSite:
+    drawn = (rng.random((100, matrix.width, 1)) > matrix.frequencies.cumsum(axis=1)[:, :3]).sum(axis=2)
+    letters = drawn[np.argmax(similarity(matrix, drawn) >= cutoff)].astype(np.uint8)
+    reverse = bool(rng.random() < 0.5)
+    bases[start : start + matrix.width] = 3 - letters[::-1] if reverse else letters
+    return PlantedSite(matrix.id, start, reverse, decode(letters))

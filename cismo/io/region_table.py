@@ -1,4 +1,4 @@
-"""The table of a store's regions."""
+"""The table of a store's regions, and what their positions count from."""
 
 import logging
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 TEXT = np.dtypes.StringDType()
 OPTIONAL = {"score": np.nan, "circumference": 0}  # a store leaves out a column of only this value
 _SECONDARY = re.compile(r"_(alt|fix|random|hap\d*)$|^chrUn|PATCH|^(CHR_)?HSCHR|^N[TW]_")
+_KINDS: dict[str, AnchorKind] = {"peaks": "summit", "promoters": "start"}
 
 
 def is_secondary(chromosome: str) -> bool:
@@ -26,7 +27,7 @@ def is_secondary(chromosome: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Catalog:
+class RegionTable:
     """Columns with a row per region, then a second table that maps other names to rows."""
 
     name: Annotated[Array, TEXT]
@@ -148,7 +149,9 @@ class Catalog:
         return {name: getattr(self, name) for name in _DTYPES}
 
 
-_DTYPES = {column.name: get_args(column.type)[1] for column in fields(Catalog) if hasattr(column.type, "__metadata__")}
+_DTYPES = {
+    column.name: get_args(column.type)[1] for column in fields(RegionTable) if hasattr(column.type, "__metadata__")
+}
 
 
 def usual_anchors(kind: AnchorKind, lengths: Array) -> Array:
@@ -177,3 +180,24 @@ def _labels_are_genes(regions: list[dict[str, Any]]) -> bool:
         len(set(labels)),
     )
     return True
+
+
+class Anchors(NamedTuple):
+    """What positions count from."""
+
+    kind: AnchorKind
+    bases: Array  # for each region, the base at position 0, counted from its first; it may lie outside the region
+
+
+def anchors_of(regions: RegionTable, rows: Array, treat_as: str = "auto") -> Anchors:
+    """Regions that were cut around a point keep it, whatever `treat_as` calls them."""
+    kind = _KINDS.get(treat_as, regions.anchor_kind)
+    if kind == regions.anchor_kind or regions.downstream:
+        return Anchors(kind, regions.anchor[rows])
+    return Anchors(kind, usual_anchors(kind, regions.length[rows]))
+
+
+def summits_of(regions: RegionTable, rows: Array, treat_as: str = "auto") -> Array | None:
+    """The base of each peak that is nearest to its anchor. None for promoters."""
+    kind, bases = anchors_of(regions, rows, treat_as)
+    return np.clip(bases, 0, regions.length[rows] - 1) if kind == "summit" else None
