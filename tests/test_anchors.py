@@ -18,6 +18,7 @@ from cismo.methods.job import start
 from cismo.options.stores import LoadOptions
 from cismo.questions.inputs import open_control
 from tests.support.data import dna, fasta, read_fasta, upstream_maf
+from tests.support.paths import FIXTURES
 
 CHROMOSOME = dna(random.Random(0), 400)
 # In the middle on either strand, near each end on either strand, and two that lie 10 bases from each other.
@@ -130,7 +131,7 @@ class TestStores:
         ("version", "expected"), [(1, ("start", [8])), (2, ("summit", [2])), (3, ("start", [3, 6]))]
     )
     def test_every_format_keeps_its_meaning(self, tmp_path, version, expected):
-        with zipfile.ZipFile(Path(__file__).parent / f"fixtures/store-{version}.zip") as archive:
+        with zipfile.ZipFile(FIXTURES / f"store-{version}.zip") as archive:
             archive.extractall(tmp_path)
         assert cismo.info(tmp_path / "s", verify=True)["regions"] == len(expected[1])
         assert anchors(cismo.load(tmp_path / "s")) == expected

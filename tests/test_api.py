@@ -24,6 +24,7 @@ from cismo.options.analyses import ScanOptions
 from cismo.options.declare import Option
 from cismo.questions import inputs
 from tests.support.data import dna, fasta
+from tests.support.paths import ROOT
 
 FUNCTIONS = [name for name in cismo.__all__ if inspect.isfunction(getattr(cismo, name))]
 LIBRARY = "jaspar:diatoms"
@@ -40,7 +41,7 @@ def test_each_parameter_is_documented_and_the_example_runs(cli, name):
 
 
 def test_the_reference_is_current():
-    script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "make_reference.py"))
+    script = runpy.run_path(str(ROOT / "scripts" / "make_reference.py"))
     assert script["PAGE"].read_text() == script["reference"](), "run scripts/make_reference.py"
 
 

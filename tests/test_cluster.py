@@ -24,9 +24,9 @@ from cismo.cluster import remote, servers, worker
 from cismo.cluster.connect import Queue, connect, job_options, read_queue
 from cismo.cluster.gpus import Survey
 from cismo.cluster.runner import Load
+from tests.support.paths import ROOT
 from tests.support.processes import CISMO, has_checkpoint, results_in, start, wait_until
 
-ROOT = Path(__file__).parents[1]
 SWEEP = """
 input = "data/promoters.fa"
 genes = "data/genes.txt"

@@ -25,7 +25,16 @@ from cismo.engine.statistics import q_values
 from cismo.engine.words import count_words, counts_at, spelling
 from cismo.methods.motifs import plans
 from tests.naive.oligomers import number, reverse_complement, windows
-from tests.support.data import awkward_sequences, dna, fasta, matrix_for, planted, random_matrix, upstream_maf
+from tests.support.data import (
+    awkward_sequences,
+    dna,
+    fasta,
+    matrix_for,
+    planted,
+    random_matrix,
+    resembles,
+    upstream_maf,
+)
 
 QUICK = {"library": "jaspar:fungi", "n_motifs": 2}
 CHAIN = markov_chain(count_words(Sequences.of([dna(random.Random(0), 5000, "AACGTT")])), 3)
@@ -155,10 +164,6 @@ def test_p_values_are_uniform_even_from_few_null_sets():
     assert 0.025 < (p <= 0.05).mean() < 0.06
     assert (p <= 0.005).mean() < 0.009
     assert q_values(p[:50]) == pytest.approx(stats.false_discovery_control(p[:50]))
-
-
-def resembles(motif, pattern):
-    return align([motif], [matrix_for("", pattern)]).similarity[0, 0] > 0.85
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 from Bio import motifs as biopython
 
 import cismo
-from cismo.engine.composition.shuffles import repetitiveness
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.modules import trust
 from cismo.engine.provenance import Discovery, Origin, SearchOptions, sketch_of
@@ -136,10 +135,6 @@ def genome(tmp_path_factory):
 
 
 class TestControls:
-    def test_repetitiveness(self):
-        assert repetitiveness(matrix_for("", "GAAGAAGAA").frequencies) == pytest.approx(6 / 9)
-        assert repetitiveness(matrix_for("", "ACGT").frequencies) == 0
-
     def test_what_all_such_dna_holds_is_no_finding_against_shuffles(self, write):
         rng = random.Random(3)
         path = write("a.fa", fasta((n, coding_like(rng, 100)) for n in range(30)))

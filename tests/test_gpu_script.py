@@ -10,9 +10,10 @@ import psutil
 import pytest
 
 from benchmarks.gpu_check.__main__ import run_step
+from tests.support.paths import ROOT
 from tests.support.processes import differences, wait_until
 
-SCRIPT = Path(__file__).parents[1] / "benchmarks/gpu.sh"
+SCRIPT = ROOT / "benchmarks/gpu.sh"
 # It takes the place of NVIDIA's, which needs a real GPU: it drops its own four arguments and runs the rest.
 SANITIZER = '#!/bin/sh\nshift 4\nexec "$@"\n'
 

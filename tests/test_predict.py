@@ -11,8 +11,9 @@ from cismo.io.model_file import read_model
 from tests.naive import affinity_model as naive
 from tests.support.data import dna, fasta, read_tsv
 from tests.support.modules import LIBRARY, WORDS, promoters_with_a_pair
+from tests.support.paths import FIXTURES
 
-FORMAT_2 = Path(__file__).parent / "fixtures/model-2.json"
+FORMAT_2 = FIXTURES / "model-2.json"
 FORMAT_3 = FORMAT_2.with_name("model-3.json")
 
 
@@ -106,7 +107,7 @@ def test_chance_shares_by_hand():
 
 
 def test_model_format_1_opens_whole(cli, write):
-    fixture = Path(__file__).parent / "fixtures/model-1.json"
+    fixture = FIXTURES / "model-1.json"
     texts = {
         "pair": "GGTGACTCAGCCCCCTATAAATAGCC",
         "vetoed": "GGTGACTCAGCCCCCTATAAATAGCCGGGCGGGG",

@@ -9,8 +9,7 @@ import pytest
 
 import cismo
 from cismo.engine.dna import reverse_complement
-from tests.support.data import dna, fasta, planted
-from tests.test_discovery import resembles
+from tests.support.data import dna, fasta, planted, resembles
 
 UP, DOWN = "ATGACTCAT", "CCACGTGGC"
 QUICK = {"library": "jaspar:fungi", "n_motifs": 3, "null_sets": 12}

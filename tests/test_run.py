@@ -14,9 +14,10 @@ from cismo.cluster.runner import Runner
 from cismo.methods.modules import runs as module_runs
 from cismo.options.modules import ModulesOptions
 from tests.support.data import read_tsv
+from tests.support.paths import ROOT
 from tests.support.processes import has_checkpoint, results_in
 
-CONFIGS = Path(__file__).parents[1] / "configs"
+CONFIGS = ROOT / "configs"
 SWEEP = """
 genes = "sets.gmt"
 output = "out"

@@ -15,6 +15,7 @@ import cismo
 from cismo.io import maf
 from cismo.io.cache import Cache
 from tests.support.data import random_alignment, read_fasta, upstream_maf
+from tests.support.paths import FIXTURES
 
 BLOCKS = {f"NM_{n}.1": random_alignment(random.Random(n), 120, ["mm3", "rn3"]) for n in range(8)}
 MAF = upstream_maf(BLOCKS)
@@ -134,7 +135,7 @@ def test_a_newer_format_is_refused(cli, write):
 
 
 def test_format_1_opens_whole(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parent / "fixtures/store-1.zip") as archive:
+    with zipfile.ZipFile(FIXTURES / "store-1.zip") as archive:
         archive.extractall(tmp_path)
     assert cismo.info(tmp_path / "s", verify=True)["species"] == ["mm10"]
     assert cismo.load(tmp_path / "s").regions.position.tolist() == [82]
@@ -169,7 +170,7 @@ class TestCache:
 
 
 def test_format_2_opens_whole(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parent / "fixtures/store-2.zip") as archive:
+    with zipfile.ZipFile(FIXTURES / "store-2.zip") as archive:
         archive.extractall(tmp_path)
     assert cismo.info(tmp_path / "s", verify=True)["control_windows"] == 1
     assert cismo.export(tmp_path / "s", tmp_path / "a.fa").read_text() == ">peak\nACGTTGCA\n"

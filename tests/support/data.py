@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 
+from cismo.engine.compare import align
 from cismo.engine.dna import reverse_complement
 from cismo.engine.matrix import Matrix
 
@@ -82,6 +83,10 @@ def matrix_for(name, consensus, strength=17):
     return Matrix(
         name, "", np.array([[strength if base == letter else 1.0 for base in "ACGT"] for letter in consensus])
     )
+
+
+def resembles(motif, pattern):
+    return align([motif], [matrix_for("", pattern)]).similarity[0, 0] > 0.85
 
 
 def random_matrix(rng, name, width):
