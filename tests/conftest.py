@@ -1,4 +1,5 @@
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from click.testing import CliRunner
 
 import cismo
 from cismo.cli import main
+from tests.support.ap1 import AP1, genes
+from tests.support.data import dna, fasta
 
 pytest_plugins = ["tests.support.kernel_coverage", "tests.support.gpu_fixtures"]
 
@@ -59,3 +62,19 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="module")
+def ap1_promoters(tmp_path_factory):
+    """The first 60 of 700 have an AP-1 site."""
+    rng, path = random.Random(0), tmp_path_factory.mktemp("promoters") / "all.fa"
+    texts = (dna(rng, 150) + (AP1 if n < 60 else dna(rng, 10)) + dna(rng, 140) for n in range(700))
+    path.write_text(fasta(zip(genes(0, 700), texts, strict=True)))
+    return path
+
+
+@pytest.fixture(scope="module")
+def yeast(real_data, tmp_path_factory):
+    folder = real_data / "yeast"
+    output = tmp_path_factory.mktemp("yeast") / "s"
+    return cismo.build(output, maf=folder / "upstream1000.maf.gz", names=folder / "gene_names.tsv", repeats="none")

@@ -41,7 +41,7 @@ def card(given, folder):
 
 def _test_kernels(given, *pytest):
     """Skipping for want of a GPU would be a failure here."""
-    chosen = ["tests/test_scan.py"] if given.toy else ["-n", "auto"]  # most of the time is compiling
+    chosen = ["tests/engine/test_scan.py"] if given.toy else ["-n", "auto"]  # most of the time is compiling
     command = [*pytest, "-q", "-m", "kernel", "-p", "no:cacheprovider", *chosen]
     return subprocess.run(command, cwd=ROOT, env=os.environ | {"CISMO_TEST_GPU": "required"}).returncode
 

@@ -1,0 +1,39 @@
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from cismo.engine.composition.features import count_bases, features
+from cismo.engine.dna import Sequences
+from cismo.engine.motifs.null_sets import PoolClass, null_sets_needed, tail_probability
+from cismo.engine.statistics import q_values
+
+
+def test_sets_of_like_size_and_composition_are_one_class():
+    pool = Mock(__len__=lambda _: 5000)
+    pool.dataset.features = features(count_bases(Sequences.of(["AAGGCCTTCATG" * 40])))
+
+    def kind(size, unit="AAGGCCTTCATG", n_masked=0):
+        return PoolClass.of(Sequences.of([unit * 40 + "N" * n_masked] * size), pool)
+
+    assert kind(100) == kind(124) == kind(100, n_masked=300) == (100, (0, 0, 0))
+    assert kind(99).size == 80
+    assert kind(100, "AAGGCCTTCAGG").steps == (0, 3, 0)
+    assert kind(1500) == kind(3000)  # null sets need not be so large
+    assert kind(4950).size == 4950  # what is left for a control matters
+
+
+def test_more_null_sets_are_needed_only_while_a_p_value_is_in_doubt():
+    null = np.random.default_rng(1).gumbel(size=96)
+    assert null_sets_needed([3.0], null[:0]) == 12
+    assert null_sets_needed([-2.0, 40.0], null) == 12
+    assert [null_sets_needed([-2.0, 3.0], null[:count]) for count in (12, 24, 48, 96)] == [24, 48, 96, 96]
+
+
+def test_p_values_are_uniform_even_from_few_null_sets():
+    scores = np.random.default_rng(0).gumbel(5, 2, (3000, 13))
+    p = np.array([tail_probability(row[0], row[1:]) for row in scores])
+    assert 0.025 < (p <= 0.05).mean() < 0.06
+    assert (p <= 0.005).mean() < 0.009
+    assert q_values(p[:50]) == pytest.approx(stats.false_discovery_control(p[:50]))
