@@ -35,7 +35,7 @@ def test_a_refused_file_is_named_for_what_it_is(write, read, content, advice):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(gzip.compress(b">chr1\n" + b"ACGT" * 99)[:-9], "truncated"), ("<html>", "web page"), ("", "empty")],
+    [(gzip.compress(b">chr1\n" + b"ACGT" * 99, mtime=0)[:-9], "truncated"), ("<html>", "web page"), ("", "empty")],
 )
 def test_broken_downloads(cli, write, content, cause):
     bad, genes = write("bad.gz", content), write("g.bed", GENES)
