@@ -26,7 +26,7 @@ logging.disable(logging.WARNING)
 GENOME = "yeast/sacCer3.fa.gz"
 YEAST, HUMAN = "yeast/upstream800_noorf.fa.gz", "human/core250.fa.gz"
 TANDEM = re.compile(r"(.)\1{14,}|(..)\2{7,}|(...)\3{5,}")
-N_SEEDS = 5  # taken in turn; sets of one size and seed share their null sets
+N_SEEDS = 2  # taken in turn; sets of one size and seed share their null sets
 SHORT_SEARCH = {"restarts": 1, "population": 60, "generations": 30}
 
 

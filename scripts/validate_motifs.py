@@ -1,9 +1,7 @@
-"""Statistical validation of `cismo motifs`.
+"""Statistical validation of `cismo motifs`. `suites.py` measures its accuracy.
 
 python scripts/validate_motifs.py TASK SUITES DATA [--sets 200] [--threads N]
 
-suites        accuracy, by the scorer that comes with the suites
-aligned       the yeast suites with and without conservation
 tompa         site positions, with the yeast promoters as control for the yeast cases and without
 calibration   random gene sets and shuffled rankings
 seeds         whether the seed changes the answer
@@ -43,10 +41,6 @@ class Validation:
         store = store or (self.yeast if name.startswith("yeast") else self.human)
         if (suite / "sets.gmt").exists():
             cismo.batch("motifs", store, suite / "sets.gmt", results, report=False, **options)
-        elif (suite / "values.tsv.gz").exists():
-            command = "motifs", store.path, "--expression", suite / "values.tsv.gz", "--each-column", "--no-report"
-            flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None]
-            subprocess.run([sys.executable, "-m", "cismo", *command, *flags, "-q", "-o", results], check=True)
         else:
             for path in sorted(suite.glob("*.fa.gz")):
                 case = path.name.split(".")[0]
@@ -59,19 +53,8 @@ class Validation:
         print(name, flush=True)
         subprocess.run([sys.executable, self.given.suites / "score.py", self.given.suites / name, results], check=True)
 
-    def suites(self):
-        for name in (*YEAST_SUITES, "human-promoters", "chipseq", "peaks", "human-targets", "yeast-ranked"):
-            self.score(name, null_sets=0, n_motifs=3)
-
     def aligned_store(self):
         return cismo.build(self.work / "aligned", maf=self.given.data / "yeast/upstream1000.maf.gz", repeats="none")
-
-    def aligned(self):
-        store = self.aligned_store()
-        for mask in ("none", "auto"):
-            print(f"--mask {mask}")
-            for name in YEAST_SUITES:
-                self.score(name, store=store, mask=mask, null_sets=0, n_motifs=3)
 
     def tompa(self):
         for control in (self.yeast, None):
@@ -147,7 +130,7 @@ def tally(label, p_values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=["suites", "aligned", "tompa", "calibration", "seeds", "speed"])
+    parser.add_argument("task", choices=["tompa", "calibration", "seeds", "speed"])
     parser.add_argument("suites", type=Path)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", type=int, default=200)

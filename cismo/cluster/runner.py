@@ -23,6 +23,7 @@ Value = TypeVar("Value")
 Tasks = Sequence[Callable[[str], Any]]  # each takes the name of a device
 Gather = Callable[[list[Any]], list[Any]]
 FAN_IN = 4
+TASKS_PER_WORKER = 4  # of uneven work, so that all workers finish at about the same time
 GPU_START_SECONDS = 2  # an H100 starts in about 1 s, and halves what 16 cores would take
 
 

@@ -1,14 +1,17 @@
 """Conservation as a degree rather than a threshold: what `--mask auto` uses."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
-from cismo.engine.dna import Array
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.masking import is_base
+from cismo.engine.words import SHAPES
 
 MAX_IDENTITY = 255  # of a base that every species has
 WINDOW = 7
+GAUGE_SHARE = 0.05  # the bar for a conserved base lets this share of the shortest words pass
 STEEPNESS, UNCONSERVED = 5, 0.1  # of the weight of a site
 # A site of a new motif is taken to lie anywhere, in the better conserved half, and so on, with these chances.
 CONSERVED_SHARES = ((1.0, 0.12), (0.5, 0.23), (0.25, 0.3), (0.12, 0.2), (0.05, 0.15))
@@ -59,3 +62,17 @@ def prior_by_sum(usual_sums: Array) -> Array:
     above = 1 - shares.cumsum()
     priors = [chance / top * np.clip((top - above) / shares, 0, 1) for top, chance in CONSERVED_SHARES]
     return np.sum(priors, axis=0).astype(np.float32)
+
+
+def tally_least_identities(sequences: Sequences, identity: Array) -> Array:
+    """For each identity above 0, the unmasked words of the shortest shape whose least conserved base has it."""
+    width = SHAPES[0].width
+    apart = np.insert(identity * (sequences.codes & N == 0), sequences.offsets, 0)  # no word spans two regions
+    least = reduce(np.minimum, (np.roll(apart, shift) for shift in range(width)))
+    return np.bincount(least[least > 0], minlength=MAX_IDENTITY + 1)
+
+
+def conservation_bar(tally: Array) -> int:
+    """The identity that makes a base conserved: the highest that GAUGE_SHARE of the aligned words reach throughout."""
+    reaching = tally[::-1].cumsum()[::-1]
+    return int(np.flatnonzero(reaching >= GAUGE_SHARE * reaching[1])[-1])

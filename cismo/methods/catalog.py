@@ -9,17 +9,10 @@ import numpy as np
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.engine.compare import Match, Names, best_matches, gives_name
-from cismo.engine.conservation import MAX_IDENTITY
+from cismo.engine.conservation import MAX_IDENTITY, conservation_bar, tally_least_identities
 from cismo.engine.dna import Array, Sequences, offsets_of
 from cismo.engine.footprints.conserved_motifs import Footprint, find_footprints
-from cismo.engine.footprints.conserved_words import (
-    CONSERVED,
-    UNCOUNTED,
-    conservation_bar,
-    count_shapes,
-    mark_copies,
-    tally_least_identities,
-)
+from cismo.engine.footprints.conserved_words import CONSERVED, UNCOUNTED, count_shapes, mark_copies
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.relatives import without_simple_repeats

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.randomness import stream
 from cismo.engine.scan.cutoffs import Cutoff
-from cismo.engine.scan.scanner import LEVELS, POSITION_SHIFT, Hits, Scanner, check_count
+from cismo.engine.scan.scanner import LEVELS, POSITION_SHIFT, SECONDS_PER_WINDOW, Hits, Scanner, check_count
 from cismo.errors import examples
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
@@ -83,23 +83,18 @@ def _warn_of_hopeless(matrices: Sequence[Matrix], levels: Array, cutoff: object)
 
 
 def _background(promoters: Promoters, control: Source | None, seed: int) -> Sequences:
+    rng = stream(seed, "sample")
     if control is not None:
-        return _sample(Promoters(control, np.arange(len(control)), Mask("repeats")), seed).load()
-    sample = _sample(promoters, seed)
+        return Promoters(control, np.arange(len(control)), Mask("repeats")).sample(CONTROL_BASES, rng).load()
+    sample = promoters.sample(CONTROL_BASES, rng)
     return sample.shuffled(math.ceil(CONTROL_BASES / sample.lengths.sum()), seed).load()
-
-
-def _sample(promoters: Promoters, seed: int) -> Promoters:
-    order = stream(seed, "sample").permutation(len(promoters))
-    enough = np.searchsorted(promoters.lengths[order].cumsum(), CONTROL_BASES) + 1
-    return replace(promoters, rows=np.sort(promoters.rows[order[:enough]]))
 
 
 def scan_promoters(runner: Runner, promoters: Promoters, profile: Profile) -> Hits:
     """Positions count through all the promoters, end to end."""
     batches = promoters.batches(BATCH_BASES)
     starts = np.cumsum([0, *(batch.lengths.sum() for batch in batches)])
-    runner.choose_device(2e-10 * starts[-1] * len(profile.matrices))
+    runner.choose_device(SECONDS_PER_WINDOW * starts[-1] * len(profile.matrices))
     task = partial(_scan_batch, profile, int(starts[-1]))
     keys = np.concatenate(runner.compute("Scanning", task, list(zip(starts.tolist(), batches, strict=False))))
     keys.sort()

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from cismo.cluster.runner import TASKS_PER_WORKER
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
@@ -19,6 +20,7 @@ from cismo.engine.placement.spacings import (
     n_cells,
     spanning_matrix,
 )
+from cismo.engine.scan.scanner import SECONDS_PER_WINDOW
 from cismo.engine.scan.sites import SITE_P, Core, find_sites
 from cismo.engine.statistics import SIGNIFICANT, q_values
 from cismo.errors import CismoError, examples
@@ -32,7 +34,6 @@ MOST_GROUPS = 2000  # only spacings that would be significant among this many gr
 FEWEST_LISTED = 20
 MOST_HISTOGRAMS = 12
 MOST_SITES = 100_000_000  # by chance, of all matrices
-TASKS_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def find_spacings(
     key = identity_of([promoters.key, [digest(core.matrix.counts) for core in cores], max_gap])
     search, n_tests = _SpacingTask(key, promoters, cores, max_gap), n_cells(cores, len(primary), max_gap)
     n_tasks = min(TASKS_PER_WORKER * runner.width, len(primary), 1 + len(cores) // 16)
-    runner.choose_device(2e-10 * promoters.lengths.sum() * len(cores))
+    runner.choose_device(SECONDS_PER_WINDOW * promoters.lengths.sum() * len(cores))
     with job.timed("spacing"):
         task = partial(search.spacings, SIGNIFICANT * min(1, MOST_GROUPS / n_tests))
         shares = runner.compute("Testing spacings", task, [range(k, len(primary), n_tasks) for k in range(n_tasks)])

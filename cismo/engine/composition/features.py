@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.jit import helper, kernel
+from cismo.engine.dna import LETTER, Array, N, Sequences
+from cismo.engine.jit import kernel
 
 # One unit is a difference that matters: a quarter in length, 2% of GC, about 1.5% of CpG. It moves an affinity by about
 # a quarter of a standard deviation.
@@ -21,23 +21,18 @@ def count_bases(sequences: Sequences, weights: Array | None = None) -> Array:
     return counts
 
 
-@helper
-def count_stretch(codes: Array, start: int, stop: int, weights: Array) -> tuple[float, float, float]:
-    n_bases = n_gc = n_cpg = 0.0
-    previous = N
-    for at in range(np.uint64(start), np.uint64(stop)):
-        letter, weight = codes[at] & (N | 3), weights[at] if len(weights) else 1.0
-        n_bases += weight * (letter < N)
-        n_gc += weight * ((letter == 1) | (letter == 2))
-        n_cpg += weight * ((previous == 1) & (letter == 2))
-        previous = letter
-    return n_bases, n_gc, n_cpg
-
-
 @kernel
 def _count_bases(codes: Array, offsets: Array, weights: Array, counts: Array) -> None:
-    for k in range(len(counts)):
-        counts[k, 0], counts[k, 1], counts[k, 2] = count_stretch(codes, offsets[k], offsets[k + 1], weights)
+    for region in range(len(counts)):
+        n_bases = n_gc = n_cpg = 0.0
+        previous = N
+        for at in range(np.uint64(offsets[region]), np.uint64(offsets[region + 1])):
+            letter, weight = codes[at] & LETTER, weights[at] if len(weights) else 1.0
+            n_bases += weight * (letter < N)
+            n_gc += weight * ((letter == 1) | (letter == 2))
+            n_cpg += weight * ((previous == 1) & (letter == 2))
+            previous = letter
+        counts[region, 0], counts[region, 1], counts[region, 2] = n_bases, n_gc, n_cpg
 
 
 def features(counts: Array) -> Array:

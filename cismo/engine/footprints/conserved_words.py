@@ -1,11 +1,9 @@
 """How often each word and each dyad is conserved, how often it should be, and how far it exceeds that."""
 
 import math
-from functools import reduce
 
 import numpy as np
 
-from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, N, Sequences, offsets_of
 from cismo.engine.jit import helper, kernel
 from cismo.engine.relatives import copied_stretches
@@ -22,25 +20,10 @@ FLANK = 20  # bases on either side of a word that are its surroundings
 LEVEL_BASES = 3  # conserved bases of the surroundings from one level to the next
 N_LEVELS = 2 * FLANK // LEVEL_BASES + 1
 
-GAUGE_SHARE = 0.05  # the bar for a conserved base lets this share of the shortest words pass
 COPY_SAMPLING = 8  # one word in so many is remembered, so that a genome's promoters fit in memory
 CONVERGED = 0.02  # in log odds
 MISFIT = 0.15  # the standard deviation, in log odds, by which the model may miss a word that is no motif
 LEAST_EXCESS = 2.0  # standard deviations; a word with less scores 0
-
-
-def tally_least_identities(sequences: Sequences, identity: Array) -> Array:
-    """For each identity above 0, the unmasked words of the shortest shape whose least conserved base has it."""
-    width = SHAPES[0].width
-    apart = np.insert(identity * (sequences.codes & N == 0), sequences.offsets, 0)  # no word spans two regions
-    least = reduce(np.minimum, (np.roll(apart, shift) for shift in range(width)))
-    return np.bincount(least[least > 0], minlength=MAX_IDENTITY + 1)
-
-
-def conservation_bar(tally: Array) -> int:
-    """The identity that makes a base conserved: the highest that GAUGE_SHARE of the aligned words reach throughout."""
-    reaching = tally[::-1].cumsum()[::-1]
-    return int(np.flatnonzero(reaching >= GAUGE_SHARE * reaching[1])[-1])
 
 
 def mark_copies(marked: Sequences) -> None:

@@ -25,6 +25,7 @@ SLACK = 64  # covers their rounding, so that a site exactly at its cut-off passe
 TILE = 1 << 15
 BLOCK_POSITIONS = 1024  # of one block on the GPU
 MOST_HITS = 1 << 28
+SECONDS_PER_WINDOW = 2e-10  # about, for one matrix on one core
 # From its highest bits down, a hit is matrix, position, reverse and level, so hits sort by matrix and position.
 MATRIX_SHIFT, POSITION_SHIFT, REVERSE_SHIFT = 48, 16, 15
 _LEVEL = (1 << REVERSE_SHIFT) - 1

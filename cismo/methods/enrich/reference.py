@@ -13,7 +13,8 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import digest, identity_of
 from cismo.methods.controls import SHUFFLES, Comparison, recut
-from cismo.methods.enrich.table import BATCH_BASES, AffinityTable
+from cismo.methods.enrich.table import AffinityTable
+from cismo.options.values import PART_BASES
 
 FEWEST_REGIONS, FEWEST_BASES, MOST_REGIONS = 1 << 10, 1 << 21, 1 << 15
 REGIONS_PER_GENE = 16  # at least so many for each region of the set, while the universe has them
@@ -55,7 +56,7 @@ class ReferencePlan:
         table.provide(self.rows)
         columns = table.take(self.rows, FIELDS)
         if self.others is not None:
-            others = np.concatenate(table.scoring.compute(table.runner, self.others.batches(BATCH_BASES)))
+            others = np.concatenate(table.scoring.compute(table.runner, self.others.batches(PART_BASES)))
             columns = [np.concatenate([ours, others[name]]) for ours, name in zip(columns, FIELDS, strict=True)]
         is_usable = columns[0]
         if np.count_nonzero(is_usable) < 3:

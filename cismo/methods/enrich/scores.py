@@ -19,6 +19,7 @@ from cismo.engine.dna import Array, offsets_of
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.relatives import count_copies
+from cismo.engine.scan.scanner import SECONDS_PER_WINDOW
 from cismo.engine.statistics import normal_scores
 from cismo.errors import CismoError
 from cismo.io.promoters import Promoters
@@ -26,7 +27,7 @@ from cismo.io.region_table import summits_of
 from cismo.io.source import Source
 from cismo.methods.controls import Comparison
 from cismo.methods.enrich.reference import Reference, ReferencePlan, made_comparable, plan_reference, plan_whole
-from cismo.methods.enrich.table import FEWEST_BASES, SECONDS_PER_WINDOW, AffinityTable, Scoring, background_letters
+from cismo.methods.enrich.table import FEWEST_BASES, AffinityTable, Scoring, background_letters
 from cismo.options.analyses import TableOptions
 
 log = logging.getLogger(__name__)

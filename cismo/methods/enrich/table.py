@@ -16,6 +16,7 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix, background_of
 from cismo.engine.relatives import SKETCH, sketches, without_simple_repeats
+from cismo.engine.scan.scanner import SECONDS_PER_WINDOW
 from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
 from cismo.io.promoters import Promoters
@@ -23,12 +24,11 @@ from cismo.io.region_table import anchors_of
 from cismo.io.resident import resident
 from cismo.io.source import Source, digest, identity_of
 from cismo.methods.conservation import conservation_sums
+from cismo.options.values import PART_BASES
 
 FEWEST_BASES = 8  # a region with fewer takes no part
-BATCH_BASES = 1 << 19
 PARTS_AT_ONCE = 32  # whose tables are in memory while they are built
 MOST_LOOSE_ROWS = 1 << 14  # that are held in memory without being kept
-SECONDS_PER_WINDOW = 1.5e-10  # of one matrix, on one core
 
 
 class _WeightedDna(NamedTuple):
@@ -134,7 +134,7 @@ class AffinityTable:
             self.build()
             return
         new = np.setdiff1d(rows, self._loose_rows)
-        computed = self.scoring.compute(self.runner, Promoters(self.source, new, self.mask).batches(BATCH_BASES))
+        computed = self.scoring.compute(self.runner, Promoters(self.source, new, self.mask).batches(PART_BASES))
         order = np.argsort(np.concatenate([self._loose_rows, new]))
         self._loose_rows, self._loose = rows, np.concatenate([self._loose, *computed])[order]
 

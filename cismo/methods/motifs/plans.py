@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cismo.cluster import progress
-from cismo.cluster.runner import Load, Runner
+from cismo.cluster.runner import TASKS_PER_WORKER, Load, Runner
 from cismo.engine.compare import Match
 from cismo.engine.conservation import prior_by_sum
 from cismo.engine.device import get_device
@@ -39,7 +39,6 @@ SHARED_BASES, OWN_BASES, MOST_BASES, POOL_PER_BASE = 6_000_000, 3_000_000, 48_00
 BASES_COMPARED = 1 << 23  # shared DNA is sought among so many bases of a ranking at a time
 BEYOND_CHANCE = 100.0  # a score; those of null sets stay under a third of it
 BLOCK = 12  # null sets are searched and kept so many at a time
-TASKS_PER_WORKER = 4
 
 
 @dataclass(frozen=True, eq=False)
