@@ -15,8 +15,10 @@ from cismo.engine.composition.features import CPG_UNIT, GC_UNIT, LENGTH_UNIT
 from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
 from cismo.engine.randomness import below, new_state
+from cismo.engine.statistics import logistic
 
 MOST_CANDIDATES = 30_000
+STIFFNESS = 0.05  # keeps the weights finite for a target that no sample can reach
 BALANCED = 0.25
 MOST_TRIES = 400  # for a window of a chromosome; enough to hit a CpG island, which is about 1% of a mammal's genome
 CLOSE_ENOUGH = 2.0  # a squared distance, in the units of `features`
@@ -26,28 +28,23 @@ _CELL_BASES = 16  # what is taken is noted in cells of this size
 def matching_weights(features: Array, target: Array, size: int) -> Array:
     """The most even weights, summing to 1, under which the regions' mean features is near `target`.
 
-    They are spread over at least twice `size` regions, or half of all, even if the mean then stays off its target.
+    They are in proportion to the chances of being among twice `size` regions, or half of all. No chance is above 1, so
+    a few regions of extreme composition cannot stand for all.
     """
-    away, stiffness = features - target, 0.05
-    while True:
-        slopes = np.zeros(away.shape[1])
-        for _ in range(8):  # Newton's method
-            weights = _softmax(away @ slopes)
-            mean = weights @ away
-            curvature = (away.T * weights) @ away - np.outer(mean, mean) + stiffness * np.eye(len(slopes))
-            step = np.linalg.solve(curvature, mean + stiffness * slopes)
-            slopes -= step / max(1.0, np.abs(step).max())
-            if np.abs(step).max() < 1e-3:
-                break
-        weights = _softmax(away @ slopes.round(4))
-        if 1 / (weights**2).sum() >= min(2 * size + 30, len(away) / 2):
-            return weights
-        stiffness *= 4
-
-
-def _softmax(logs: Array) -> Array:
-    weights = np.exp(np.maximum(logs - logs.max(), -50))
-    return weights / weights.sum()
+    n_taken = min(2 * size + 30, len(features) / 2)
+    terms = np.column_stack([np.ones(len(features)), features - target])
+    slopes, wanted = np.zeros((2, terms.shape[1]))
+    slopes[0], wanted[0] = np.log(n_taken / (len(features) - n_taken)), n_taken
+    ridge = np.diag(STIFFNESS * n_taken * (np.arange(len(slopes)) > 0))
+    for _ in range(50):  # Newton's method
+        chances = logistic(terms @ slopes)
+        curvature = (terms.T * (chances * (1 - chances) + 1e-9)) @ terms + ridge
+        step = np.linalg.solve(curvature, chances @ terms - wanted + ridge @ slopes)
+        slopes -= step / max(1.0, np.abs(step).max())
+        if np.abs(step).max() < 1e-5:
+            break
+    chances = logistic(terms @ slopes.round(4)) + 1e-12
+    return chances / chances.sum()
 
 
 @dataclass(frozen=True)

@@ -193,14 +193,16 @@ class RankingEnd(LargeSet):
     """Matrices are fitted to the regions at the upper end of a ranking of the pool, and judged by all of it."""
 
     ranking: Ranking
-    rows: Array  # of the pool, for the regions of `dataset`
+    rows: Array  # of the pool, for the regions of `dataset`, the highest first
     ranked: Dataset  # the pool's, less the sites that have been erased
 
     @classmethod
     def of(cls, settings: SearchSettings, pool: Pool, ranking: Ranking) -> Self:
-        rows = np.flatnonzero(ranking.high)
+        rows = np.argsort(-ranking.values, kind="stable")[: np.count_nonzero(ranking.high)]
         regions = pool.take(rows)
         dataset = Dataset.of(regions.sequences, pool.chain, regions.prior)
+        nearness = (np.arange(len(rows)) + len(rows) / 15) ** -0.5  # the nearer to the end, the likelier to have sites
+        dataset = replace(dataset, exposure=dataset.exposure * nearness / nearness.mean())
         return cls(settings, dataset, pool.chain, pool, np.arange(len(pool)), ranking, rows, pool.dataset)
 
     def _judges(self) -> list[tuple[Dataset, Array]]:
