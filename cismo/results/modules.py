@@ -294,9 +294,7 @@ class Prediction(ResultWithSites):
         if p_value is None:
             return f"{self._calls()} The model was not validated, so it may fit nothing but chance."
         if p_value > SIGNIFICANT:
-            return (
-                f"Do not trust these calls: the model failed on unseen promoters (p = {p_value:.2g}). {self._calls()}"
-            )
+            return f"Do not trust these calls: the model failed on unseen promoters ({chance('p', p_value)}). {self._calls()}"
         return self._calls()
 
     def _calls(self) -> str:
@@ -309,7 +307,8 @@ class Prediction(ResultWithSites):
         if rate is None and least is None:
             return f"{text}. A false discovery rate needs other promoters than that set."
         if rate is None:
-            return f"{text}. The best new promoter has a q-value of {least:.2g}."
+            text += f". The best new promoter has a q-value of {least:.2g}."
+            return text if least == 1 else f"{text} scores.tsv ranks them all; a higher --fdr calls more."
         which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
         text += f". Chance would give about {rate:.0%} of {which}."
         if fdr is None and rate > USUAL_FDR:

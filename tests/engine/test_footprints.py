@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from cismo.engine.conservation import conservation_bar, tally_least_identities
 from cismo.engine.dna import Sequences, decode, encode, reverse_complement, spell
 from cismo.engine.footprints.conserved_motifs import different_distributions, find_footprints, find_occurrences
 from cismo.engine.footprints.conserved_words import (
@@ -14,13 +15,11 @@ from cismo.engine.footprints.conserved_words import (
     COPY,
     EXPLAINED,
     N_LEVELS,
-    conservation_bar,
     count_shapes,
     excess_scores,
     explain,
     fit_chances,
     mark_copies,
-    tally_least_identities,
 )
 from cismo.engine.matrix import Matrix
 from cismo.engine.words import N_WORDS, SHAPES, Shape

@@ -1,7 +1,7 @@
 """A promoter model as people read it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from cismo.engine.dna import Array
@@ -79,6 +79,14 @@ class Module:
     @property
     def matrices(self) -> list[str]:
         return [single.matrix for single in self.singles] + [name for pair in self.pairs for name in pair.matrices]
+
+    def ending_by(self, last: int, shortest: int) -> "Module":
+        """With a window that ends at most `last` bases after its anchor, as far as it then stays so long."""
+        if self.placement is None or self.placement.anchor != "start":
+            return self
+        half_cut = max(0, min(self.window // 2 - self.placement.offset - last, self.window - shortest)) // 2
+        placement = replace(self.placement, offset=self.placement.offset + half_cut)
+        return replace(self, window=self.window - 2 * half_cut, placement=placement)
 
     @property
     def whereabouts(self) -> str:

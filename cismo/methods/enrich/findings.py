@@ -143,7 +143,8 @@ def _findings(tested: Tested, are_kin: Array) -> tuple[list[int], Array]:
     """Strongest first; and for each other matrix that was tested again, the finding that cost it most."""
     scoring, matrices = tested.scored.table.scoring, tested.scored.table.scoring.matrices
     findings, causes, greatest_loss = list[int](), np.full(len(matrices), -1), np.full(len(matrices), -np.inf)
-    strength, n_erasures = np.where(tested.is_significant, np.abs(tested.z), 0), np.zeros(len(matrices), int)
+    strength = at_first = np.where(tested.is_significant, np.abs(tested.z), 0)
+    n_erasures = np.zeros(len(matrices), int)
 
     def stands_alone(z: Array) -> Array:
         """Benjamini and Hochberg's bar, with each finding as one discovery: its echoes must not lower it."""
@@ -162,10 +163,12 @@ def _findings(tested: Tested, are_kin: Array) -> tuple[list[int], Array]:
         may_lead = is_waiting | (are_kin[findings].any(axis=0) & (n_erasures < len(ERASED_CHANCES) - 1))
         again = np.flatnonzero(is_waiting | (may_lead & stands_alone(strength))).tolist()
         erased = [(Core.of(matrices[k]).matrix, ERASED_CHANCES[n]) for k, n in enumerate(n_erasures) if n]
-        z = score_again(tested.scored, replace(scoring, matrices=[matrices[k] for k in again], erased=erased))
+        left = score_again(tested.scored, replace(scoring, matrices=[matrices[k] for k in again], erased=erased))
+        # Erasing also costs precision, which is no sign of an echo. A matrix that keeps its whole effect keeps its z.
+        kept = np.clip(left.slope / tested.scored.departures.slope[again], 0, 1)
         loss = np.zeros(len(matrices))
-        loss[again] = strength[again] - z * np.sign(tested.z[again])
+        loss[again] = strength[again] - np.maximum(left.z * np.sign(tested.z[again]), at_first[again] * kept**2)
         causes[is_waiting & (loss > greatest_loss)] = findings[are_kin[findings, best].argmax()]
-        strength, greatest_loss = np.clip(strength - loss, 0, strength), np.maximum(greatest_loss, loss)
+        strength, greatest_loss = np.minimum(strength - loss, at_first), np.maximum(greatest_loss, loss)
         is_open = may_lead & stands_alone(strength) & stands_alone(strength[is_waiting]).any()
     return findings, causes

@@ -118,14 +118,14 @@ def score_sets(tables: Tables, comparisons: Sequence[Comparison], seed: int) -> 
             yield replace(own_score, comparison=comparison) if isinstance(own_score, ScoredSet) else own_score
 
 
-def score_again(scored: ScoredSet, scoring: Scoring) -> Array:
-    """Each matrix's z under another scoring of the same set and reference."""
+def score_again(scored: ScoredSet, scoring: Scoring) -> Departures:
+    """Under another scoring of the same set and reference."""
     table = AffinityTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
     table.provide(np.union1d(scored.rows, scored.reference.plan.rows))
     reference, (features,) = scored.reference.plan.fit(table), table.take(scored.rows, ["features"])
     weighting = scored.weighting._replace(design=reference.model.basis.design(features))
     places = [np.arange(len(scored.rows))]
-    return _departures(scored.comparison, table, reference, scored.rows, places, [weighting]).z[0]
+    return next(map(Departures, *_departures(scored.comparison, table, reference, scored.rows, places, [weighting])))
 
 
 def _in_chunks(comparisons: Sequence[Comparison]) -> Iterator[list[Comparison]]:

@@ -11,7 +11,7 @@ from cismo.engine.modules.model import Model
 from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters
 from cismo.io.region_table import anchors_of
-from cismo.io.source import Pieces
+from cismo.io.source import MemorySource, Pieces
 from cismo.methods.conservation import conservation_sums
 
 log = logging.getLogger(__name__)
@@ -55,9 +55,13 @@ def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
             "The model counts positions from a %s, but these regions seem to have a %s.", anchor, regions.anchor_kind
         )
     elif anchor == "start" and not regions.downstream and (saved.training.downstream or is_other_length):
+        source = promoters.source
+        if "anchor" in source.manifest and (regions.position >= 0).all():  # cismo cut them, and recorded where
+            return
         log.warning(
             "The model counts positions from a gene's start, and these regions are taken to end there. If they run "
-            "into their genes, say how far with --downstream."
+            "into their genes, %s with --downstream.",
+            "say how far" if isinstance(source, MemorySource) else "build the store again",
         )
 
 

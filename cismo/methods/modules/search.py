@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.conservation import UNCONSERVED
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
-from cismo.engine.modules.affinity.score import gc_content
+from cismo.engine.modules.affinity.score import SHOULDER, gc_content
 from cismo.engine.modules.encoding import PER_UNIT
 from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Model
@@ -213,6 +213,14 @@ class _Plan:
 
     def _saved(self, model: Model, threshold: float, library: dict[str, Matrix], p_value: float | None) -> SavedModel:
         mask, sites = self.promoters.mask, self.recipe.sites
+        if isinstance(sites, OddsLibrary) and self.options.window is None:
+            # A window must not claim DNA that the search never saw. One as long as its shoulder scores as before.
+            last = int((self.sequences.lengths - sites.origins).max())
+            groups = (
+                replace(group, modules=tuple(module.ending_by(last, SHOULDER) for module in group.modules))
+                for group in model.groups
+            )
+            model = replace(model, groups=tuple(groups))
         return SavedModel(
             model=model,
             library=[library[name] for name in model.matrices],
