@@ -196,7 +196,7 @@ def refine(regions, matrix, n_steps, resize=False):
             gains = np.where(frequencies.max(axis=1) < 0.4, np.minimum(logs + costs, math.log(0.18)), logs + costs)
             runs = [slice(a, b) for a, b in combinations(range(len(gains) + 1), 2) if 6 <= b - a <= 24]
             runs = [run for run in runs if run.start < flank + width - 2 and run.stop >= flank + 3]
-            span = max(runs, key=lambda run: gains[run].sum())
+            span = max(runs, key=lambda run: math.fsum(gains[run]))
         matrix = frequencies[span]
         if is_resizing and span == slice(flank, flank + width) and np.abs(matrix - old).max() < 0.03:
             break

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from cismo.engine.dna import Array, encode
+from cismo.engine.fixed import ONE
 from cismo.engine.motifs.dataset import Dataset
 from cismo.engine.motifs.likelihood import FLANK, MAX_WIDTH, expect, tally
 
@@ -134,6 +135,7 @@ def _best_columns(gains: Array, frequencies: Array, counted: Array, widths: Arra
     """For each matrix, the run of counted columns that gains most and keeps at least three of its own."""
     # A spacer earns nothing, or it would gain from any flaw in the background.
     gains = np.where(_is_spacer(frequencies), np.minimum(gains, KINDS[-1, 0]), gains)
+    gains = np.rint(gains * ONE) / ONE  # so that sums are exact, and of equal runs the first wins
     running = np.zeros((len(gains), gains.shape[1] + 1))
     np.cumsum(np.where(counted, gains, -1e7), axis=1, out=running[:, 1:])
     totals = np.where(FLANK + widths[:, None] - 2 > _STARTS, running[:, _STOPS] - running[:, _STARTS], -np.inf)
