@@ -294,7 +294,8 @@ class Prediction(ResultWithSites):
         if p_value is None:
             return f"{self._calls()} The model was not validated, so it may fit nothing but chance."
         if p_value > SIGNIFICANT:
-            return f"Do not trust these calls: the model failed on unseen promoters ({chance('p', p_value)}). {self._calls()}"
+            failure = f"the model failed on unseen promoters ({chance('p', p_value)})"
+            return f"Do not trust these calls: {failure}. {self._calls()}"
         return self._calls()
 
     def _calls(self) -> str:

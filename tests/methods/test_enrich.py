@@ -377,3 +377,16 @@ def test_a_control_of_another_length_enriches_nothing(write, length, n_controls)
     result = cismo.enrich(write("a.fa", own), control=write("c.fa", control), library="jaspar:fungi")
     assert result.enrichment.q_value.min() > 0.001
     assert result.run["control"]["mean_length"] == min(length, 500)
+
+
+def test_a_weak_factor_survives_where_erasing_the_others_costs_precision():
+    """Half of the input is the set, so the erased length alone nearly tells it from the rest."""
+    rng, words = random.Random(15), {"a": "TTACCCGGA", "b": "TGTAAACAA", "c": "ACGCGTAAT", "weak": "TGACTCAT"}
+
+    def promoter(n):
+        present = [word * (n < (30 if name == "weak" else 300)) for name, word in words.items()]
+        return "".join((dna(rng, 10) + word + dna(rng, 40))[:50] for word in present)
+
+    texts = {f"g{n}": promoter(n) for n in range(600)}
+    result = cismo.enrich(texts, list(texts)[:300], library=[matrix_for(*pair) for pair in words.items()])
+    assert {row["motif"] for row in result.findings(1)} == set(words)

@@ -47,11 +47,14 @@ class Contrast(ABC):
 
     @cached_property
     def words(self) -> list[WordRankings]:
-        """The words in excess, against one expectation or two."""
-        counts = count_all_shapes(self.settings.device, self.dataset, self.settings.both_strands)
-        return [best_words(counts, usual) for usual in self._expected_words(int(self.dataset.sizes.sum()))]
+        """The words in excess, by one way of counting or by several."""
+        rankings = []
+        for number, view in enumerate(self.dataset.views()):
+            counts = count_all_shapes(self.settings.device, view, self.settings.both_strands)
+            rankings += [best_words(counts, usual) for usual in self._expected_words(number, int(view.sizes.sum()))]
+        return rankings
 
-    def _expected_words(self, n_bases: int) -> list[Array]:
+    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
         return [expected_by_chain(self.chain, n_bases, self.settings.both_strands)]
 
     def scores(self, fits: Sequence[Fit]) -> Array:
@@ -128,11 +131,11 @@ class SmallSet(Contrast):
     pool: Pool
     control: Array  # rows of the pool
 
-    def _expected_words(self, n_bases: int) -> list[Array]:
-        in_pool = self.pool.word_rates * n_bases
+    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
+        in_pool = self.pool.word_rates[view] * n_bases
         if is_ample(len(self.dataset), len(self.pool)):
             return [in_pool]
-        return [in_pool, *super()._expected_words(n_bases)]  # the pool's longer words are then mostly the set's
+        return [in_pool, *super()._expected_words(view, n_bases)]  # the pool's longer words are then mostly the set's
 
     def deduction(self, fit: Fit) -> float:
         explained = self._explained(fit, self.pool.dataset, self.control)

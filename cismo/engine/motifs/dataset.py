@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.engine.composition.features import count_bases, features
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.conservation import WINDOW
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.fixed import fixed_log
 from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
@@ -66,6 +67,14 @@ class Dataset:
         """With more bases masked, and the same background for the others."""
         words, reach = words_and_reach(sequences)
         return Dataset(sequences, self.arrays._replace(words=words, reach=reach), self.exposure)
+
+    def views(self) -> list["Dataset"]:
+        """Where seeds are sought: in all of it, and with an alignment also in the windows of above-average prior."""
+        if not len(self.arrays.prior):
+            return [self]
+        codes, offsets = self.sequences.codes, self.sequences.offsets
+        is_near = np.convolve(self.arrays.prior > 1, np.ones(WINDOW, bool), "same")[: len(codes)]
+        return [self, self.masked(Sequences(np.where(is_near, codes, np.uint8(N)), offsets))]
 
 
 def _arrays(sequences: Sequences, chain: Array, prior: Array) -> DatasetArrays:

@@ -37,15 +37,15 @@ class Pool:
     regions: Regions
     chain: Array
     dataset: Dataset
-    word_rates: Array  # counts per unmasked base
+    word_rates: Array  # (views of the dataset, words) counts per unmasked base
 
     @classmethod
     def of(cls, device: Device, regions: Regions, counts: Array, both_strands: bool) -> "Pool":
         """`counts` are of the words in the pool, or in all the DNA that it is a part of."""
         chain = markov_chain(counts, CHAIN_WIDTH)
         dataset = Dataset.of(without_simple_repeats(regions.sequences), chain, regions.prior)
-        rates = count_all_shapes(device, dataset, both_strands) / (dataset.sizes.sum() + 1)
-        return cls(regions, chain, dataset, rates.astype(np.float32))
+        rates = [count_all_shapes(device, view, both_strands) / (view.sizes.sum() + 1) for view in dataset.views()]
+        return cls(regions, chain, dataset, np.array(rates, np.float32))
 
     def __len__(self) -> int:
         return len(self.dataset)

@@ -29,3 +29,10 @@ def test_a_matched_sample_stops_before_it_stops_matching():
     rng = np.random.default_rng(0)
     candidates = np.concatenate([rng.normal(5, 0.3, (60, 3)), rng.normal(0, 1, (900, 3))])
     assert matched_sample(rng.normal(5, 0.3, (20, 3)), candidates, 10, rng).tolist() == list(range(60))
+
+
+def test_a_few_extreme_regions_do_not_keep_the_weights_from_a_far_target():
+    rng = np.random.default_rng(1)
+    composition = np.vstack([rng.normal(size=(5000, 3)), rng.normal([0, 12, 0], 2, (10, 3))])
+    weights = matching_weights(composition, np.array([0, 2.8, 0]), 40)
+    assert (weights @ composition)[1] > 2.6 and weights.max() <= 1 / 110 + 1e-6

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cismo
+from cismo.engine.modules.model import Module, Placement
 from cismo.engine.modules.trust import chance_shares
 from cismo.io.model_file import read_model
 from tests.naive import affinity_model as naive
@@ -233,3 +234,20 @@ def test_conservation_counts_where_there_is_an_alignment(simulated, tmp_path, ca
     cismo.export(store, tmp_path / "a.fa")
     assert not cismo.predict(tmp_path / "a.fa", saved).scores.set_index("region").score[fitted.index].equals(fitted)
     assert "which this input lacks" in caplog.text
+
+
+def test_a_store_that_cismo_cut_needs_no_word_on_where_its_genes_start(tmp_path, write, caplog):
+    genome = write("g.fa", fasta([("chr1", "ACGGTCA" * 300)]))
+    genes = write("g.bed", "chr1\t900\t1200\ta\t0\t+\nchr1\t1500\t1800\tb\t0\t+\n")
+    cismo.predict(cismo.build(tmp_path / "cut", genome=genome, annotation=genes, upstream=500), FORMAT_3)
+    assert "--downstream" not in caplog.text
+    cismo.predict(cismo.build(tmp_path / "given", fasta=genome), FORMAT_3)
+    assert "build the store again with --downstream" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("window", "offset", "expected"), [(400, 0, (200, 100)), (250, 0, (150, 50)), (200, 300, (200, 300))]
+)
+def test_a_window_ends_with_the_dna_that_was_searched(window, offset, expected):
+    module = Module(window, placement=Placement("start", offset)).ending_by(0, shortest=150)
+    assert (module.window, module.placement.offset) == expected
