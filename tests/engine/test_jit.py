@@ -113,7 +113,7 @@ def test_imports_are_found_as_pythons_parser_finds_them():
                 imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
         assert {modules[name] for name in imported & set(modules)} <= set(jit.source_files(module))
     needed = {path.name for path in jit.source_files("cismo.engine.modules.logic")}
-    assert {"encoding.py", "similarity.py"} <= needed
+    assert {"encoding.py", "matrix.py"} <= needed
     assert "table.py" not in needed
 
 
