@@ -208,16 +208,21 @@ def without_simple_repeats(sequences: Sequences) -> Sequences:
     return Sequences(masked, sequences.offsets)
 
 
-def without_redundancy(sequences: Sequences, unmasked: Sequences) -> Sequences:
-    """Shared stretches count once, and simple repeats not at all.
+def counted_once(sequences: Sequences, unmasked: Sequences) -> tuple[Sequences, Array]:
+    """Shared stretches count once, and simple repeats not at all. Also, for how many genes each sequence now stands.
 
     Copies are sought in the `unmasked` sequences, since a mask may leave only scraps of them, too short to recognise.
     """
-    codes = without_simple_repeats(sequences).codes
-    for _, _, start, stop in copied_stretches(without_simple_repeats(unmasked)).tolist():
+    codes, n_genes, lengths = without_simple_repeats(sequences).codes, np.ones(len(sequences)), sequences.lengths
+    for _, holder, start, stop in copied_stretches(without_simple_repeats(unmasked)).tolist():
         codes[start:stop] = N
+        n_genes[holder] += (stop - start) / lengths[holder]
     codes[diverged_copies(sequences)] = N
-    return Sequences(codes, sequences.offsets)
+    return Sequences(codes, sequences.offsets), n_genes
+
+
+def without_redundancy(sequences: Sequences, unmasked: Sequences) -> Sequences:
+    return counted_once(sequences, unmasked)[0]
 
 
 @kernel

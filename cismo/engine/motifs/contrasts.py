@@ -20,7 +20,7 @@ from cismo.engine.motifs.seeding import Word, best_words, count_all_shapes, expe
 from cismo.engine.oligomers.search import OligomerSearch
 from cismo.engine.randomness import stream
 from cismo.engine.ranking import Ranking
-from cismo.engine.relatives import without_redundancy
+from cismo.engine.relatives import counted_once
 from cismo.engine.words import count_words
 
 COVERAGE = 3.0  # nats for each factor e in the sites per region, up to one
@@ -228,6 +228,9 @@ def is_large(size: int, pool_size: int) -> bool:
 
 
 def of_set(settings: SearchSettings, regions: Regions, pool: Pool) -> SmallSet:
-    dataset = Dataset.of(without_redundancy(regions.sequences, regions.unmasked), pool.chain, regions.prior)
+    sequences, n_genes = counted_once(regions.sequences, regions.unmasked)
+    dataset = Dataset.of(sequences, pool.chain, regions.prior)
+    # A promoter that two genes of the set vouch for is likelier to have a site.
+    dataset = replace(dataset, exposure=dataset.exposure * np.minimum(n_genes, 2) ** 2)
     kind = LargeSet if is_large(len(dataset), len(pool)) else SmallSet
     return kind(settings, dataset, pool.chain, pool, pool.control_for(regions))
