@@ -13,6 +13,8 @@ LAST_EXIT, IN_TREE = 4, 5
 # shuffles lack. Where they are the only control, a finding must go beyond that.
 LEAST_STRAY, REPETITIVE_STRAY = 0.2, 0.6
 FEW_REGIONS = 40  # larger sets of promoters really do share their general motifs
+CORE_BASES = 250  # of a promoter hold its general motifs, which stand out less in longer regions
+FREE_REGIONS, FREE_KB = 7, 40  # in less, neither the general motifs nor the codons repay the cost of a matrix
 
 
 def shuffled(sequences: Sequences, rng: np.random.Generator, order: int = 2) -> Sequences:
@@ -93,7 +95,8 @@ def usual_stray(frequencies: Array) -> float:
 
 def usual_evidence(frequencies: Array, n_regions: int, n_bases: int) -> float:
     """The score, in nats, that a new motif may owe to being in real DNA."""
-    return usual_stray(frequencies) * (min(n_regions, FEW_REGIONS) + n_bases / 1000)
+    n_cores = min(n_regions, FEW_REGIONS) * min(1.0, CORE_BASES * n_regions / max(n_bases, 1)) ** 0.5
+    return usual_stray(frequencies) * (max(0.0, n_cores - FREE_REGIONS) + max(0.0, n_bases / 1000 - FREE_KB))
 
 
 def usual_shift(frequencies: Array, n_regions: int) -> float:

@@ -15,7 +15,7 @@ from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.motifs.dataset import Dataset, exposure_of, markov_chain
 from cismo.engine.motifs.likelihood import find_candidates, fit_shares, own_share, sequence_odds, sum_by_sequence
 from cismo.engine.motifs.pool import Pool, Regions, is_ample
-from cismo.engine.motifs.refine import Fit, telling_bases
+from cismo.engine.motifs.refine import OCCAM, Fit, telling_bases
 from cismo.engine.motifs.seeding import Word, best_words, count_all_shapes, expected_by_chain
 from cismo.engine.oligomers.search import OligomerSearch
 from cismo.engine.randomness import stream
@@ -104,6 +104,10 @@ class Alone(Contrast):
     def of_random_dna(cls, settings: SearchSettings, sequences: Sequences, prior: Array | None) -> Self:
         chain = _own_chain(sequences)
         return cls(settings, Dataset.of(sequences, chain, prior), chain, None)
+
+    def scores(self, fits: Sequence[Fit]) -> Array:
+        """The columns cost in full: with no control, wide matrices fit the habits of real DNA."""
+        return super().scores(fits) - [(1 - OCCAM) * fit.cost for fit in fits]
 
     def deduction(self, fit: Fit) -> float:
         """Shuffles keep the local composition, which wide and weak matrices would otherwise gain from."""

@@ -65,15 +65,15 @@ def split_into_folds(promoters: Promoters, control: Promoters, n_folds: int, see
 
 @dataclass(frozen=True)
 class Composition:
-    """All that any matrix would tell of a promoter: the length, GC and CpG content of its unmasked DNA, the share of it
-    that is unmasked, and its mean conservation where sites are weighted by that."""
+    """All that any matrix would tell of a promoter: the length, GC and CpG content of its DNA outside the mask and
+    simple repeats, the share of it that this is, and its mean conservation where sites are weighted by that."""
 
     smooth: Array  # (promoters, terms): functions of those
     covariates: Array  # (promoters, 6): they themselves, and the whole length
 
     @classmethod
     def of(cls, sequences: Sequences, conservation: Array | None) -> Self:
-        counts = count_bases(sequences)
+        counts = count_bases(relatives.without_simple_repeats(sequences))
         unmasked = np.maximum(counts[:, 0], 1) / np.maximum(sequences.lengths, 1)
         others = np.log([unmasked, np.ones(len(counts)) if conservation is None else conservation]).round(6)
         covariates = np.column_stack([features(counts), *others / LENGTH_UNIT])
