@@ -46,6 +46,7 @@ def background_costs(text, chain):
 class Regions:
     def __init__(self, texts, chain):
         self.texts, self.costs = texts, [background_costs(text, chain) for text in texts]
+        self.chain = chain
         self.sizes = np.array([len(text) - text.count("N") for text in texts])
         self.exposure = (self.sizes / self.sizes.mean()) ** 0.7
 
@@ -75,9 +76,18 @@ def are_variants(word, other):
     return False
 
 
-def seeds(regions, pool, n_seeds):
+def chance(word, chain):
+    """Of its letters, each given the two before it. The halves of a dyad are independent."""
+    return math.prod(chain[part[max(0, at - 2) : at + 1]] for part in word.split("N") for at in range(len(part)))
+
+
+def seeds(regions, pool, n_seeds, control):
+    """`control` holds the texts of a large set's control, or is None."""
     seen, usual, chosen = count_words(regions.texts), count_words(pool.texts), []
     scale = regions.sizes.sum() / (pool.sizes.sum() + 1)
+    if control:
+        chain = markov_chain(control, 3)
+        usual = Counter({word: n * chance(word, chain) / chance(word, pool.chain) for word, n in usual.items()})
 
     def excess(word):
         expected = usual[word] * scale + 0.02
@@ -239,10 +249,12 @@ def similarity(a, b):
     return max(overlaps) / max(np.linalg.norm(a) * np.linalg.norm(b), 1)
 
 
-def search(regions, pool, score, n_seeds, n_finalists):
+def search(regions, pool, score, n_seeds, n_finalists, control=None):
     """Every fit with its score, before any `deduction`."""
     letters = dict(zip("ACGT", 0.05 + 0.8 * np.eye(4), strict=True)) | {"N": np.full(4, 0.25)}
-    fits = [refine(regions, np.array(list(map(letters.get, seed))), 2) for seed in seeds(regions, pool, n_seeds)]
+    fits = [
+        refine(regions, np.array(list(map(letters.get, seed))), 2) for seed in seeds(regions, pool, n_seeds, control)
+    ]
     finalists, taken = [], set()
     for fit in sorted(fits, key=score, reverse=True):
         if len(finalists) < n_finalists and sum(map(taken.__contains__, fit.centres())) <= 0.7 * len(fit.centres()):

@@ -150,6 +150,19 @@ class SmallSet(Contrast):
 class LargeSet(SmallSet):
     """A matrix is judged by how its sites go with the regions' weights: 1 in the set, and 0 in its control."""
 
+    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
+        """In so many regions, words that merely suit the set's composition would crowd out every other seed."""
+        in_pool, *others = super()._expected_words(view, n_bases)
+        return [in_pool * self._control_over_pool, *others]
+
+    @cached_property
+    def _control_over_pool(self) -> Array | float:
+        """How much commoner each word is in the control than in the pool, to judge by their triplets."""
+        if len(self.control) == len(self.pool):
+            return 1.0
+        chain = _own_chain(self.pool.regions.sequences.take(self.control))
+        return expected_by_chain(chain, 1, False) / expected_by_chain(self.chain, 1, False)
+
     def scores(self, fits: Sequence[Fit]) -> Array:
         z = self.z([fit.frequencies for fit in fits])
         return np.maximum(z, 0) ** 2 / 2 - [fit.cost for fit in fits]

@@ -55,4 +55,16 @@ def test_a_large_set():
     judges = naive.Regions([*own.texts, *(pool.texts[row] for row in contrast.control)], chain)
     terms = design_of(np.vstack([contrast.dataset.features, contrast.pool.dataset.features[contrast.control]]))
     score = partial(naive.association_score, judges, 1.0 * (np.arange(len(terms)) < 100), terms)
-    assert_same(contrast, naive.search(own, pool, score, (4, 4, 5, 1, 2), 5))
+    control = contrast.pool.take(contrast.control).sequences.texts()
+    assert_same(contrast, naive.search(own, pool, score, (4, 4, 5, 1, 2), 5, control))
+
+
+def test_words_that_suit_the_composition_of_a_large_set_do_not_hide_its_motif():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("ACGT", [1, 4, 4, 1] if n < 1200 else [3, 1, 1, 3], k=200)) for n in range(4000)]
+    texts[:20] = [text[:100] + "TGACTCAT" + text[108:] for text in texts[:20]]
+    sequences = Sequences.of(texts)
+    pool = Pool.of(Cpu(), Regions(sequences, sequences, None, np.arange(4000)), count_words(sequences), True)
+    contrast = contrasts.of_set(contrasts.SearchSettings(Cpu()), pool.take(np.arange(400)), pool)
+    best = next(best_first(contrast)).matrix.consensus
+    assert "TGACTCAT" in best + naive.other_strand(best)
