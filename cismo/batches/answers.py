@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from cismo.batches.comparison import add_activity
 from cismo.batches.tasks import Task, in_groups, tasks_of
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.engine.device import is_cuda_fault
-from cismo.engine.dna import Array
 from cismo.errors import CismoError, describe, with_keywords
-from cismo.io.tsv import read_table
-from cismo.methods.enrich.details import compare_sets
 from cismo.methods.enrich.findings import test_sets
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, command_line
-from cismo.options.analyses import EnrichOptions, ScanOptions, SpacingOptions
+from cismo.options.analyses import ScanOptions, SpacingOptions
 from cismo.options.declare import listed
 from cismo.options.modules import ModulesOptions
 from cismo.options.shared import SetOptions
@@ -184,29 +182,3 @@ def _without_notes() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-def add_activity(job: Job, first: Task, batch: Batch, z_by_task: dict[str, Array]) -> None:
-    """The table that compares the sets. The z of a task that `z_by_task` lacks comes from its result."""
-    done = [row for row in batch.rows if row["status"] == "done"]
-    if not (done and "set" in done[0] and isinstance(options := first.steps.get("enrich"), EnrichOptions)):
-        return
-    matrices = open_library(job, options.library)
-    for task in (row["task"] for row in done if row["task"] not in z_by_task):
-        z_by_motif = _z_by_motif(batch, task)
-        z_by_task[task] = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
-    label = "set" if len({row["set"] for row in done}) == len(done) else "task"
-    z_by_set = {row[label]: z_by_task[row["task"]] for row in done}
-    batch.tables["activity"], batch.best = compare_sets(matrices, z_by_set)
-
-
-def _z_by_motif(batch: Batch, task: str) -> dict[str, float]:
-    """From the task's file if it has one, since an earlier run or another shard may have done it."""
-    if batch.folder is None:
-        table = batch.results[task].tables["enrichment"]
-    else:
-        folder = batch.folder / task
-        table = read_table(
-            (folder / "enrich" if (folder / "enrich").is_dir() else folder) / "enrichment.tsv", ["motif"]
-        )
-    return dict(zip(table["motif"], table["z"], strict=True))

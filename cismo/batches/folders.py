@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cismo.batches.answers import Outcome, add_activity, answer, answer_group, answer_tasks, batch_of
+from cismo.batches.answers import Outcome, answer, answer_group, answer_tasks, batch_of
+from cismo.batches.comparison import add_activity
 from cismo.batches.tasks import Task, tasks_of
 from cismo.errors import CismoError
 from cismo.io.cache import CHECKPOINTS, is_stale, recipe_of
