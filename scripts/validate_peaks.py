@@ -115,7 +115,7 @@ def null_sets(given):
 
 
 def central_p_values(matrices, sequences):
-    sequences, cores = without_redundancy(sequences)[0], [Core.of(matrix) for matrix in matrices]
+    sequences, cores = without_redundancy(sequences, sequences), [Core.of(matrix) for matrix in matrices]
     hits = find_sites(Cpu(1), cores, sequences)
     return centre_p_values(hits, [core.width for core in cores], Peaks(sequences, sequences.lengths // 2))
 

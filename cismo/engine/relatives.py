@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cismo.engine.device import Cpu
 from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.earlier_words import PART_BASES, rolled, with_earlier_words
 from cismo.engine.jit import helper, kernel
 from cismo.engine.randomness import mix
-from cismo.engine.words import mismatches
+from cismo.engine.simd import count_bits
 
 WORD = 18  # bases; shared DNA is recognised by its words
 BRIDGE = 40  # shared words this close belong to one stretch
@@ -19,14 +21,6 @@ LONGEST_PERIOD = 4
 SHORTEST_REPEAT = 12  # bases, at a period of 1; each longer period needs 2 more
 
 
-@helper
-def _rolled(run: int, forward: int, reverse: int, code: int, width: int) -> tuple[int, int, int]:
-    """One base on: the unmasked bases in a row, and the word that ends here as read on each strand."""
-    within = ~(-4 << 2 * width - 2)
-    forward, reverse = forward << 2 | code & 3, reverse >> 2 & ~(-1 << 2 * width - 2) | (~code & 3) << 2 * width - 2
-    return (run + 1) * (code & N == 0), forward & within, reverse
-
-
 @kernel
 def hashed_words(codes: Array, offsets: Array, width: int, step: int) -> tuple[Array, Array]:
     """The hash of a word every `step` bases and at the end of each unmasked stretch, and the sequence of each."""
@@ -35,7 +29,7 @@ def hashed_words(codes: Array, offsets: Array, width: int, step: int) -> tuple[A
         run = forward = reverse = 0
         stop = offsets[sequence + 1]
         for at in range(offsets[sequence], stop):
-            run, forward, reverse = _rolled(run, forward, reverse, codes[at], width)
+            run, forward, reverse = rolled(run, forward, reverse, codes[at], width)
             if run >= width and (step == 1 or (run - width) % step == 0 or at + 1 == stop or codes[at + 1] & N):
                 hashes[n], owners[n] = mix(np.uint64(min(forward, reverse))), sequence
                 n += 1
@@ -54,7 +48,7 @@ def _sketch(codes: Array, offsets: Array, least: Array) -> None:
     for sequence in range(len(offsets) - 1):
         run = forward = reverse = 0
         for code in codes[offsets[sequence] : offsets[sequence + 1]]:
-            run, forward, reverse = _rolled(run, forward, reverse, code, WORD)
+            run, forward, reverse = rolled(run, forward, reverse, code, WORD)
             if run >= WORD:
                 hashed = mix(np.uint64(min(forward, reverse) + 1))
                 place = hashed % np.uint64(SKETCH)
@@ -89,15 +83,16 @@ def _count_equals(sketches: Array, size: int) -> Array:
     return counts
 
 
-def copied_stretches(sequences: Sequences, sampling: int = 1) -> Array:
+def copied_stretches(sequences: Sequences, sampling: int = 1, cpu: Cpu | None = None) -> Array:
     """Rows of sequence, an earlier sequence, and the start and stop in `codes` of what the first repeats of it.
 
-    It takes up to 24 bytes a base. With `sampling`, a power of 2, only one word in so many is looked at and kept.
+    With `sampling`, a power of 2, only one word in so many is looked at and kept.
     """
-    n_bases = len(sequences.codes)
-    seen = np.zeros(1024 << (n_bases * 3 // 2048 // sampling).bit_length(), np.int64)
-    found = np.empty((n_bases // LEAST_SHARED, 4), np.int64)
-    return found[: _stretches(sequences.codes, sequences.offsets, sampling, seen, found)].copy()
+
+    def of_part(part: Sequences, start: int, earlier: Array) -> Array:
+        return _stretches(sequences.offsets, start, np.flatnonzero(earlier >= 0), earlier)
+
+    return np.concatenate(with_earlier_words(sequences, WORD, of_part, cpu or Cpu(), sampling=sampling))
 
 
 def families(sequences: Sequences, largest: int) -> Array:
@@ -117,107 +112,105 @@ def families(sequences: Sequences, largest: int) -> Array:
 
 
 @kernel
-def _stretches(codes: Array, offsets: Array, sampling: int, seen: Array, found: Array) -> int:
-    """The number of rows of `found`. `seen` is a hash table of word << 24 | 1 + the first sequence that holds it."""
-    size, n = len(seen), 0
-    for sequence in range(len(offsets) - 1):
-        run = forward = reverse = start = stop = shared = owner = lead = 0
-        for at in range(offsets[sequence], offsets[sequence + 1] + 1):
-            at_end = at == offsets[sequence + 1]
-            if shared and (at_end or at - stop > BRIDGE + WORD):
-                if shared >= LEAST_SHARED:
-                    if shared < stop - start:  # an inexact copy goes on past its last shared word
-                        start, stop = max(start - BRIDGE, offsets[sequence]), min(stop + BRIDGE, offsets[sequence + 1])
-                    found[n, 0], found[n, 1], found[n, 2], found[n, 3] = sequence, owner, start, stop
-                    n += 1
-                shared = lead = 0
-            if at_end:
-                break
-            run, forward, reverse = _rolled(run, forward, reverse, codes[at], WORD)
-            word = min(forward, reverse)
-            hashed = np.int64(mix(np.uint64(word)))
-            if run < WORD or hashed >> 48 & sampling - 1:
-                continue
-            slot = hashed & size - 1
-            while seen[slot] and seen[slot] >> 24 != word:
-                slot = slot + 1 & size - 1
-            if not seen[slot]:
-                seen[slot] = word << 24 | sequence + 1
-            holder = (seen[slot] & 0xFFFFFF) - 1
-            if holder != sequence:
-                if not shared:
-                    start = at + 1 - WORD
-                shared += min(WORD, at + 1 - stop) if shared else WORD
-                stop = at + 1
-                owner = holder if lead == 0 else owner  # a running majority vote
-                lead += 1 if holder == owner else -1
-    return n
+def _stretches(offsets: Array, part_start: int, repeated: Array, earlier: Array) -> Array:
+    """`repeated` are the bases of the part at which a word ends that has an earlier copy."""
+    found, n = np.empty((len(earlier) // LEAST_SHARED, 4), np.int64), 0
+    sequence = holder = start = stop = shared = owner = lead = 0
+    for index in range(len(repeated) + 1):
+        at = part_start + repeated[index] if index < len(repeated) else offsets[-1]
+        if shared and (at >= offsets[sequence + 1] or at - stop > BRIDGE + WORD):
+            if shared >= LEAST_SHARED:
+                if shared < stop - start:  # an inexact copy goes on past its last shared word
+                    start, stop = max(start - BRIDGE, offsets[sequence]), min(stop + BRIDGE, offsets[sequence + 1])
+                found[n, 0], found[n, 1], found[n, 2], found[n, 3] = sequence, owner, start, stop
+                n += 1
+            shared = lead = 0
+        if index == len(repeated):
+            break
+        sequence, holder = (
+            _sequence_at(offsets, at, sequence),
+            _sequence_at(offsets, earlier[repeated[index]] >> 1, holder),
+        )
+        if holder != sequence:
+            if not shared:
+                start = at + 1 - WORD
+            shared += min(WORD, at + 1 - stop) if shared else WORD
+            stop = at + 1
+            owner = holder if lead == 0 else owner  # a running majority vote
+            lead += 1 if holder == owner else -1
+    return found[:n]
 
 
-def diverged_copies(sequences: Sequences) -> Array:
-    """Whether each base lies in a later copy of an interspersed repeat, such as an Alu that nobody masked."""
-    codes, offsets = sequences.codes, sequences.offsets
-    identical, covered = np.zeros(len(codes), np.uint8), np.zeros(len(codes), bool)
-    latest = np.zeros(1 << min(max((4 * len(codes) - 1).bit_length(), 8), 22), np.int64)
-    forward, reverse = np.zeros((2, len(codes)), np.uint64)
-    _identity_to_earlier(codes, offsets, forward, reverse, latest, identical)
-    (ends,) = np.nonzero(identical >= LEAST_IDENTICAL)  # of windows; those that overlap make one copy
-    owners = np.searchsorted(offsets, ends, side="right") - 1
-    (firsts,) = np.nonzero((np.diff(ends, prepend=-65) > 64) | (np.diff(owners, prepend=-1) > 0))
-    # A diverged copy goes on past the indel that ends the match.
-    margins = BRIDGE * (np.maximum.reduceat(identical[ends], firsts) < NEARLY_EXACT)
-    starts = np.maximum(ends[firsts] - 63 - margins, offsets[owners[firsts]])
-    stops = np.minimum(np.maximum.reduceat(ends, firsts) + 1 + margins, offsets[owners[firsts] + 1])
-    for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-        covered[start:stop] = True
-    return covered
+@helper
+def _sequence_at(offsets: Array, at: int, guess: int) -> int:
+    return guess if offsets[guess] <= at < offsets[guess + 1] else int(np.searchsorted(offsets, at, side="right")) - 1
+
+
+def diverged_copies(sequences: Sequences, cpu: Cpu | None = None) -> Array:
+    """Whether each base lies in a later copy of an interspersed repeat, such as an Alu that nobody masked.
+
+    Each window of 64 bases is compared with the last one that had the same word at its centre.
+    """
+    n_bases = len(sequences.codes)
+    bits = np.zeros((2, 2, n_bases // 64 * 8 + 16), np.uint8)  # [strand, the bit of a letter, base]
+    for bit in (0, 1):
+        letters, n_bytes = sequences.codes & 1 << bit, -(-n_bases // 8)
+        bits[0, bit, :n_bytes] = np.packbits(letters, bitorder="little")
+        bits[1, bit, ::-1][:n_bytes] = ~np.packbits(letters, bitorder="big")
+
+    def of_part(part: Sequences, start: int, earlier: Array) -> Array:
+        return _in_copies(bits.view(np.uint64), part.offsets, start, earlier)
+
+    margin = (64 - SEED) // 2
+    return np.concatenate(with_earlier_words(sequences, SEED, of_part, cpu or Cpu(), latest=True, margin=margin))
+
+
+@helper
+def _window(bits: Array, strand: int, bit: int, start: int) -> np.uint64:
+    index, shift = np.uint64(start >> 6), np.uint64(start & 63)
+    low, high = bits[strand, bit, index], bits[strand, bit, np.uint64(start + 63 >> 6)]
+    return low >> shift | high << np.uint64(-start & 63)
 
 
 @kernel
-def _identity_to_earlier(
-    codes: Array, offsets: Array, forward: Array, reverse: Array, latest: Array, identical: Array
-) -> None:
-    """Of the 64 bases that end at each, how many match the last window that had the same word at its centre.
-
-    `forward` and `reverse` get the 32 letters that end at each base, on each strand. `latest` has, by the hash of a
-    word, where its last window ends << 1 | strand.
-    """
-    size = len(latest)
+def _in_copies(bits: Array, offsets: Array, part_start: int, earlier: Array) -> Array:
+    identical, covered = np.zeros(len(earlier), np.uint8), np.zeros(len(earlier), np.bool_)
+    for at, place in enumerate(earlier):
+        own, other, strand = part_start + at - 63, (place >> 1) - 63, place & 1
+        if place >= 0 and own - other >= 64:
+            other = 64 * bits.shape[2] - 64 - other if strand else other
+            low = _window(bits, 0, 0, own) ^ _window(bits, strand, 0, other)
+            identical[at] = 64 - count_bits(low | _window(bits, 0, 1, own) ^ _window(bits, strand, 1, other))
     for sequence in range(len(offsets) - 1):
-        run = plus = minus = 0
-        for at in range(offsets[sequence], offsets[sequence + 1]):
-            run, plus, minus = _rolled(run, plus, minus, codes[at], 32)
-            forward[at], reverse[at] = plus, minus
-            if run < 64:
-                continue
-            # The word at the window's centre.
-            within, half = np.uint64((1 << 2 * SEED) - 1), np.uint64(SEED)
-            word = (forward[at - 32] << half | forward[at] >> np.uint64(64 - SEED)) & within
-            other = (reverse[at] << half | reverse[at - 32] >> np.uint64(64 - SEED)) & within
-            slot, strand = np.int64(mix(min(word, other))) & size - 1, other < word
-            end, same_strand = latest[slot] >> 1, latest[slot] & 1 == strand
-            latest[slot] = at << 1 | strand
-            if end and at - end >= 64:
-                left, right = (forward[end - 32], forward[end]) if same_strand else (reverse[end], reverse[end - 32])
-                identical[at] = 64 - mismatches(forward[at - 32], left) - mismatches(forward[at], right)
+        begin, end = offsets[sequence], offsets[sequence + 1]
+        ends = begin + np.flatnonzero(identical[begin:end] >= LEAST_IDENTICAL)  # windows that overlap make one copy
+        first = 0
+        for last in range(len(ends)):
+            if last + 1 == len(ends) or ends[last + 1] - ends[last] > 64:
+                # A diverged copy goes on past the indel that ends the match.
+                margin = BRIDGE * (identical[ends[first] : ends[last] + 1].max() < NEARLY_EXACT)
+                covered[max(ends[first] - 63 - margin, begin) : min(ends[last] + 1 + margin, end)] = True
+                first = last + 1
+    return covered
 
 
-def without_simple_repeats(sequences: Sequences) -> Sequences:
-    masked = sequences.codes.copy()
-    _mask_repeats(sequences.codes, sequences.offsets, masked)
-    return Sequences(masked, sequences.offsets)
+def without_simple_repeats(sequences: Sequences, cpu: Cpu | None = None) -> Sequences:
+    masked = Sequences(sequences.codes.copy(), sequences.offsets)
+    parts = zip(sequences.split(PART_BASES), masked.split(PART_BASES), strict=True)
+    (cpu or Cpu()).each(lambda part: _mask_repeats(part[0].codes, part[0].offsets, part[1].codes), parts)
+    return masked
 
 
-def counted_once(sequences: Sequences, unmasked: Sequences) -> tuple[Sequences, Array]:
+def counted_once(sequences: Sequences, unmasked: Sequences, cpu: Cpu | None = None) -> tuple[Sequences, Array]:
     """Shared stretches count once, and simple repeats not at all. Also, for how many genes each sequence now stands.
 
     Copies are sought in the `unmasked` sequences, since a mask may leave only scraps of them, too short to recognise.
     """
-    codes, n_genes, lengths = without_simple_repeats(sequences).codes, np.ones(len(sequences)), sequences.lengths
-    for _, holder, start, stop in copied_stretches(without_simple_repeats(unmasked)).tolist():
+    codes, n_genes, lengths = without_simple_repeats(sequences, cpu).codes, np.ones(len(sequences)), sequences.lengths
+    for _, holder, start, stop in copied_stretches(without_simple_repeats(unmasked, cpu), cpu=cpu).tolist():
         codes[start:stop] = N
         n_genes[holder] += (stop - start) / lengths[holder]
-    codes[diverged_copies(sequences)] = N
+    codes[diverged_copies(sequences, cpu)] = N
     return Sequences(codes, sequences.offsets), n_genes
 
 
@@ -228,10 +221,16 @@ def without_redundancy(sequences: Sequences, unmasked: Sequences) -> Sequences:
 @kernel
 def _mask_repeats(codes: Array, offsets: Array, masked: Array) -> None:
     for sequence in range(len(offsets) - 1):
+        end = offsets[sequence + 1]
         for period in range(1, LONGEST_PERIOD + 1):
-            run, needed = 0, SHORTEST_REPEAT + 2 * (period - 1) - period
-            for at in range(offsets[sequence] + period, offsets[sequence + 1]):
-                run = (run + 1) * (codes[np.uint64(at)] == codes[np.uint64(at - period)])
-                if run >= needed:
-                    for back in range(needed + period if run == needed else 1):
-                        masked[at - back] = N
+            start, shortest = offsets[sequence], SHORTEST_REPEAT + 2 * (period - 1)
+            while start + shortest <= end:
+                stop = start + shortest
+                at = stop - 1  # from the far end, so that one mismatch rules out most starts
+                while at - period >= start and codes[np.uint64(at)] == codes[np.uint64(at - period)]:
+                    at -= 1
+                if at - period < start:
+                    while stop < end and codes[stop] == codes[stop - period]:
+                        stop += 1
+                    masked[start:stop], at = N, stop
+                start = at - period + 1

@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from cismo.engine import relatives
+from cismo.engine import earlier_words, relatives
+from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.provenance import sketch_of
 from cismo.engine.relatives import without_redundancy
@@ -45,3 +46,50 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     assert len(set(labels)) == 3
     masked = [text.count("N") for text in without_redundancy(*[Sequences.of(texts)] * 2).texts()]
     assert masked == pytest.approx([0, 0, 200, 480, 0], abs=40)
+
+
+def related_texts():
+    rng = random.Random(1)
+    ancestors, texts = [dna(rng, 200) for _ in range(3)], awkward_sequences()
+    for _ in range(30):
+        rate = rng.choice([0, 0.03, 0.2])
+        copy = "".join(rng.choice("ACGTACGTN") if rng.random() < rate else base for base in rng.choice(ancestors))
+        simple = dna(rng, rng.randint(1, 5)) * rng.randint(2, 14)
+        texts.append(dna(rng, rng.choice([0, 90])) + rng.choice([copy, reverse_complement(copy)]) + simple)
+    return texts
+
+
+@pytest.fixture(params=[(1 << 16, 1), (300, 3)], ids=["whole", "in parts"])
+def cpu(request, monkeypatch):
+    for module in (earlier_words, relatives):
+        monkeypatch.setattr(module, "PART_BASES", request.param[0])
+    return Cpu(request.param[1])
+
+
+@pytest.mark.parametrize(("width", "latest", "margin"), [(18, False, 0), (5, True, 7)])
+def test_earlier_words(cpu, width, latest, margin):
+    texts = related_texts()
+    parts = earlier_words.with_earlier_words(
+        Sequences.of(texts), width, lambda _, __, earlier: earlier, cpu, latest=latest, margin=margin
+    )
+    found = {end: divmod(place, 2) for end, place in enumerate(np.concatenate(parts).tolist()) if place >= 0}
+    assert found == naive.earlier_places(texts, width, latest, margin) != {}
+
+
+def test_copies_and_repeats(cpu):
+    texts = related_texts()
+    sequences = Sequences.of(texts)
+    assert relatives.copied_stretches(sequences, cpu=cpu)[:, [0, 2, 3]].tolist() == naive.copied_stretches(texts) != []
+    covered = relatives.diverged_copies(sequences, cpu)
+    assert covered.tolist() == naive.diverged_copies(texts)
+    assert 0.3 < covered.mean() < 0.9
+    masked = relatives.without_simple_repeats(sequences, cpu).texts()
+    assert masked == list(map(naive.without_simple_repeats, texts)) != texts
+
+
+def test_sampled_words_find_a_long_copy(cpu):
+    rng = random.Random(2)
+    text = dna(rng, 2000)
+    stretches = relatives.copied_stretches(Sequences.of([text, dna(rng, 500), text]), 8, cpu)
+    assert stretches[:, :2].tolist() == [[2, 0]] * len(stretches)
+    assert (stretches[:, 3] - stretches[:, 2]).sum() > 1800
