@@ -1,8 +1,11 @@
-"""How alike matrices are."""
+"""How alike matrices are, their families, and the names of both."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
+from os.path import commonprefix
 
 import numpy as np
 
@@ -15,6 +18,8 @@ TWINS = 0.8  # matrices this alike are never two singles of one module
 RELATIVES = 0.7  # and those this alike are listed as one family
 PRODUCTS_AT_ONCE, MATRICES_AT_ONCE = 1 << 19, 96
 KEPT, N_DECOYS = 3, 2000
+FEW = 3  # members that make a class or a stem, letters of a stem, and words of a family's name
+_UNIT = 50_000
 
 
 @dataclass(frozen=True)
@@ -87,23 +92,97 @@ def _norms(first: Array, second: Array) -> Array:
 
 def twins(matrices: Sequence[Matrix]) -> Array:
     """Whether each two are near-identical."""
-    return _alike(matrices, TWINS)
+    return _all_similarities(matrices) >= TWINS * _UNIT
 
 
 def relatives(matrices: Sequence[Matrix]) -> Array:
     """Whether each two may be of one family."""
-    return _alike(matrices, RELATIVES)
+    return _all_similarities(matrices) >= RELATIVES * _UNIT
 
 
-def _alike(matrices: Sequence[Matrix], least: float) -> Array:
-    """Each pair is compared once, among matrices of about the same widths."""
+def _all_similarities(matrices: Sequence[Matrix]) -> Array:
+    """In fixed point. Each pair is compared once, among matrices of about the same widths."""
     order = np.argsort([matrix.width for matrix in matrices], kind="stable")
     batches = [order[at : at + MATRICES_AT_ONCE] for at in range(0, len(order), MATRICES_AT_ONCE)]
     stacks = [_stack([matrices[number].frequencies for number in batch]) for batch in batches]
-    alike = np.eye(len(matrices), dtype=bool)
+    similarity = np.zeros((len(matrices), len(matrices)), np.uint16)
     for first, second in combinations_with_replacement(range(len(batches)), 2):
-        alike[np.ix_(batches[first], batches[second])] |= _similarities(stacks[first], stacks[second]) >= least
-    return alike | alike.T
+        block = _similarities(stacks[first], stacks[second]).clip(0, 1) * _UNIT
+        similarity[np.ix_(batches[first], batches[second])] = block
+        similarity[np.ix_(batches[second], batches[first])] = block.T
+    np.fill_diagonal(similarity, _UNIT)
+    return similarity
+
+
+def with_families(matrices: Sequence[Matrix], classes: Mapping[str, str] = {}) -> list[Matrix]:
+    """A matrix that has no family joins that of a twin which has. The rest are grouped among themselves.
+
+    `classes` gives the class of proteins that a curator has put a matrix in, by its id.
+    """
+    known, new = [matrix for matrix in matrices if matrix.family], [matrix for matrix in matrices if not matrix.family]
+    names = {}
+    if known and new:
+        alike = StackedMatrices([m.frequencies for m in known]).similarities([m.frequencies for m in new])
+        names = {m: known[row.argmax()].family for m, row in zip(new, alike, strict=True) if row.max() >= TWINS}
+        new = [matrix for matrix in new if matrix not in names]
+    all_classes, all_stems = Counter(classes.values()), Counter(map(_stem, _factors(new)))
+    for members in _group(new):
+        name = _shared_class(Counter(classes.get(matrix.id, "") for matrix in members), all_classes)
+        names |= dict.fromkeys(members, name or _members_name(members, all_stems))
+    return [replace(matrix, family=names[matrix]) if matrix in names else matrix for matrix in matrices]
+
+
+def _group(matrices: Sequence[Matrix]) -> list[list[Matrix]]:
+    """By average linkage: the closest two groups join while their members are relatives on average."""
+    if not matrices:
+        return []
+    similarity, groups = _all_similarities(matrices), {number: [number] for number in range(len(matrices))}
+    np.fill_diagonal(similarity, 0)
+    closest = similarity.max(axis=1)  # never too low, since joining only averages
+    while closest[first := int(closest.argmax())] >= RELATIVES * _UNIT:
+        second = int(similarity[first].argmax())
+        if similarity[first, second] == closest[first]:
+            share = len(groups[first]) / (len(groups[first]) + len(groups[second]))
+            similarity[first] = similarity[:, first] = share * similarity[first] + (1 - share) * similarity[second]
+            similarity[second] = similarity[:, second] = similarity[first, first] = closest[second] = 0
+            groups[first] += groups.pop(second)
+        closest[first] = similarity[first].max()
+    return [[matrices[number] for number in sorted(group)] for group in groups.values()]
+
+
+def _shared_class(own: Counter[str], everywhere: Counter[str]) -> str:
+    """The class that holds most of these matrices, if most of it is here too."""
+    name, count = own.most_common(1)[0]
+    return name if count >= FEW and 2 * count > max(own.total(), everywhere[name]) else ""
+
+
+def _members_name(members: Sequence[Matrix], all_stems: Counter[str]) -> str:
+    """Such as KLF/SP or MSN2/MSN4. A stem stands for its factors if most of them are here, which ZNF never does."""
+    by_stem = defaultdict(list)
+    for factor in _factors(members):
+        by_stem[_stem(factor)].append(factor)
+    words = Counter[str]()
+    for stem, own in by_stem.items():
+        if len(own) >= FEW and 2 * len(own) >= all_stems[stem] and stem:
+            words[commonprefix([factor.upper() for factor in own]).rstrip("-_.")] = len(own)  # noqa: RUF071
+        else:
+            words.update(own)
+    leading = dict(words.most_common(FEW))
+    stems = {word: count for word, count in leading.items() if count > 1}
+    return "/".join(stems if 2 * sum(stems.values()) > words.total() else leading)
+
+
+def _factors(matrices: Sequence[Matrix]) -> list[str]:
+    """Each once, whatever its case, and those with most matrices first. Dimers count only if there is nothing else."""
+    names = [matrix.name or matrix.id for matrix in matrices]
+    names = [name for name in names if "::" not in name] or names
+    spelling = {name.upper(): name for name in sorted(names, reverse=True)}
+    return [spelling[name] for name, _ in Counter(map(str.upper, names)).most_common()]
+
+
+def _stem(factor: str) -> str:
+    """Empty for an accession, whose first letters say nothing."""
+    return "" if re.search(r"\d{4}|^m\d+_", factor) else re.split(r"[^A-Z]", factor.upper()[:FEW])[0]
 
 
 def family_leaders(are_relatives: Array, order: Array) -> Array:

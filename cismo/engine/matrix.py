@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ class Matrix:
     name: str
     counts: Array  # a row per position: A, C, G, T
     origin: Origin | None = None  # if cismo found it
+    family: str = ""  # the name of those that bind alike in its library; empty if it is of none
 
     @property
     def width(self) -> int:
@@ -38,11 +40,16 @@ class Matrix:
         return self.id if self.name in ("", self.id) else f"{self.name} ({self.id})"
 
     @property
+    def factors(self) -> list[str]:
+        """The proteins that it is named for: two for a dimer."""
+        return (self.name or self.id).split("::")
+
+    @cached_property
     def consensus(self) -> str:
         """In IUPAC letters, by Cavener's rule."""
         letters = []
-        for column in self.frequencies:
-            first, second = np.argsort(-column, kind="stable")[:2].tolist()
+        for column in self.frequencies.tolist():
+            first, second, *_ = sorted(range(4), key=column.__getitem__, reverse=True)
             if column[first] > 0.5 and column[first] > 2 * column[second]:
                 letters.append("ACGT"[first])
             elif column[first] + column[second] > 0.75:

@@ -6,15 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from cismo.engine.compare import with_families
 from cismo.engine.matrix import Matrix
 from cismo.errors import CismoError
 from cismo.io.files import PathLike, read_text
 from cismo.io.motifs import meme, plain
+from cismo.io.resident import resident
 
 log = logging.getLogger(__name__)
 DATA = Path(__file__).parents[2] / "data"
@@ -91,7 +94,7 @@ def library_files(library: PathLike) -> list[Path]:
 
 
 def distinct(found: Sequence[Matrix]) -> list[Matrix]:
-    """Of matrices that share an id, copies count once and the rest become ID#2, ID#3."""
+    """Of matrices that share an id, copies count once and the rest become ID#2, ID#3. Each has its family."""
     matrices: dict[str, Matrix] = {}
     seen = Counter[str]()
     for matrix in found:
@@ -105,7 +108,10 @@ def distinct(found: Sequence[Matrix]) -> list[Matrix]:
         matrices[name] = matrix if name == matrix.id else replace(matrix, id=name)
     if seen:
         log.warning("%d matrices repeat another's id and are kept as ID#2 and so on.", seen.total())
-    return list(matrices.values())
+    library = tuple(matrices.values())
+    if all(matrix.family for matrix in library):
+        return list(library)
+    return list(resident.relatives.get(library, partial(with_families, library)))
 
 
 def read_written(path: Path) -> list[Matrix]:
@@ -128,4 +134,16 @@ def read_matrices(path: Path) -> list[Matrix]:
         matrices = plain.read_plain(lines, path)
     if not matrices:
         raise CismoError(f"{path} holds no matrices; give {plain.FORMATS}.")
-    return list(map(meme.mark_if_ours, matrices))
+    return [_mark_if_jaspars(meme.mark_if_ours(matrix)) for matrix in matrices]
+
+
+def _mark_if_jaspars(matrix: Matrix) -> Matrix:
+    """JASPAR's matrices have their bundled families in whatever file, release or selection they come."""
+    family = _bundled_families().get((matrix.id.partition(".")[0], matrix.name.upper()))
+    return replace(matrix, family=family) if family else matrix
+
+
+@cache
+def _bundled_families() -> dict[tuple[str, str], str]:
+    _, *rows = (line.split("\t") for line in read_text(DATA / "jaspar-families.tsv.xz").splitlines())
+    return {(id.partition(".")[0], name.upper()): family for id, name, _, family, *_ in rows}
