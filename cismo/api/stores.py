@@ -18,7 +18,7 @@ from cismo.io.region import Anchor
 from cismo.io.source import Source
 from cismo.io.store import Store
 from cismo.methods.backgrounds import Background, build_tables, word_counts
-from cismo.methods.build import build_store
+from cismo.methods.build import build_store, remove_kept_stores
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, start
 from cismo.options.analyses import TableOptions
@@ -34,7 +34,7 @@ def build(options: BuildOptions) -> Store:
     """Build a store and open it.
 
     Give an upstream `maf` or a `fasta` of promoters; or chromosome MAFs, a `genome` or both, with an `annotation` of
-    genes or with `regions`.
+    genes, with `regions`, or with both. An `assembly` stands for UCSC's genome and its genes.
 
     Examples
     --------
@@ -111,7 +111,7 @@ def clear_cache(options: ClearCacheOptions) -> int:
     True
     """
     if options.store is None:
-        return clear_all()
+        return remove_kept_stores() + clear_all()
     with start(options) as job:
         return sum(cache.clear() for cache in _caches_of(open_source(job, options.store)))
 
@@ -137,13 +137,13 @@ def export(options: ExportOptions) -> Path:
     with start(options) as job:
         source = open_source(job, options.store, options.names, options.species)
         promoters = masked(source, find_chosen_genes(job, source, options).rows, options.mask)
-        table, batches = source.regions, promoters.batches(PART_BASES)
+        table, batches, is_plain = source.regions, promoters.batches(PART_BASES), source.regions.has_usual_anchors
 
         def records(update: progress.Update) -> Iterator[tuple[str, str]]:
             for done, batch in enumerate(batches, 1):
                 for row, text in zip(batch.rows, batch.load().texts(), strict=True):
                     anchor = Anchor(table.anchor_kind, table.length[row] - table.anchor[row])
-                    yield header_of(table.name[row], table.gene[row], anchor if table.downstream else None), text
+                    yield header_of(table.name[row], table.gene[row], None if is_plain else anchor), text
                 update(done / len(batches))
 
         def write() -> None:

@@ -17,7 +17,7 @@ from cismo.io.region import AnchorKind
 
 log = logging.getLogger(__name__)
 TEXT = np.dtypes.StringDType()
-OPTIONAL = {"score": np.nan, "circumference": 0}  # a store leaves out a column of only this value
+OPTIONAL = {"score": np.nan, "circumference": 0, "gene_distance": np.nan}  # left out if a column has only this
 _SECONDARY = re.compile(r"_(alt|fix|random|hap\d*)$|^chrUn|PATCH|^(CHR_)?HSCHR|^N[TW]_")
 _KINDS: dict[str, AnchorKind] = {"peaks": "summit", "promoters": "start"}
 
@@ -47,6 +47,7 @@ class RegionTable:
     score: Annotated[Array, np.float64]  # of a peak; higher is stronger
     circumference: Annotated[Array, np.int64]  # the length of a circular chromosome
     anchor: Annotated[Array, np.int64]  # the base at position 0; it may lie outside the region
+    gene_distance: Annotated[Array, np.float64]  # if `gene` is only the nearest: from its start to the anchor
     alias: Annotated[Array, TEXT]
     alias_row: Annotated[Array, np.int32]
     anchor_kind: AnchorKind
@@ -60,7 +61,8 @@ class RegionTable:
             distinct.setdefault(tuple(region[key] for key in ("name", "content", "chromosome", "position")), region)
         tallies["repeated records counted once"] += len(regions) - len(distinct)
         taken, seen = {region["name"] for region in regions}, Counter[str]()
-        rows, by_label = [], _labels_are_genes(list(distinct.values()))
+        has_summits = any(region["anchor"] and region["anchor"].kind == "summit" for region in regions)
+        rows, by_label = [], not has_summits and _labels_are_genes(list(distinct.values()))
         for region in distinct.values():
             name = given = region["name"]
             seen[given] += 1
@@ -77,11 +79,15 @@ class RegionTable:
             row["length"] - row["anchor"].downstream if row["anchor"] else usual_anchors(kind, row["length"])
             for row in rows
         ]
+        columns["gene_distance"] = [np.nan] * len(rows)
         arrays = {
             name: np.array(columns[name] if name in columns else [region[name] for region in rows], dtype)
             for name, dtype in _DTYPES.items()
         }
-        return cls(**arrays, anchor_kind=kind, downstream=max([0, *(anchor.downstream for anchor in given)]))
+        # Regions that were cut around a point all reach equally far beyond it, unless they were clipped.
+        reaches = [max(0, anchor.downstream) for anchor in given] or [0]
+        is_cut = kind == "start" or 2 * reaches.count(max(reaches)) > len(reaches)
+        return cls(**arrays, anchor_kind=kind, downstream=max(reaches) if is_cut else 0)
 
     @classmethod
     def from_stored(cls, columns: dict[str, Array], manifest: dict[str, Any]) -> Self:
@@ -132,8 +138,24 @@ class RegionTable:
 
     @cached_property
     def gene_number(self) -> Array:
-        """For each region, the first row of its gene. Numbers are much quicker to compare than names."""
-        return _first_rows(self.gene)
+        """For each region, the first row of those that count as one: isoforms do, and peaks near one gene do not."""
+        return np.where(np.isnan(self.gene_distance), _first_rows(self.gene), np.arange(len(self)))
+
+    @property
+    def anchor_positions(self) -> Array:
+        """In the genome, for regions whose `position` is known."""
+        return self.position + np.where(self.strand < 0, self.length - 1 - self.anchor, self.anchor)
+
+    @property
+    def has_nearest_genes(self) -> bool:
+        return not np.isnan(self.gene_distance).all()
+
+    @property
+    def has_usual_anchors(self) -> bool:
+        """Whether a FASTA file of the names and sequences would be read with the same anchors."""
+        kind = _kind_by_names(self.name.tolist(), ())
+        is_usual = kind == self.anchor_kind and np.array_equal(self.anchor, usual_anchors(kind, self.length))
+        return is_usual and not self.downstream and not self.has_nearest_genes
 
     @cached_property
     def sequence_number(self) -> Array:

@@ -1,8 +1,13 @@
 """From alignments, genomes or sequences to a store: a task per piece of the input, then the table of regions."""
 
 import logging
+import os
+import shutil
+import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,26 +18,40 @@ from msgspec import structs
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError, examples
+from cismo.io.cache import _user_folder, recipe_of, with_room
+from cismo.io.claims import in_turn
 from cismo.io.fasta import read_fasta, regions_of
 from cismo.io.files import PathLike, require_file
 from cismo.io.genome.annotation import read_annotation
+from cismo.io.genome.assembly import Assembly
 from cismo.io.genome.features import Chromosomes, mismatch
 from cismo.io.genome.intervals import as_bed
+from cismo.io.genome.nearest import with_nearest_genes
 from cismo.io.genome.sequence import Genome, Repeats
 from cismo.io.genome.slices import Sliced, Slicer, assemble, locate_upstream
 from cismo.io.genome.species import check_annotated, find_naming, first_blocks, is_upstream
-from cismo.io.genome.windows import Extent, Trimmer, control_windows, interval_windows, promoter_windows
+from cismo.io.genome.windows import (
+    Extent,
+    Trimmer,
+    control_windows,
+    interval_windows,
+    one_for_each_gene,
+    promoter_windows,
+)
 from cismo.io.maf import MafPiece, split_file, split_source, to_region
 from cismo.io.names import add_names, relax
 from cismo.io.parts import Packed
 from cismo.io.region import Region
 from cismo.io.region_table import RegionTable
-from cismo.io.source import make_manifest, make_region_table
+from cismo.io.source import identity_of, make_manifest, make_region_table
 from cismo.io.store import CONTROLS, staged_store, write_controls, write_parts, write_root
-from cismo.options.stores import BuildOptions
+from cismo.methods.job import Job
+from cismo.options.kinds import DataFrame
+from cismo.options.stores import BuildOptions, StoreSources
 
 log = logging.getLogger(__name__)
 RegionReader = Callable[[], Iterator[Region]]
+KEPT_DAYS = 30  # for which a store that was built on the way stays in the cache unused
 
 
 def build_store(runner: Runner, options: BuildOptions, recipe: str = "") -> None:
@@ -46,6 +65,8 @@ def build_store(runner: Runner, options: BuildOptions, recipe: str = "") -> None
         inputs.check_names(packed)
         regions = inputs.anchored(make_region_table(packed, inputs.origin))
         inputs.check_places(regions)
+        if options.regions is not None and inputs.genes:
+            regions = with_nearest_genes(regions, inputs.genes, inputs.chromosomes)
         if options.names is not None:
             regions = add_names(regions, Path(options.names))
         manifest = make_manifest(packed, regions, "file" if inputs.repeats else str(options.repeats).lower())
@@ -55,6 +76,49 @@ def build_store(runner: Runner, options: BuildOptions, recipe: str = "") -> None
         write_root(folder, manifest, regions, recipe)
     species = examples(packed.aligned, 500) or "none"
     log.info("Built %s: %d regions. Aligned species: %s.", options.output, len(regions), species)
+
+
+def kept_store(job: Job, sources: StoreSources) -> Path:
+    """The store of these sources in the user's cache, which the first command that asks for it builds."""
+    given = {name: getattr(sources, name) for name in StoreSources.declarations()}
+    options = BuildOptions(Path(), **given)
+    recipe = options.with_files(partial(_signature, job, options)).settings()
+    if isinstance(options.regions, DataFrame):
+        recipe["regions"] = recipe["regions"].to_csv()
+    store = kept_stores_folder() / f"{identity_of(recipe_of(recipe, __name__))[:16]}.zarr"
+    if not store.exists():
+        with in_turn(store.parent, store.name):
+            if not store.exists():
+                remove_kept_stores(unused_days=KEPT_DAYS)
+                with_room(store, partial(build_store, job.runner, replace(options, output=store)), is_slow=True)
+                return store
+    log.info("Using %s, which was built earlier from the same files and options.", store)
+    with suppress(OSError):
+        os.utime(store)
+    return store
+
+
+def _signature(job: Job, options: BuildOptions, given: PathLike) -> str:
+    """Genomes and alignments are too large to read each time, so they go by their place, size and date."""
+    path = require_file(given)
+    if given == options.genome or given in options.maf:
+        return f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
+    return job.checksum_of(path)
+
+
+def kept_stores_folder() -> Path:
+    return _user_folder().absolute() / "built"
+
+
+def remove_kept_stores(unused_days: int = 0) -> int:
+    """Returns the bytes freed."""
+    freed = 0
+    for store in kept_stores_folder().glob("*.zarr"):
+        with suppress(OSError):  # another job removes them too
+            if time.time() - store.stat().st_mtime >= unused_days * 86400:
+                freed += sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
+                shutil.rmtree(store.rename(store.with_name(f"{uuid.uuid4().hex}.zarr")))  # none is seen half removed
+    return freed
 
 
 class _Inputs:
@@ -67,13 +131,14 @@ class _Inputs:
         aliases = options.chrom_aliases
         self.chromosomes = Chromosomes.read(Path(aliases)) if aliases else Chromosomes()
         self.listing = options.annotation if options.regions is None else options.regions
-        self.features = []
-        if (listing := self.listing) is not None:
+        self.features = self.genes = read_annotation(Path(options.annotation)) if options.annotation else []
+        if (regions := options.regions) is not None:
             self.features = read_annotation(
-                Path(listing) if isinstance(listing, PathLike) else as_bed(listing, scratch)
+                Path(regions) if isinstance(regions, PathLike) else as_bed(regions, scratch)
             )
+        genome = self._fetch(options.assembly) if options.assembly else options.genome
         is_upstream_maf = (
-            bool(self.mafs) and options.regions is None and is_upstream(self.mafs, self.features, self.chromosomes)
+            bool(self.mafs) and regions is None and is_upstream(self.mafs, self.features, self.chromosomes)
         )
         self.is_cut_already = options.fasta is not None or is_upstream_maf
         if self.is_cut_already and options.upstream is not None:
@@ -84,13 +149,26 @@ class _Inputs:
         if self.is_cut_already and options.trim_at_genes and not any(feature.strand for feature in self.features):
             raise CismoError("--trim-at-genes needs --maf or --genome, with an --annotation of genes with strands.")
         self.genome = None
-        if options.genome:
+        if genome:
             with progress.stage("Reading the genome") as update:
-                self.genome = Genome.unpack(Path(options.genome), scratch / "genome", self.chromosomes, update)
-            self.features = self.genome.on_circles(self.features, self.chromosomes)
+                self.genome = Genome.open(Path(genome), scratch / "genome", self.chromosomes, update)
+            self.features, self.chromosomes = self.genome.on_circles(self.features), self.genome.chromosomes
         self.repeats = None
         if options.has_repeat_file:
             self.repeats = Repeats.unpack(Path(options.repeats), scratch / "repeats.npy", self.chromosomes)
+
+    def _fetch(self, name: str) -> Path:
+        """The assembly's genome. Its genes stand in for an annotation."""
+        assembly = Assembly(name, progress.stage)
+        genome = assembly.genome()
+        self.genes = self.genes or assembly.genes()
+        if not self.features:
+            self.features, self.listing = self.genes, f"RefSeq for {name}"
+        if not self.features:
+            raise CismoError(f"{assembly.address} has no RefSeq genes; give --annotation or --regions.")
+        if not self.genes:
+            log.warning("%s has no RefSeq genes; --annotation would give each region its nearest.", assembly.address)
+        return genome
 
     @property
     def origin(self) -> str:
@@ -139,6 +217,8 @@ class _Inputs:
             controls = control_windows(regions, genome, chromosomes, bool(self.mafs))
         else:
             regions, controls = promoter_windows(self.features, self.extent, chromosomes), []
+            if options.annotation is None:
+                regions = one_for_each_gene(regions)
         windows = [*regions, *controls]
         keys = [chromosomes.key(window.chromosome) for window in windows]
         buckets = (np.cumsum([window.end - window.start for window in windows]) // options.chunk_bases).tolist()

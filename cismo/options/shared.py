@@ -10,7 +10,7 @@ from cismo.options.declare import Option, Options, Unused, no_effect
 from cismo.options.kinds import DataFrame, Expression, Genes, GeneSets, Input, Library, PathLike
 from cismo.options.values import is_gmt, parse_cutoff, parse_mask, parse_mask_or_auto
 
-_INPUT = Option(
+INPUT = Option(
     "A store or a FASTA file.",
     python_help="Or what `build` or `load` returned, or a dict of sequences by name.",
     is_file=True,
@@ -27,7 +27,7 @@ DEVICE = Option("auto takes a GPU if there is one and the work repays its start.
 DeviceName = Literal["auto", "cpu", "gpu"]
 OUTPUT = Option("Folder for the results.", "DIR", is_file=True, changes_result=False)
 
-InputOption = Annotated[Input, _INPUT]
+InputOption = Annotated[Input, INPUT]
 GeneListOption = Annotated[Genes | None, _GENES]
 GeneSetsOption = Annotated[
     GeneSets | Genes | None,
@@ -200,7 +200,7 @@ class ControlChoice(Options):
         Genes | None, replace(_GENES, help="The genes to compare with, such as all expressed ones.")
     ] = None
     control: Annotated[
-        Input | None, replace(_INPUT, help="Other sequences to compare with.", metavar="STORE|FASTA", is_argument=False)
+        Input | None, replace(INPUT, help="Other sequences to compare with.", metavar="STORE|FASTA", is_argument=False)
     ] = None
 
     def check_together(self) -> None:

@@ -1,13 +1,15 @@
 """The options of the commands that make and show stores."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated
 
 from cismo.errors import CismoError
-from cismo.options.declare import Option, Options, Unused
-from cismo.options.kinds import DataFrame, Library, PathLike
+from cismo.options.declare import Option, Options, Unused, no_effect
+from cismo.options.kinds import DataFrame, Input, Library, PathLike
 from cismo.options.shared import (
+    INPUT,
     LIBRARY,
     OUTPUT,
     Anchoring,
@@ -31,13 +33,15 @@ def _file(help: str, python_help: str = "") -> Option:
     return Option(help, python_help=python_help, is_file=True)
 
 
-@dataclass(frozen=True)
-class BuildOptions(Opening, Compute):
-    command = "build"
-    has_kernels = False
+def _check_assembly(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", name):
+        raise CismoError(f"--assembly takes UCSC's name, such as hg38 or mm39, not {name!r}; give a file as --genome.")
 
-    output: Annotated[PathLike, replace(OUTPUT, help="The store to make.", metavar="STORE")]
-    _: KW_ONLY
+
+@dataclass(frozen=True, kw_only=True)
+class StoreSources(Opening):
+    """What a store is made from."""
+
     maf: Annotated[
         Sequence[PathLike],
         Option(
@@ -48,7 +52,13 @@ class BuildOptions(Opening, Compute):
         PathLike | Mapping[str, str] | None, _file("Promoters without an alignment.", "Or a dict of sequences by name.")
     ] = None
     genome: Annotated[PathLike | None, _file("FASTA or 2bit. Beside --maf, it fills what is unaligned.")] = None
-    annotation: Annotated[PathLike | None, _file("Genes, as GTF, GFF3, genePred or BED.")] = None
+    assembly: Annotated[
+        str | None,
+        Option("UCSC's name, such as hg38: download that genome and its genes, once.", "NAME", parse=_check_assembly),
+    ] = None
+    annotation: Annotated[
+        PathLike | None, _file("Genes, as GTF, GFF3, genePred or BED. Beside --regions, each gets the nearest.")
+    ] = None
     regions: Annotated[
         PathLike | DataFrame | None,
         _file(
@@ -82,8 +92,6 @@ class BuildOptions(Opening, Compute):
             keywords="lowercase|none",
         ),
     ] = "lowercase"
-    chunk_bases: Annotated[int, Option("The bases in a part of the store.", least=1, python_only=True)] = PART_BASES
-    force: ForceOption = False
 
     @property
     def has_repeat_file(self) -> bool:
@@ -91,26 +99,63 @@ class BuildOptions(Opening, Compute):
 
     @property
     def has_places(self) -> bool:
-        return self.annotation is not None or self.regions is not None
+        return self.annotation is not None or self.regions is not None or self.assembly is not None
+
+    @property
+    def has_dna(self) -> bool:
+        return bool(self.maf or self.genome or self.assembly) or self.fasta is not None
 
     def without_effect(self) -> Iterator[Unused]:
         yield from super().without_effect()
-        if not self.maf:
+        if self.has_dna and not self.maf:
             yield Unused("species", "without --maf")
         if not (self.maf and self.has_places):
             yield Unused("reference", "without chromosome MAFs and --annotation or --regions")
         if not (self.has_places or self.genome or self.has_repeat_file):
             yield Unused("chrom_aliases", "without --genome, --annotation, --regions or a file of --repeats")
 
+    def check_sources(self) -> None:
+        if not self.has_dna:
+            raise CismoError("Say where the DNA comes from, with --assembly, --genome, --maf or --fasta.")
+        if self.fasta is not None and (self.maf or self.genome or self.has_places):
+            raise CismoError("Give --fasta alone; to cut regions out of chromosomes, give those as --genome.")
+        if self.genome and self.assembly:
+            raise CismoError("Give --genome or --assembly, not both.")
+        if self.genome and not (self.maf or self.has_places):
+            raise CismoError("--genome needs --annotation or --regions, to say what to cut out.")
+
+
+@dataclass(frozen=True)
+class BuildOptions(StoreSources, Compute):
+    command = "build"
+    has_kernels = False
+
+    output: Annotated[PathLike, replace(OUTPUT, help="The store to make.", metavar="STORE")]
+    _: KW_ONLY
+    chunk_bases: Annotated[int, Option("The bases in a part of the store.", least=1, python_only=True)] = PART_BASES
+    force: ForceOption = False
+
     def check_together(self) -> None:
         super().check_together()
-        has_fasta, has_both_listings = self.fasta is not None, self.annotation is not None and self.regions is not None
-        if bool(self.maf or self.genome) == has_fasta or has_both_listings or (has_fasta and self.has_places):
-            raise CismoError(
-                "Give --fasta alone, or --maf, --genome or both with at most one of --annotation and --regions."
-            )
-        if not (self.maf or has_fasta or self.has_places):
-            raise CismoError("--genome needs --annotation or --regions, to say what to cut out.")
+        self.check_sources()
+
+
+@dataclass(frozen=True)
+class InputOrSources(StoreSources):
+    """For a command that builds its input if it gets none. List it first among the bases of that command's options."""
+
+    input: Annotated[Input | None, replace(INPUT, help=f"{INPUT.help} Without it, a store is built and kept.")] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        for_building = StoreSources.declarations().keys() - {*Opening.declarations(), *Anchoring.declarations()}
+        given = sorted(filter(self.is_set, for_building))
+        if self.input is None and not given:
+            raise CismoError("Give a store or a FASTA file, or what to make one from, such as --assembly hg38.")
+        if self.input is None:
+            self.check_sources()
+        elif given:
+            raise no_effect(given[0], "beside a store or a FASTA file, whose regions are cut already")
 
 
 @dataclass(frozen=True)

@@ -207,7 +207,7 @@ def _peak_scores(job: Job, path: Path) -> tuple[list[str], Array]:
 def _place_names(source: Source, names: Sequence[str], subject: str) -> tuple[Matched, Array, Array]:
     """A region for each gene that is named, and pairs of the number of a name and that of its gene's region."""
     matched = match_names(names, source.regions, source.lookup, subject)
-    rows, genes = source.regions.once_each(matched.rows), source.regions.gene.tolist()
+    rows, genes = source.regions.once_each(matched.rows), source.regions.gene_number.tolist()
     place_of = {genes[row]: place for place, row in enumerate(rows.tolist())}
     pairs = [
         (number, place_of[gene])

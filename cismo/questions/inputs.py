@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cismo.cluster import progress
 from cismo.engine.matrix import Matrix
@@ -22,9 +23,11 @@ from cismo.methods.job import Job
 from cismo.options.declare import listed
 from cismo.options.kinds import Input, Library
 from cismo.options.shared import Anchoring, SetOptions
+from cismo.options.stores import InputOrSources, StoreSources
 
 log = logging.getLogger(__name__)
 MOST_FASTA_BYTES = 1 << 30
+Asked = TypeVar("Asked", bound=SetOptions)
 
 
 def open_source(
@@ -52,8 +55,21 @@ def open_source(
 
 
 def open_input_of(job: Job, options: SetOptions) -> Source:
+    if isinstance(options, InputOrSources) and options.input is None:
+        from cismo.methods.build import kept_store
+
+        with job.timed("build"):
+            store = kept_store(job, options)
+        return open_source(job, store)
     downstream = options.downstream if isinstance(options, Anchoring) else None
     return open_source(job, options.input, options.names, options.species, downstream)
+
+
+def with_input_built(job: Job, options: Asked) -> Asked:
+    """With the store in place of what it is made from, so that the steps and sets that follow only open it."""
+    if not isinstance(options, InputOrSources) or options.input is not None:
+        return options
+    return replace(options, input=open_input_of(job, options).path, **dict.fromkeys(StoreSources.declarations()))
 
 
 def open_control(job: Job, control: Input, regions: RegionTable) -> Source:

@@ -66,7 +66,7 @@ def test_a_whole_chromosome_is_refused(cli, write):
 def test_sequences(public_files, tmp_path):
     for path, facts in public_files("2bit", "fasta"):
         if path.suffix == ".2bit":
-            genome = Genome.unpack(path, tmp_path / "g", Chromosomes(), float)
+            genome = Genome.open(path, tmp_path / "g", Chromosomes(), float)
             records = [genome.fetch(key, 0, 10**9).tobytes() for key in genome.places]
         else:
             with open_input(path) as reader:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -112,6 +113,7 @@ def span(line: Line, start: str, end: str, first_base: int = 0) -> tuple[int, in
     return int(float(start)) - first_base, int(float(end))
 
 
+@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
     name = re.sub(r"^chr(omosome)?_?(?=.)", "", name.casefold())
     return "m" if name in ("mt", "mito") else name
@@ -120,6 +122,7 @@ def _plain(name: str) -> str:
 @dataclass(frozen=True)
 class Chromosomes:
     aliases: dict[str, str] = field(default_factory=dict)
+    exact: frozenset[str] = frozenset()  # names that stand only for themselves
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -136,7 +139,14 @@ class Chromosomes:
 
     def key(self, name: str) -> str:
         """Equal for all names of one chromosome."""
+        if self.exact and (spelt := next((own for own in (name, f"chr{name}") if own in self.exact), None)):
+            return f"={spelt}"
         return self.aliases.get(plain := _plain(name), plain)
+
+    def keeping_apart(self, names: Collection[str]) -> Self:
+        """For the sequences of one genome, which differ even if their names are alike: hg19 has chrM and chrMT."""
+        counts = Counter(map(self.key, names))
+        return type(self)(self.aliases, frozenset(name for name in names if counts[self.key(name)] > 1))
 
     def require_distinct(self, names: Iterable[str], origin: object) -> None:
         """Two names in one input are two sequences, whatever the aliases say, unless they differ as chr1 and 1 do."""

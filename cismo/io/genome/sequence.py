@@ -2,11 +2,12 @@
 
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec import structs
@@ -17,9 +18,9 @@ from cismo.errors import CismoError
 from cismo.io.fasta import read_records
 from cismo.io.files import open_input, require_file
 from cismo.io.genome.features import Chromosomes, Feature, are_whole, has_bin, is_gff, lines_of, span
+from cismo.io.genome.twobit import BYTE_ORDERS, PackedSequence, read_index
 from cismo.io.region import Region
 
-_TWO_BIT = (b"\x1a\x41\x27\x43", b"\x43\x27\x41\x1a")
 # As NCBI's submissions, Unicycler, Flye and Canu mark it in a FASTA header.
 _CIRCULAR = re.compile(r"topology=circular|circular=(true|yes|y)\b", re.IGNORECASE)
 _COMPLEMENTS = np.arange(256, dtype=np.uint8)
@@ -32,78 +33,74 @@ def other_strand(letters: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Genome:
-    """The letters lie end to end in a scratch file."""
+class _PlainSequence:
+    offset: int
+    length: int
 
-    scratch: Path
-    places: dict[str, tuple[str, int, int]]  # by chromosome key: its name, offset and length
+    def letters(self, file: Array, start: int, end: int) -> Array:
+        return file[self.offset + start : self.offset + end]
+
+
+@dataclass(frozen=True)
+class Genome:
+    """A 2bit file is read where it lies. The letters of a FASTA file lie end to end in a scratch file."""
+
+    path: Path
+    chromosomes: Chromosomes
+    places: dict[str, tuple[str, _PlainSequence | PackedSequence]]  # by chromosome key, with its name
     circular: set[str]  # chromosome keys
 
     @classmethod
-    def unpack(cls, path: Path, scratch: Path, chromosomes: Chromosomes, report: Callable[[float], None]) -> Self:
-        places: dict[str, tuple[str, int, int]] = {}
-        circular = set()
-        with scratch.open("wb") as file:
-            for name, description, letters in _sequences(path, report):
-                if (key := chromosomes.key(name)) in places:
-                    raise CismoError(
-                        f"{path} has two sequences for one chromosome, {places[key][0]} and {name}; rename one."
-                    )
-                places[key] = name, file.tell(), len(letters)
-                file.write(letters)
-                if _CIRCULAR.search(description):
-                    circular.add(key)
-        return cls(scratch, places, circular)
+    def open(cls, path: Path, scratch: Path, chromosomes: Chromosomes, report: Callable[[float], None]) -> Self:
+        sequences: list[tuple[str, _PlainSequence | PackedSequence]] = []
+        circular = []
+        with require_file(path).open("rb") as file:
+            is_packed = file.read(4) in BYTE_ORDERS
+        if is_packed:
+            sequences += read_index(path)
+        else:
+            with open_input(path) as reader, scratch.open("wb") as file:
+                for words, letters in read_records(reader):
+                    sequences.append((name := "".join(words[:1]), _PlainSequence(file.tell(), file.write(letters))))
+                    if _CIRCULAR.search(" ".join(words[1:])):
+                        circular.append(name)
+                    report(reader.fraction_read)
+        names = Counter(name for name, _ in sequences)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise CismoError(f"{path} has two sequences for one chromosome, {repeated[0]}; rename one.")
+        chromosomes.require_distinct(names, path)
+        chromosomes = chromosomes.keeping_apart(names)
+        places = {chromosomes.key(name): (name, sequence) for name, sequence in sequences}
+        return cls(path.absolute() if is_packed else scratch, chromosomes, places, set(map(chromosomes.key, circular)))
 
-    def on_circles(self, features: list[Feature], chromosomes: Chromosomes) -> list[Feature]:
+    def on_circles(self, features: list[Feature]) -> list[Feature]:
         """With the circumference of each chromosome that the genome alone marks as circular."""
         if not self.circular:
             return features
         return [
-            structs.replace(feature, circumference=feature.circumference or self.places[key][2])
-            if (key := chromosomes.key(feature.chromosome)) in self.circular
+            structs.replace(feature, circumference=feature.circumference or self.places[key][1].length)
+            if (key := self.chromosomes.key(feature.chromosome)) in self.circular
             else feature
             for feature in features
         ]
 
     @property
     def lengths(self) -> dict[str, tuple[str, int]]:
-        return {key: (name, length) for key, (name, _, length) in self.places.items()}
+        return {key: (name, sequence.length) for key, (name, sequence) in self.places.items()}
 
-    def letters(self, key: str) -> Array:
-        """A whole chromosome, mapped and not read."""
-        _, offset, length = self.places[key]
-        return np.asarray(np.memmap(self.scratch, np.uint8, "c")[offset : offset + length])
+    def fetch(self, key: str, start: int = 0, end: int | None = None) -> Array:
+        """In ASCII, and no further than the chromosome goes."""
+        sequence = self.places[key][1]
+        start, end, _ = slice(start, end).indices(sequence.length)
+        return sequence.letters(self._file, start, end) if start < end else np.zeros(0, np.uint8)
 
-    def fetch(self, key: str, start: int, end: int) -> Array:
-        _, offset, length = self.places[key]
-        with self.scratch.open("rb") as file:
-            file.seek(offset + start)
-            return np.frombuffer(file.read(max(0, min(end, length) - start)), np.uint8)
+    @cached_property
+    def _file(self) -> Array:
+        return np.asarray(np.memmap(self.path, np.uint8, "c"))
 
-
-def _sequences(path: Path, report: Callable[[float], None]) -> Iterator[tuple[str, str, bytes]]:
-    """The name, the description and the letters of each."""
-    with require_file(path).open("rb") as file:
-        if file.read(4) in _TWO_BIT:
-            from bx.seq.twobit import TwoBitFile
-
-            file.seek(0)
-            try:
-                packed = TwoBitFile(file)
-                for done, name in enumerate(packed, 1):
-                    sequence = packed[name]
-                    if sequence.sequence_offset + sequence.size // 4 > path.stat().st_size:
-                        raise EOFError
-                    yield name, "", sequence[:].encode() if sequence.size else b""
-                    report(done / len(packed))
-            except Exception as error:  # the library raises whatever its parsing meets
-                raise CismoError(f"{path} is a truncated or damaged 2bit file; download it again.") from error
-            return
-    with open_input(path) as reader:
-        for words, letters in read_records(reader):
-            yield "".join(words[:1]), " ".join(words[1:]), letters
-            report(reader.fraction_read)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task maps the file for itself."""
+        return Genome, (self.path, self.chromosomes, self.places, self.circular)
 
 
 def read_repeats(path: Path) -> Iterator[tuple[str, int, int]]:

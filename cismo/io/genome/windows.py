@@ -20,6 +20,7 @@ from cismo.io.genome.features import Chromosomes, Feature
 from cismo.io.genome.sequence import Genome
 from cismo.io.names import relax
 from cismo.io.region import Region
+from cismo.io.region_table import is_secondary
 from cismo.options.stores import UPSTREAM
 from cismo.options.values import MOST_REGION_BASES
 
@@ -61,6 +62,18 @@ def promoter_windows(features: Sequence[Feature], extent: Extent, chromosomes: C
         else _moved(f, f.end - downstream, f.end + before, f.end - 1)
         for f, before in zip(stranded, room, strict=True)
     ]
+
+
+def one_for_each_gene(windows: Sequence[Feature]) -> list[Feature]:
+    """The one that an analysis would take, which the names of the gene's other transcripts then find too."""
+    by_gene = defaultdict(list)
+    for window in sorted(windows, key=lambda window: is_secondary(window.chromosome)):
+        by_gene[window.gene].append(window)
+    chosen = (
+        replace(first, aliases=(*first.aliases, *dict.fromkeys(own.name for own in others if own.name != first.name)))
+        for first, *others in by_gene.values()
+    )
+    return sorted(chosen, key=lambda window: (window.chromosome, window.start))
 
 
 def _moved(feature: Feature, start: int, end: int, anchor: int) -> Feature:
@@ -184,7 +197,7 @@ def control_windows(
         if genome is None:
             letters = np.zeros(spans.max() + ALIGNED_MARGIN, np.uint8)  # unknown yet, so any window will do
         elif key in genome.places:
-            letters = genome.letters(key)
+            letters = genome.fetch(key)
         else:
             continue
         spans = np.minimum(spans, len(letters))
