@@ -7,81 +7,81 @@ import numpy as np
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.model import Module, Single
-from cismo.report.drawing import CONTROL, SET, Figure, canvas, draw_logo, draw_null, new_figure, short, styled
+from cismo.report.charts import Chart, null_chart, padded
+from cismo.report.drawing import CONTROL, FAINT, INK, SET, WIDTH, Drawing, short
+from cismo.report.motif_figures import LOGO, STEP
 
-_ARROWS = {">": "->", "<": "<-", "*": "<->"}
-_ROW, _MARGIN, _GAP = 3.9, 8, 9
 
-
-@styled()
-def diagram(modules: Sequence[Module], library: Mapping[str, Matrix]) -> Figure:
+def diagram(modules: Sequence[Module], library: Mapping[str, Matrix]) -> Drawing:
     """A row per single or pair. Arrows show the orientations that a pair allows."""
     terms = [(module, term) for module in modules for term in module.terms]
     members = [[term.matrix] if isinstance(term, Single) else term.matrices for _, term in terms]
-    first = max(max(library[names[0]].width for names in members), 8)
-    second = max((library[names[1]].width for names in members if len(names) > 1), default=0)
-    figure, axes = canvas(_MARGIN + first + _GAP + max(second, 14), _ROW * len(terms))
+    firsts = max(max(library[names[0]].width for names in members), 8)
+    seconds = max((library[names[1]].width for names in members if len(names) > 1), default=0)
+    lefts, height = (120, 120 + STEP * (firsts + 8)), LOGO + 46
+    drawing = Drawing(lefts[1] + STEP * max(seconds, 12), height * len(terms))
     for row, ((module, term), names) in enumerate(zip(terms, members, strict=True)):
-        y = _ROW * (len(terms) - 1 - row) + 0.8
-        which = f"K{list(modules).index(module) + 1}\n" if len(modules) > 1 else ""
-        worth = (
-            f"weight {term.impact:+.2f}" if module.placement else f"impact {term.impact:.2f}\nup to {term.count}\u00d7"
-        )
-        axes.text(0, y + 1, which + worth, va="center", color="#555555")
-        for place, name in enumerate(names):
-            matrix, x = library[name], _MARGIN + place * (first + _GAP)
-            draw_logo(axes, matrix.frequencies, x, y)
-            cutoff = term.cutoff if isinstance(term, Single) else term.cutoffs[place]
+        top, bottom = height * row + 22, height * row + 22 + LOGO
+        lines = [f"K{list(modules).index(module) + 1}"] if len(modules) > 1 else []
+        if module.placement:
+            lines.append(f"weight {term.impact:+.2f}")
+        else:
+            lines += [f"impact {term.impact:.2f}", f"up to {term.count}\u00d7"]
+        for place, line in enumerate(lines):
+            drawing.text(line, 0, top + 12 + 16 * place, colour=FAINT)
+        for place, (name, left) in enumerate(zip(names, lefts, strict=False)):
+            matrix, cutoff = library[name], term.cutoff if isinstance(term, Single) else term.cutoffs[place]
             threshold = f"@ {cutoff:g}" if module.placement else f"≥ {cutoff:.2f}"
-            axes.text(x, y + 2.2, f"{short(matrix.name or matrix.id, 20)} {threshold}")
+            drawing.text(f"{short(matrix.name or matrix.id, 20)} {threshold}", left, top - 12)
+            drawing.logo(matrix.frequencies, left, top, STEP, LOGO)
             if not isinstance(term, Single):
-                axes.annotate(
-                    "",
-                    (x + matrix.width, y - 0.35),
-                    (x, y - 0.35),
-                    arrowprops={"arrowstyle": _ARROWS[term.orientations[place]]},
-                )
+                _arrow(drawing, left, left + STEP * matrix.width, bottom + 9, term.orientations[place])
         if not isinstance(term, Single):
-            ends = _MARGIN + library[names[0]].width + 0.6, _MARGIN + first + _GAP - 0.6
-            axes.plot(ends, [y + 0.7] * 2, color="#555555", linestyle="--", linewidth=1)
+            ends = lefts[0] + STEP * library[names[0]].width + 10, lefts[1] - 10
             distance = " to ".join(map(str, dict.fromkeys(term.distance)))
-            axes.text(sum(ends) / 2, y + 0.9, f"{distance} bp", ha="center")
-    return figure
+            drawing.lines(ends, bottom - 16, FAINT, dotted=True)
+            drawing.text(f"{distance} bp", sum(ends) / 2, bottom - 27, anchor="middle")
+    return drawing
 
 
-@styled()
-def separation(scores: Array, in_set: Array, threshold: float, held_out: tuple[Array, Array, float] | None) -> Figure:
+def _arrow(drawing: Drawing, left: float, right: float, y: float, orientation: str) -> None:
+    drawing.lines((left, right), y)
+    for tip, back, opposite in ((left, left + 7, ">"), (right, right - 7, "<")):
+        if orientation != opposite:
+            drawing.lines((back, tip, back), (y - 4, y, y + 4))
+
+
+def separation(scores: Array, in_set: Array, threshold: float, held_out: tuple[Array, Array, float] | None) -> Drawing:
     """`held_out` has each promoter's score and fold, and the AUC."""
-    figure = new_figure(8, 2.7)
-    histogram, *curves = figure.subplots(
-        1, 2 if held_out else 1, squeeze=False, width_ratios=[1.7, 1][: 1 + bool(held_out)]
-    )[0]
-    x, tallest = np.linspace(0, 1, 200), 1.0
-    for own, colour, label in ((scores[~in_set], CONTROL, "Control"), (scores[in_set], SET, "Set")):
-        heights = histogram.hist(own, np.linspace(0, 1, 26), density=True, color=colour, alpha=0.55, label=label)[0]
-        tallest = max(tallest, np.max(heights))
+    drawing, x, edges = Drawing(WIDTH, 260), np.linspace(0, 1, 200), np.linspace(0, 1, 26)
+    sides = scores[~in_set], scores[in_set]
+    densities = [np.histogram(own, edges, density=True)[0] for own in sides]
+    tallest = 1.1 * np.max(densities)
+    chart = Chart(drawing, (62, 44, 400 if held_out else WIDTH - 86, 176), (0, 1), (0, tallest))
+    for own, density, colour in zip(sides, densities, (CONTROL, SET), strict=True):
+        chart.bars(edges, density, colour, opacity=0.55)
         if own.std() > 0:
-            histogram.plot(
-                x, np.exp(-0.5 * ((x - own.mean()) / own.std()) ** 2) / (own.std() * np.sqrt(2 * np.pi)), color=colour
-            )
-    histogram.axvline(threshold, color="#333333", linestyle=":", label="Threshold")
-    histogram.set(
-        title="Scores, with fitted normals", xlabel="Promoter score", ylabel="Density", ylim=(0, 1.1 * tallest)
-    )
-    histogram.legend()
+            normal = np.exp(-0.5 * ((x - own.mean()) / own.std()) ** 2) / (own.std() * np.sqrt(2 * np.pi))
+            chart.line(x, np.minimum(normal, tallest), colour)
+    chart.upright(threshold, INK, dotted=True)
+    drawing.text("Scores, with fitted normals (dotted: the threshold)", 62, 11)
+    drawing.legend([("Control", CONTROL), ("Set", SET)], 62, 30)
+    chart.x_axis("Promoter score")
+    chart.y_axis("Density")
     if held_out:
-        (axes,), (values, folds, auc) = curves, held_out
+        values, folds, auc = held_out
         rates = [
             _true_rate(values[folds == k], in_set[folds == k], x)
             for k in np.unique(folds[folds >= 0])
             if len(set(in_set[folds == k])) > 1
         ]
-        axes.plot([0, *x], [0, *np.mean(rates, axis=0)], color=SET)
-        axes.plot([0, 1], [0, 1], color=CONTROL, linestyle=":")
-        axes.set(
-            title=f"Model alone, AUC {auc:.2f}", xlabel="Share of the control called", ylabel="Share of the set called"
-        )
-    return figure
+        chart = Chart(drawing, (560, 24, 196, 196), (0, 1), (0, 1))
+        chart.line([0, *x], [0, *np.mean(rates, axis=0)], SET)
+        chart.line((0, 1), (0, 1), CONTROL, dotted=True)
+        chart.title(f"Model alone, AUC {auc:.2f}")
+        chart.x_axis("Share of the control called")
+        chart.y_axis("Share of the set called")
+    return drawing
 
 
 def _true_rate(scores: Array, in_set: Array, false_rates: Array) -> Array:
@@ -92,25 +92,33 @@ def _true_rate(scores: Array, in_set: Array, false_rates: Array) -> Array:
     return np.interp(false_rates, false, true)
 
 
-@styled()
-def gain(baseline_auc: float, added_auc: float) -> Figure:
-    figure = new_figure(8, 1.3)
-    axes, aucs = figure.subplots(), np.array([baseline_auc + added_auc, baseline_auc])
-    bars = axes.barh(["With the matrices", "Length and composition alone"], aucs - 0.5, left=0.5, color=[SET, CONTROL])
-    axes.bar_label(bars, [f"{auc:.2f}" for auc in aucs], padding=3)
-    axes.set(xlim=(0.5, 1.04), xlabel="Held-out AUC")
-    return figure
+def gain(baseline_auc: float, added_auc: float) -> Drawing:
+    drawing = Drawing(WIDTH, 110)
+    bars = ("Length and composition alone", baseline_auc, CONTROL), ("With the matrices", baseline_auc + added_auc, SET)
+    chart = Chart(
+        drawing, (200, 4, WIDTH - 244, 66), (min(0.5, baseline_auc, baseline_auc + added_auc), 1), (1.6, -0.6)
+    )
+    for row, (label, auc, colour) in enumerate(bars):
+        chart.line((0.5, auc), row, colour, 24)
+        drawing.text(label, 192, float(chart.y(row)), anchor="end")
+        drawing.text(f"{auc:.2f}", float(chart.x(max(auc, 0.5))) + 5, float(chart.y(row)))
+    chart.x_axis("Held-out AUC")
+    return drawing
 
 
-@styled()
-def search(history: Array, fitness: float, permuted: Sequence[float]) -> Figure:
-    figure = new_figure(8, 2.1)
-    progress, *shuffles = figure.subplots(1, 2 if permuted else 1, squeeze=False)[0]
-    for column, colour, label in zip(history.T, (SET, CONTROL), ("Best", "Mean"), strict=True):
-        progress.plot(np.arange(len(history)) + 1, column, color=colour, label=label)
-    progress.set(title="Fitness by generation, before pruning", xlabel="Generation", ylabel="Fitness")
-    progress.legend()
-    for axes in shuffles:
-        title = f"This model (line) and {len(permuted)} label shuffles"
-        draw_null(axes, permuted, fitness, title=title, xlabel="Fitness", ylabel="Searches")
-    return figure
+def search(history: Array, fitness: float, permuted: Sequence[float]) -> Drawing:
+    drawing, generations = Drawing(WIDTH, 220), np.arange(len(history)) + 1
+    width = (WIDTH / 2 if permuted else WIDTH) - 86
+    chart = Chart(drawing, (62, 44, width, 136), padded(generations), padded(history))
+    for column, colour in zip(history.T, (SET, CONTROL), strict=True):
+        chart.line(generations, column, colour)
+    drawing.text("Fitness by generation, before pruning", 62, 11)
+    drawing.legend([("Best", SET), ("Mean", CONTROL)], 62, 30)
+    chart.x_axis("Generation", whole=True)
+    chart.y_axis("Fitness")
+    if permuted:
+        chart = null_chart(drawing, (WIDTH / 2 + 62, 24, width, 156), permuted, fitness)
+        chart.title(f"This model (line) and {len(permuted)} label shuffles")
+        chart.x_axis("Fitness")
+        chart.y_axis("Searches", whole=True)
+    return drawing

@@ -1,14 +1,9 @@
-"""Figures of motifs: their logos, their sites and spacings, and their activity in many sets."""
+"""Figures of motifs: their logos, their sites and their spacings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox
 
 from cismo.engine.compare import align
 from cismo.engine.conservation import MAX_IDENTITY
@@ -16,246 +11,197 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
-from cismo.report.drawing import COLOURS, SET, Figure, canvas, draw_logo, draw_null, new_figure, short, styled
+from cismo.report.charts import Chart, null_chart
+from cismo.report.drawing import COLOURS, FAINT, SET, WIDTH, Drawing, Shading, short, text_width
 from cismo.report.wording import chance
 
-MAP_ROWS, LABELLED_ROWS, MAP_COLUMNS = 1000, 60, 700
+MAP_ROWS, LABELLED_ROWS = 1000, 60
 PLACED = 12  # motifs of a catalog
 WIDEST_DRAWN_GAP = 12
+STEP, LOGO = 18, 50  # a logo's width for each position, and its height
 
 
-@styled()
-def logo_on_both_strands(matrix: Matrix, known: Matrix | None) -> Figure:
+def logo_on_both_strands(matrix: Matrix, known: Matrix | None) -> Drawing:
     """With the known matrix lined up under each strand."""
-    left, right, top = 0, matrix.width, 0.2
+    left, right = 0, matrix.width
     if known:
         alignment = align([matrix], [known])
         shift, is_reverse = int(alignment.shift[0, 0]), bool(alignment.reverse[0, 0])
-        left, right, top = min(0, shift), max(matrix.width, shift + known.width), 3.2
-    step = max(right - left + 3, 19)
-    figure, axes = canvas(2 * step, top + 2.9)
-    for strand, title in enumerate(("This motif", "Other strand")):
-        x = strand * step + (right - matrix.width if strand else -left)
-        axes.text(strand * step, top + 2.25, title, color="#555555")
-        draw_logo(axes, matrix.frequencies, x, top, bool(strand))
+        left, right = min(0, shift), max(matrix.width, shift + known.width)
+    drawing, step = Drawing(WIDTH, (LOGO + 26) * (2 if known else 1)), min(STEP, WIDTH / 2 / (right - left + 2))
+    for flip, title in ((False, "This motif"), (True, "Other strand")):
+        x = flip * WIDTH / 2 + step * (right - matrix.width if flip else -left)
+        drawing.text(title, flip * WIDTH / 2, 9, colour=FAINT)
+        drawing.logo(matrix.frequencies, x, 20, step, LOGO, flip)
         if known:
-            offset = matrix.width - shift - known.width if strand else shift
-            draw_logo(axes, known.frequencies, x + offset, 0.1, is_reverse != bool(strand))
+            x += step * (matrix.width - shift - known.width if flip else shift)
+            drawing.logo(known.frequencies, x, LOGO + 46, step, LOGO, is_reverse != flip)
     if known:
-        axes.text(0, 2.35, f"Known: {short(known.label)}", color="#555555")
-    return figure
+        drawing.text(f"Known: {short(known.label)}", 0, LOGO + 35, colour=FAINT)
+    return drawing
 
 
-@styled()
-def logo_list(entries: Sequence[tuple[Matrix, str]]) -> Figure:
+def logo_list(entries: Sequence[tuple[Matrix, str]]) -> Drawing:
     """Each logo beside its caption."""
-    widest = max((matrix.width for matrix, _ in entries), default=0)
-    figure, axes = canvas(widest + 25, 2.5 * len(entries) + 0.2)
-    for row, (matrix, caption) in enumerate(reversed(entries)):
-        draw_logo(axes, matrix.frequencies, 0, 2.5 * row + 0.2)
-        axes.text(widest + 1, 2.5 * row + 1.1, "\n".join(short(line, 60) for line in caption.splitlines()), va="center")
-    return figure
+    captions = [[short(line, 70) for line in caption.splitlines()] for _, caption in entries]
+    beside = STEP * (1 + max((matrix.width for matrix, _ in entries), default=0))
+    width = beside + text_width(*(line for lines in captions for line in lines))
+    drawing = Drawing(width, (LOGO + 12) * len(entries) + 4)
+    for row, ((matrix, _), lines) in enumerate(zip(entries, captions, strict=True)):
+        top = (LOGO + 12) * row + 6
+        drawing.logo(matrix.frequencies, 0, top, STEP, LOGO)
+        for place, line in enumerate(lines):
+            drawing.text(line, beside, top + LOGO / 2 + 16 * (place - (len(lines) - 1) / 2))
+    return drawing
 
 
-def _mark_anchor(axes: Axes, edges: Array) -> None:
+def _centres(group: SiteGroup, regions: ResultRegions) -> Array:
+    """Of the sites, counted from their regions' anchors."""
+    return group.sites.start + group.width / 2 - regions.anchors.bases[group.sites.sequence]
+
+
+def _profile(
+    drawing: Drawing, box: tuple[float, float, float, float], edges: Array, counts: Array, even: Array
+) -> Chart:
+    """The sites by position, against the shape of `even`."""
+    expected = counts.sum() * even / max(even.sum(), 1e-9)
+    chart = Chart(drawing, box, (edges[0], edges[-1]), (0, max(counts.max(), expected.max(), 1)))
+    chart.bars(edges, counts, SET)
+    chart.expected(edges, expected)
+    _mark_anchor(chart)
+    return chart
+
+
+def _mark_anchor(chart: Chart) -> None:
     """A line at position 0, if the regions run past it."""
-    if edges[0] < 0 < edges[-1]:
-        axes.axvline(0, color="#333333", linewidth=0.6)
+    if chart.x_span[0] < 0 < chart.x_span[1]:
+        chart.upright(0, thickness=0.7)
 
 
-@styled()
-def evidence(score: float, p_value: float, null: Array, group: SiteGroup, regions: ResultRegions) -> Figure:
-    figure = new_figure(8, 1.9)
-    *nulls, profile = figure.subplots(1, 2 if len(null) else 1, squeeze=False)[0]
-    for axes in nulls:
-        title = f"This motif (line) and {len(null)} random sets: {chance('p', p_value)}"
-        draw_null(axes, null, score, title=title, xlabel="Score", ylabel="Sets")
-    sites, width, starts = group.sites, group.width, -regions.anchors.bases
+def evidence(score: float, p_value: float, null: Array, group: SiteGroup, regions: ResultRegions) -> Drawing:
+    drawing, left = Drawing(WIDTH, 180), 62 + WIDTH / 2 * bool(len(null))
+    if len(null):
+        chart = null_chart(drawing, (62, 24, WIDTH / 2 - 86, 116), null, score)
+        chart.title(f"This motif (line) and {len(null)} random sets: {chance('p', p_value)}")
+        chart.x_axis("Score")
+        chart.y_axis("Sets", whole=True)
+    starts, half = -regions.anchors.bases, group.width / 2
     ends = starts + regions.length
-    positions = sites.start + width / 2 + starts[sites.sequence]
     edges = np.linspace(starts.min(), ends.max(), 21 if regions.summit is None else 42)
-    profile.hist(positions, edges, color=SET)
-    covering = np.diff(np.clip(edges, starts[:, None] + width / 2, ends[:, None] - width / 2)).sum(axis=0) + 1e-9
-    profile.stairs(len(sites) * covering / covering.sum(), edges, color="#333333", linestyle=":")
-    profile.set(title="Positions (dotted: if spread evenly)", xlabel=f"bp from {regions.anchor_name}", ylabel="Sites")
-    _mark_anchor(profile, edges)
-    profile.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return figure
+    covering = np.diff(np.clip(edges, starts[:, None] + half, ends[:, None] - half).sum(axis=0))
+    counts = np.histogram(_centres(group, regions), edges)[0]
+    chart = _profile(drawing, (left, 24, WIDTH - left - 24, 116), edges, counts, covering)
+    chart.title("Positions (dotted: if spread evenly)")
+    chart.x_axis(f"bp from {regions.anchor_name}")
+    chart.y_axis("Sites", whole=True)
+    return drawing
 
 
-@styled()
-def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Figure:
-    """Of as many matrices as there are colours. Regions with most sites come first."""
-    names, conservation = regions.gene.tolist(), regions.conservation
-    found = [(group.name or group.motif, group.width, group.sites) for group in groups[: len(COLOURS)]]
-    n_sites = np.bincount(np.concatenate([np.empty(0, int), *(s.sequence for _, _, s in found)]), minlength=len(names))
-    shown = np.argsort(-n_sites, kind="stable")[:MAP_ROWS]
-    lengths, row_of = regions.length, np.full(len(names), -1)
-    row_of[shown] = np.arange(len(shown))
-    anchors = regions.anchors.bases
-    left, right = -int(anchors[shown].max()), int((lengths - anchors)[shown].max())
-    longest, labelled = right - left, len(shown) <= LABELLED_ROWS
-    thickness = np.clip(450 * max((width for _, width, _ in found), default=0) / longest, 3.5 if labelled else 2, 40)
-    edges = np.linspace(left, right, min(MAP_COLUMNS, max(1, longest // 8)) + 1)
-    track = np.full((len(shown), len(edges) - 1), np.nan)
-    for row, region in enumerate(shown):
-        own = (
-            np.zeros(lengths[region])
-            if conservation is None
-            else conservation[regions.offsets[region] : regions.offsets[region + 1]] / MAX_IDENTITY
-        )
-        bins = np.searchsorted(edges, np.arange(len(own)) - anchors[region], side="right") - 1
-        sizes = np.bincount(bins, minlength=track.shape[1])
-        track[row, sizes > 0] = np.bincount(bins, own, track.shape[1])[sizes > 0] / sizes[sizes > 0]
-
-    figure = new_figure(8, 1.2 + 0.16 * min(len(shown), LABELLED_ROWS))
-    axes = figure.subplots()
-    greys = LinearSegmentedColormap.from_list("", ["#f1f1f1", "#e4e4e4", "#8c8c8c"])
-    image = axes.imshow(
-        track,
-        greys,
-        aspect="auto",
-        vmin=0,
-        vmax=1,
-        extent=(left, right, len(shown) - 0.5, -0.5),
-        interpolation="nearest",
-    )
-    if labelled:
-        axes.hlines(np.arange(len(shown) + 1) - 0.5, left, right, color="white", linewidth=3)
-    for (label, width, sites), colour in zip(found, COLOURS, strict=False):
-        sites = sites.take(row_of[sites.sequence] >= 0)
-        x, y, reach = (
-            sites.start + width / 2 - anchors[sites.sequence],
-            row_of[sites.sequence],
-            max(0.45, len(shown) / 500),
-        )
-        lines = np.stack([np.stack([x, y - reach], axis=1), np.stack([x, y + reach], axis=1)], axis=1)
-        axes.add_collection(
-            LineCollection(
-                list(lines),
-                color=colour,
-                linewidth=thickness,
-                label=short(label),
-                rasterized=len(sites) > 1000,
-            ),
-            autolim=False,
-        )
-    axes.set_yticks(*((np.arange(len(shown)), [short(names[row], 22) for row in shown]) if labelled else ([],)))
-    axes.set(
-        xlabel=f"bp from {regions.anchor_name}", ylabel="" if labelled else f"{len(shown):,} of {len(names):,} regions"
-    )
-    _mark_anchor(axes, edges)
-    axes.tick_params(axis="y", length=0, labelsize=7.5)
-    axes.spines["left"].set_visible(False)
-    if found:
-        for handle in figure.legend(loc="outside upper left", ncols=3).legend_handles:
-            handle.set_linewidth(4)
-    if conservation is not None:
-        figure.colorbar(
-            image, label="Conservation", shrink=min(1, 12 / min(len(shown), LABELLED_ROWS)), aspect=12, anchor=(0, 1)
-        )
-    return figure
-
-
-@styled()
-def positions(groups: Sequence[SiteGroup], regions: ResultRegions) -> Figure:
-    anchors = regions.anchors.bases
-    centres = [group.sites.start + group.width / 2 - anchors[group.sites.sequence] for group in groups]
-    edges: Array = np.linspace(
-        np.quantile(np.concatenate(centres), 0.01), np.quantile(regions.length - anchors, 0.99), 21
-    )
+def positions(groups: Sequence[SiteGroup], regions: ResultRegions) -> Drawing:
+    centres, ends = [_centres(group, regions) for group in groups], regions.length - regions.anchors.bases
+    edges = np.linspace(np.quantile(np.concatenate(centres), 0.01), np.quantile(ends, 0.99), 21)
     counts = np.array([np.histogram(own, edges)[0] for own in centres])
-    shown, n_columns = groups[:PLACED], 4
-    n_rows = -(-len(shown) // n_columns)
-    figure = new_figure(8, 0.4 + 1.3 * n_rows)
+    shown, width, height = groups[:PLACED], WIDTH / 4 - 4, 125
+    drawing = Drawing(WIDTH, height * -(-len(shown) // 4) + 24)
     for number, group in enumerate(shown):
-        axes = figure.add_subplot(n_rows, n_columns, number + 1, title=short(group.motif, 20))
-        axes.stairs(counts[number], edges, fill=True, color=SET)
-        axes.stairs(counts.sum(axis=0) * counts[number].sum() / counts.sum(), edges, color="#333333", linestyle=":")
-        _mark_anchor(axes, edges)
-        axes.locator_params(nbins=3)
-    figure.supxlabel(f"bp from {regions.anchor_name}", fontsize="medium")
-    figure.supylabel("Sites", fontsize="medium")
-    return figure
+        row, column = divmod(number, 4)
+        box = 62 + column * width, 24 + row * height, width - 60, height - 52
+        chart = _profile(drawing, box, edges, counts[number], counts.sum(axis=0))
+        chart.title(short(group.motif, 18))
+        chart.x_axis()
+        chart.y_axis("" if column else "Sites", whole=True)
+    drawing.text(f"bp from {regions.anchor_name}", WIDTH / 2, drawing.height - 12, anchor="middle")
+    return drawing
 
 
-@styled()
-def spacing(row: Mapping[str, Any], label: str, histograms: Table, cores: Sequence[Matrix]) -> Figure:
+def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Drawing:
+    """Of as many matrices as there are colours. Regions with most sites come first."""
+    groups = groups[: len(COLOURS)]
+    n_sites = sum((np.bincount(g.sites.sequence, minlength=len(regions)) for g in groups), np.zeros(len(regions), int))
+    shown, row_of = np.argsort(-n_sites, kind="stable")[:MAP_ROWS], np.full(len(regions), -1)
+    row_of[shown] = rows = np.arange(len(shown))
+    names = [short(name, 22) for name in regions.gene[shown].tolist()] if len(shown) <= LABELLED_ROWS else []
+    left, height = max(text_width(*names, size=10) + 8, 28), 14 * len(names) or 560
+    drawing, labels = Drawing(WIDTH, 0), [short(group.name or group.motif) for group in groups]
+    top = drawing.legend(list(zip(labels, COLOURS, strict=False)), left, 10) + 14
+    drawing.height = top + height + 42
+
+    starts = -regions.anchors.bases[shown]
+    spans = np.column_stack([starts, starts + regions.length[shown]])
+    box = left, top, WIDTH - left - 24, height
+    chart = Chart(drawing, box, (spans.min(), spans.max()), (len(shown) - 0.5, -0.5))
+    chart.line(spans, rows[:, None], "#efefef", 11 if names else height / len(shown))
+    if regions.conservation is not None:
+        _shade_by_conservation(chart, regions, regions.conservation, shown, bool(names))
+    _mark_anchor(chart)
+    for group, colour in zip(groups, COLOURS, strict=False):
+        row = row_of[group.sites.sequence]
+        x, y = chart.x(_centres(group, regions)[row >= 0]), chart.y(row[row >= 0])
+        places = np.unique(x.round() + 1j * y.round())  # long regions have many more sites than pixels
+        thickness = np.clip(chart.x(group.width) - chart.x(0), 4 if names else 3, 50)
+        reach = 6 if names else max(1.25, height / len(shown) / 2)
+        drawing.lines(places.real[:, None], np.add.outer(places.imag, (-reach, reach)), colour, thickness)
+    for name, y in zip(names, chart.y(rows).tolist(), strict=False):
+        drawing.text(name, left - 6, y, anchor="end", size=10)
+    if not names:
+        drawing.text(f"{len(shown):,} of {len(regions):,} regions", 10, top + height / 2, anchor="middle", angle=90)
+    chart.x_axis(f"bp from {regions.anchor_name}")
+    return drawing
+
+
+def _shade_by_conservation(chart: Chart, regions: ResultRegions, identity: Array, shown: Array, parted: bool) -> None:
+    """With a key under the chart. `parted` leaves a gap between the rows."""
+    (first, last), (left, top, width, height) = chart.x_span, chart.box
+    edges = np.linspace(first, last, int(np.clip((last - first) // 8, 1, width // 2)) + 1).astype(int)
+    bounds = np.clip(edges + regions.anchors.bases[shown, None], 0, regions.length[shown, None])
+    sums = np.array(
+        [
+            np.append(0, identity[start : start + own[-1]].cumsum(dtype=int))[own]
+            for start, own in zip(regions.offsets[shown], bounds, strict=True)
+        ]
+    )
+
+    def opacity(conservation: Array) -> Array:
+        return 0.4 * conservation**3  # unrelated DNA is identical at many bases too
+
+    track = opacity(np.diff(sums) / np.maximum(np.diff(bounds), 1) / MAX_IDENTITY)
+    drawing, y = chart.drawing, top + height + 30
+    drawing.marks.append(Shading(track, chart.box))
+    if parted:
+        chart.line(chart.x_span, np.arange(len(shown) + 1)[:, None] - 0.5, "#ffffff", 3)
+    drawing.marks.append(Shading(0.06 + opacity(np.linspace(0, 1, 20))[None], (left + width - 70, y - 5, 60, 10)))
+    drawing.text("Conservation 0", left + width - 74, y, anchor="end", colour=FAINT)
+    drawing.text("1", left + width - 6, y, colour=FAINT)
+
+
+def spacing(row: Mapping[str, Any], label: str, histograms: Table, cores: Sequence[Matrix]) -> Drawing:
     """The two logos as they lie, over a histogram for each orientation."""
     columns = {name: np.array(column) for name, column in histograms.items()}
     of_pair = (columns["first"] == row["first"]) & (columns["second"] == row["second"])
     orientations = list(dict.fromkeys(columns["orientation"][of_pair].tolist()))
-    figure = new_figure(8, 1.5 + 0.7 * len(orientations))
-    logos, *panels = figure.subplots(1 + len(orientations), height_ratios=[0.9] + [1] * len(orientations))
-    by_id = {core.id: core for core in cores}
-    _draw_pair(logos, row, label, by_id[row["first"]], by_id[row["second"]])
-    limits = {"xlim": (0, columns["distance"][of_pair].max() + 1), "ylim": (0, columns["n_regions"][of_pair].max())}
-    for axes, orientation in zip(panels, orientations, strict=True):
-        own = of_pair & (columns["orientation"] == orientation)
-        distances, counts = columns["distance"][own], columns["n_regions"][own]
-        axes.stairs(counts, np.append(distances, distances[-1] + 1) - 0.5, fill=True, color=SET)
-        axes.plot(distances, columns["expected"][own], ":", color="#333333", linewidth=1)
-        if orientation == row["orientation"]:
-            axes.bar(row["distance"], row["n_regions"], 1, color=COLOURS[1])
-        axes.set(**limits)
-        axes.set_ylabel(orientation, rotation=0, ha="right", va="center")
-        axes.tick_params(labelbottom=axes is panels[-1])
-        axes.yaxis.set_major_locator(MaxNLocator(2, integer=True))
-    panels[-1].set_xlabel("bp between the centres")
-    return figure
-
-
-def _draw_pair(axes: Any, row: Mapping[str, Any], label: str, first: Matrix, second: Matrix) -> None:
-    gap = min(row["gap"], WIDEST_DRAWN_GAP)
-    draw_logo(axes, first.frequencies, 0, 0, row["orientation"][0] == "<")
-    draw_logo(axes, second.frequencies, first.width + gap, 0, row["orientation"][1] == "<")
-    if gap:
-        spacer = "N" * gap if gap <= 2 else f"{row['gap']} bp"
-        axes.text(first.width + gap / 2, 0.2, spacer, ha="center", color="#555555")
+    drawing, by_id = Drawing(WIDTH, 116 + 72 * len(orientations)), {core.id: core for core in cores}
     where = f"{row['orientation']} at {row['distance']:g} bp"
-    title = f"{short(label, 70)}, {where}: {chance('q', row['q_value'])}"
-    axes.set(xlim=(0, max(45, first.width + gap + second.width)), ylim=(0, 2), title=title)
-    axes.set_axis_off()
+    drawing.text(f"{short(label, 70)}, {where}: {chance('q', row['q_value'])}", 70, 10)
+    _draw_pair(drawing, row, by_id[row["first"]], by_id[row["second"]])
+    spans = (0, columns["distance"][of_pair].max() + 1), (0, columns["n_regions"][of_pair].max())
+    for number, orientation in enumerate(orientations):
+        chart, is_last = Chart(drawing, (70, 90 + 72 * number, WIDTH - 94, 58), *spans), orientation == orientations[-1]
+        own = of_pair & (columns["orientation"] == orientation)
+        distances = columns["distance"][own]
+        chart.bars(np.append(distances, distances[-1] + 1) - 0.5, columns["n_regions"][own], SET)
+        if orientation == row["orientation"]:
+            chart.bars(row["distance"] + np.array([-0.5, 0.5]), [row["n_regions"]], COLOURS[1])
+        chart.line(distances, np.minimum(columns["expected"][own], spans[1][1]), thickness=1, dotted=True)
+        chart.x_axis("bp between the centres" * is_last, numbered=is_last)
+        chart.y_axis(whole=True)
+        drawing.text(orientation, 0, chart.box[1] + 29)
+    return drawing
 
 
-@styled()
-def heatmap(matrices: list[Matrix], sets: list[str], z: Array) -> Figure:
-    """`z` has shape (matrices, sets)."""
-    rows, columns = _clustered(z), _clustered(z.T)
-    # In inches, placed by hand, since an automatic layout would draw every label three times.
-    width, height = float(np.clip(0.3 * len(sets), 1.2, 6.5)), 0.27 * len(matrices)
-    below = 0.3 + 0.07 * max(len(short(name, 24)) for name in sets)
-    figure = Figure((width + 3.7, height + below + 0.1))
-    logos, cells, scale = (
-        figure.add_axes(Bbox.from_bounds(*box).transformed(figure.dpi_scale_trans - figure.transFigure).bounds)
-        for box in ((0, below, 1.5, height), (2.8, below, width, height), (width + 3, below, 0.15, min(height, 1.8)))
-    )
-    limit = float(np.clip(np.abs(z).max(), 5, 12))
-    image = cells.imshow(
-        z[np.ix_(rows, columns)], "RdBu_r", aspect="auto", vmin=-limit, vmax=limit, interpolation="none"
-    )
-    label_size = 8 if len(sets) <= 40 else 5.5
-    cells.set_xticks(
-        np.arange(len(sets)), [short(sets[column], 24) for column in columns], rotation=90, size=label_size
-    )
-    cells.set_yticks(np.arange(len(rows)), [short(matrices[row].name or matrices[row].id, 16) for row in rows], size=8)
-    cells.tick_params(length=0)
-    cells.spines[:].set_visible(False)
-    figure.colorbar(image, cax=scale, label="z", extend="both")
-
-    row_height, widest = 2.3, max(matrix.width for matrix in matrices)  # a logo is up to 2 bits high
-    for place, row in enumerate(rows[::-1]):
-        draw_logo(logos, matrices[row].frequencies, widest - matrices[row].width, row_height * place + 0.15)
-    logos.set(xlim=(0, widest), ylim=(0, row_height * len(rows)))
-    logos.set_axis_off()
-    return figure
-
-
-def _clustered(profiles: Array) -> Array:
-    """An order of the rows in which those of the same shape, whatever their size, are neighbours."""
-    from scipy.cluster.hierarchy import leaves_list, linkage  # too slow to load for every report
-
-    if len(profiles) < 3:
-        return np.arange(len(profiles))
-    scaled = profiles / np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-9)
-    return leaves_list(linkage(scaled, "average", optimal_ordering=True))
+def _draw_pair(drawing: Drawing, row: Mapping[str, Any], first: Matrix, second: Matrix) -> None:
+    gap = min(row["gap"], WIDEST_DRAWN_GAP)
+    step = min(STEP, (WIDTH - 70) / (first.width + gap + second.width))
+    drawing.logo(first.frequencies, 70, 24, step, LOGO, row["orientation"][0] == "<")
+    drawing.logo(second.frequencies, 70 + step * (first.width + gap), 24, step, LOGO, row["orientation"][1] == "<")
+    spacer = "N" * gap if gap <= 2 else f"{row['gap']} bp"
+    drawing.text(spacer, 70 + step * (first.width + gap / 2), 16 + LOGO, anchor="middle", colour=FAINT)

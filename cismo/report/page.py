@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from cismo import report
 from cismo.engine.matrix import Matrix
 from cismo.io.tsv import Table, columns_of
-from cismo.report.wording import bound_in
+from cismo.report.drawing import Drawing
+from cismo.report.wording import bound_in, percent
 
 _REFERENCES = {
     "Mao & Zheng": "Mao L, Zheng WJ (2006). Combining comparative genomics with de novo motif discovery to identify "
@@ -48,6 +48,42 @@ def matrix_link(id: str) -> Link | str:
 @dataclass(frozen=True)
 class Logo:
     matrix: Matrix
+    notes: Sequence[Link | str] = ()
+
+    def svg(self) -> str:
+        step = min(10, 180 / self.matrix.width)
+        drawing = Drawing(step * self.matrix.width, 32)
+        drawing.logo(self.matrix.frequencies, 0, 0, step, drawing.height)
+        return drawing.svg()
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A row's name, over a remark."""
+
+    text: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Names:
+    """A list of which the first few show, or else its length; a click shows the rest."""
+
+    names: Sequence[str]
+    n_open: int = 0
+
+
+@dataclass(frozen=True)
+class Bars:
+    share: float
+    control_share: float
+    largest: float  # in the column
+    colour: str
+
+
+class Cell(NamedTuple):
+    content: Any  # text, or one of the classes above
+    key: float | str | None = None  # to sort by, if not its text
 
 
 @dataclass
@@ -59,23 +95,25 @@ class Section:
         """The kind is text, code, note or heading."""
         self.blocks.append({"kind": kind, "text": text})
 
-    def folded(self, summary: str, names: Sequence[str], most: int = 1000) -> None:
-        more = f", and {len(names) - most:,} more" if len(names) > most else ""
-        self.blocks.append({"kind": "folded", "summary": summary, "text": ", ".join(names[:most]) + more})
+    def folded(self, summary: str, names: Sequence[str]) -> None:
+        self.blocks.append({"kind": "folded", "summary": summary, "names": names})
 
-    def figure(self, name: str, figure: "report.drawing.Figure", caption: str) -> None:
+    def figure(self, name: str, figure: Drawing, caption: str, folded_as: str = "") -> None:
         """`name` is its file's, so it may hold no user's text."""
-        self.blocks.append({"kind": "figure", "name": name, "svg": figure.svg(), "caption": caption})
-
-    def table(self, table: Table, headings: Mapping[str, str], most: int = 5000) -> None:
-        rows = [
-            list(map(_cell, headings, row))
-            for row in zip(*(list(table[name])[:most] for name in headings), strict=True)
-        ]
-        numeric = [any(row[place]["number"] is not None for row in rows) for place in range(len(headings))]
         self.blocks.append(
-            {"kind": "table", "headings": list(zip(headings.values(), numeric, strict=True)), "rows": rows}
+            {"kind": "figure", "name": name, "svg": figure.svg(), "caption": caption, "summary": folded_as}
         )
+
+    def table(self, table: Table, headings: Mapping[str, str], most: int = 5000, n_open: int | None = None) -> None:
+        """Rows after the first `n_open` are folded away."""
+        columns = [[_cell(name, value) for value in list(table[name])[:most]] for name in headings]
+        numeric = [
+            any(isinstance(cell.content, str | Names) and isinstance(cell.key, int | float) for cell in column)
+            for column in columns
+        ]
+        rows = list(zip(*columns, strict=True))
+        parts = {"rows": rows[:n_open], "folded": rows[n_open:] if n_open is not None else []}
+        self.blocks.append({"kind": "table", "headings": list(headings.values()), "numeric": numeric, **parts})
 
 
 @dataclass(frozen=True)
@@ -94,27 +132,31 @@ class Page:
             (folder / "figures" / f"{block['name']}.svg").write_text(block["svg"], encoding="utf-8")
 
 
-def _cell(column: str, value: Any) -> dict[str, Any]:
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, Link):
-        return {"text": value.text, "number": None, "link": value.address}
-    if isinstance(value, Logo):
-        return {
-            "text": value.matrix.consensus,
-            "number": None,
-            "svg": report.drawing.logo_svg(value.matrix.frequencies),
-        }
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return {"text": "", "number": None}
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return {"text": ("no", "yes")[value] if isinstance(value, bool) else str(value), "number": None}
-    if bound := bound_in(column, value):
-        return {"text": bound, "number": value}
-    whole = isinstance(value, int) or (value.is_integer() and abs(value) > 1)
-    return {
-        "text": f"{value:,.0f}" if whole else f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.2f}",
-        "number": value,
-    }
+def _cell(column: str, value: Any) -> Cell:
+    match value.item() if hasattr(value, "item") else value:
+        case Logo(matrix):
+            return Cell(value, matrix.consensus)
+        case Bars(share):
+            return Cell(value, share)
+        case Names(names, 0):
+            return Cell(value, len(names))
+        case Link() | Noted() | Names():
+            return Cell(value)
+        case bool(is_true):
+            return Cell("yes" if is_true else "no")
+        case int(number) | float(number):
+            return Cell("") if math.isnan(number) else Cell(bound_in(column, number) or _rounded(number), number)
+    return Cell("" if value is None else str(value))
+
+
+def _rounded(number: float) -> str:
+    if isinstance(number, int) or (number.is_integer() and abs(number) > 1):
+        return f"{number:,.0f}"
+    return f"{number:.2g}" if 0 < abs(number) < 0.1 else f"{number:.2f}"
+
+
+def _listed(names: Sequence[str], most: int = 1000) -> str:
+    return ", ".join(names[:most]) + (f", and {len(names) - most:,} more" if len(names) > most else "")
 
 
 @cache
@@ -123,8 +165,14 @@ def _templates() -> Any:
 
     loader = jinja2.PackageLoader("cismo.report", "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters |= {"listed": _listed, "percent": percent, "kind": lambda content: type(content).__name__}
+    environment.filters["address"] = lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     return environment
+
+
+@cache
+def _versions() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in ("cismo", "numpy", "numba", "zarr", "dask"))
 
 
 def input_section(run: dict[str, Any], title: str) -> Section:
@@ -163,9 +211,8 @@ def methods_section(run: dict[str, Any], steps: Sequence[str]) -> Section:
             section.text(reference, "note")
     if run["command_line"]:
         section.text(run["command_line"], "code")
-    versions = ", ".join(f"{name} {version(name)}" for name in ("cismo", "numpy", "numba", "zarr", "dask"))
     section.text(
-        f"{versions}; Python {platform.python_version()}; device {run['device']}; seed {run['seed']}. run.json "
+        f"{_versions()}; Python {platform.python_version()}; device {run['device']}; seed {run['seed']}. run.json "
         "has every setting.",
         "note",
     )

@@ -1,5 +1,6 @@
 """Figures and methods in words, alike in verdicts, reports and the terminal."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from cismo.options.declare import listed
 
 # Tests stop at 1e-300, and a correction for many tests multiplies that; so nothing below this is exact.
 LEAST_EXACT = 1e-250
+CLOSEST = 5  # rows that a report lists where none is significant
 CENTRE_TEST = (
     "Central enrichment was tested as in CentriMo (Bailey & Machanick 2012), by binomial tests of each region's best "
     "site in six central windows, allowing for the windows tried and for changes in composition towards the centre."
@@ -28,6 +30,10 @@ def bound_in(column: str, value: object) -> str:
 def chance(symbol: str, value: float, floor: float = LEAST_EXACT) -> str:
     """A p- or q-value in a sentence: `p = 0.03`, or `p ≤ 1e-10`."""
     return f"{symbol} {bound_of(value, floor) or f'= {value:.2g}'}"
+
+
+def percent(share: float) -> str:
+    return "" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
 def place(position: float, kind: AnchorKind) -> str:

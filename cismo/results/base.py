@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.dna import Array, Sequences, to_ascii
 from cismo.engine.matrix import Matrix, Sites
@@ -23,14 +22,17 @@ from cismo.io.sites import SITE_COLUMNS, ResultRegions, SiteGroup, read_site_gro
 from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_table, write_table
 from cismo.methods.conservation import conservation
 from cismo.options.shared import Saving
+from cismo.report.drawing import Drawing
+from cismo.report.motif_figures import site_map
 from cismo.report.page import Page, Section, input_section, methods_section
+from cismo.report.wording import CLOSEST as CLOSEST
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 REPORT_FILES = ("report.html", "figures/overview.svg")  # the second stands for all figures
 IN_OVERVIEW = 8  # motifs
-CLOSEST = 5  # rows that a report lists where none is significant
 
 
 def frame_of(table: str, meaning: str) -> "pd.DataFrame":
@@ -191,9 +193,15 @@ class Finding(ResultWithSites, ABC):
     @abstractmethod
     def is_significant(self) -> bool: ...
 
-    @abstractmethod
-    def plot(self) -> "report.drawing.Figure":
+    def overview(self) -> Drawing:
+        """The main figure."""
+        return self.plot()
+
+    def plot(self) -> "Figure":
         """The main figure, as a matplotlib Figure."""
+        from cismo.report.plotting import to_figure
+
+        return to_figure(self.overview())
 
     @abstractmethod
     def section(self) -> Section: ...
@@ -210,14 +218,14 @@ class Finding(ResultWithSites, ABC):
         if self.regions.conservation is not None:
             caption += " Darker grey is better conserved."
         section.text("Site map", "heading")
-        section.figure(f"{name}-site-map", report.motif_figures.site_map(self.regions, groups), caption)
+        section.figure(f"{name}-site-map", site_map(self.regions, groups), caption)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
         section = Section("")
-        section.figure("overview", self.plot(), "")
+        section.figure("overview", self.overview(), "")
         return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
 
 

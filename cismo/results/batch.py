@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
+from cismo.engine.statistics import q_values, two_sided
 from cismo.io.motifs import meme, read_written
 from cismo.io.tsv import Table, rows_of
 from cismo.methods.enrich.details import FIRST_COLUMNS
+from cismo.report.heatmap import alike_together, heatmap
 from cismo.report.page import Link, Logo, Page, Section, matrix_link, methods_section
 from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
 
@@ -60,8 +61,8 @@ class Analysis(Result):
 class Batch(Result):
     """What `batch` and `run` return, and any analysis of many sets. The latter keeps each set's own in `results`."""
 
-    TABLES = ("summary", "activity")
-    LARGE_TABLES = ("activity",)
+    TABLES = ("summary", "activity", "contrast", "shared")
+    LARGE_TABLES = ("activity", "contrast")
     OTHER_FILES = ("best.meme",)
     has_report = True
 
@@ -156,7 +157,11 @@ def _activity(result: Batch) -> Section:
     caption = "The z of each leading family's best matrix. Red is enriched, or with high values; blue is the opposite."
     if len(columns) < len(sets):
         caption += f" These are the {len(columns)} sets with the strongest findings."
-    figure = report.motif_figures.heatmap(matrices, [sets[column] for column in columns], z[:, columns])
+    marked = np.array([q_values(two_sided(np.asarray(table[name], float)))[rows] for name in sets]).T <= SIGNIFICANT
+    columns, order = columns[alike_together(z[:, columns].T)], alike_together(z)
+    shown, cells = [matrices[row] for row in order], np.ix_(order, columns)
+    names = [matrix.name or matrix.id for matrix in shown]
+    figure = heatmap(shown, names, [sets[column] for column in columns], z[cells], marked[cells])
     section.figure(
         "activity", figure, f"{caption} Similar rows and columns lie together; activity.tsv has every value."
     )

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.matrix import Matrix
 from cismo.io.genes import write_gmt
 from cismo.io.sites import ResultRegions
 from cismo.io.tsv import columns_of, rows_of
+from cismo.report import motif_figures
+from cismo.report.drawing import Drawing
 from cismo.report.page import Page, Section, methods_section
 from cismo.report.wording import library_name, place
 from cismo.results.base import IN_OVERVIEW, Finding, frame_of, regions_of, site_group
@@ -94,7 +95,7 @@ class MotifCatalog(Finding):
         super().write(folder)
         write_gmt(folder / "targets.gmt", self.targets, {matrix.id: matrix.name for matrix in self.found})
 
-    def plot(self) -> "report.drawing.Figure":
+    def overview(self) -> Drawing:
         return _logos(self, IN_OVERVIEW)
 
     def page(self) -> Page:
@@ -152,9 +153,9 @@ def _row(motif: "ConservedMotif") -> dict[str, Any]:
     }
 
 
-def _logos(result: MotifCatalog, most: int) -> "report.drawing.Figure":
+def _logos(result: MotifCatalog, most: int) -> Drawing:
     captions = (_caption(row, result.regions) for row in rows_of(result.tables["motifs"]))
-    return report.motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
+    return motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
 
 
 def _caption(row: dict[str, Any], regions: ResultRegions) -> str:
@@ -175,7 +176,7 @@ def _position_section(result: MotifCatalog) -> Section:
     section, groups = Section("Positions"), list(result.site_groups)
     if groups:
         caption = "Where the best motifs' sites lie. Dotted: the sites of all motifs, scaled to the same number."
-        section.figure("positions", report.motif_figures.positions(groups, result.regions), caption)
+        section.figure("positions", motif_figures.positions(groups, result.regions), caption)
     return section
 
 

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.compare import gives_name
 from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.matrix import Matrix
@@ -17,6 +16,8 @@ from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.centring import Centring
 from cismo.methods.motifs.plans import Motif, MotifSearch
 from cismo.methods.spacing import Spaced
+from cismo.report import motif_figures
+from cismo.report.drawing import Drawing
 from cismo.report.page import Section
 from cismo.report.wording import CENTRE_TEST, chance, library_name, place
 from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
@@ -140,12 +141,12 @@ class MotifResult(Finding):
             shown |= {name: best.get(name) for name in ("end", "z")}
         return {"regions": self.run["set"]["regions"], **shown, **tested}
 
-    def plot(self) -> "report.drawing.Figure":
+    def overview(self) -> Drawing:
         entries = []
         for motif, p_value in zip(self.found[:IN_OVERVIEW], self.tables["motifs"]["p_value"], strict=False):
             title = f"{motif.id}, {chance('p', p_value)}" if self.was_tested else motif.id
             entries.append((motif, f"{title}\n{'; '.join(known.label for known, _ in self.resembled_by(motif)[:2])}"))
-        return report.motif_figures.logo_list(entries)
+        return motif_figures.logo_list(entries)
 
     def section(self) -> Section:
         section = Section("Motifs")
@@ -269,12 +270,12 @@ def _add_motif(section: Section, result: MotifResult, number: int, group: SiteGr
     if alike := result.resembled_by(motif):
         known, similarity = alike[0]
         caption += f" Similarity to the known matrix: {similarity:.2f} ({chance('q', row['match_q_value'])})."
-    section.figure(f"motif-{number + 1}-logo", report.motif_figures.logo_on_both_strands(motif, known), caption)
+    section.figure(f"motif-{number + 1}-logo", motif_figures.logo_on_both_strands(motif, known), caption)
     if group is not None:
         null = np.array(result.tables["null"]["score"] if "null" in result.tables else [])
         section.figure(
             f"motif-{number + 1}-evidence",
-            report.motif_figures.evidence(row["score"], row["p_value"], null, group, result.regions),
+            motif_figures.evidence(row["score"], row["p_value"], null, group, result.regions),
             "How it compares with chance, and where its sites lie." if len(null) else "Where its sites lie.",
         )
     section.folded("Its genes", row["genes"].split(","))

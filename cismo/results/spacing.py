@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import describe
@@ -15,9 +14,11 @@ from cismo.engine.scan.scanner import Hits
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.spacing import Spaced
+from cismo.report import motif_figures
+from cismo.report.drawing import Drawing
 from cismo.report.page import Section
-from cismo.report.wording import chance, library_name
-from cismo.results.base import CLOSEST, SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.report.wording import CLOSEST, chance, library_name
+from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SPACING_COLUMNS = "first second orientation distance n_regions expected p_value q_value"
 SPACING_COLUMNS += " first_name second_name gap group within"
@@ -67,10 +68,10 @@ class SpacingResult(Finding):
         shown = {name: best.get(name) for name in ("first", "second", "orientation", "distance", "q_value")}
         return {"regions": len(self.regions), **shown, "significant": len(significant_leaders(table))}
 
-    def plot(self) -> "report.drawing.Figure":
+    def overview(self) -> Drawing:
         if not (rows := leaders(self.tables["spacing"])):
-            return report.drawing.new_figure(8, 0.1)
-        return report.motif_figures.spacing(rows[0], pair_label(rows[0]), self.tables["histograms"], self.cores)
+            return Drawing(1, 1)
+        return motif_figures.spacing(rows[0], pair_label(rows[0]), self.tables["histograms"], self.cores)
 
     def section(self) -> Section:
         section = Section("Spacing")
@@ -204,5 +205,5 @@ def add_spacings(section: Section, tables: Mapping[str, Table], cores: Sequence[
     drawn = [row for row in rows if best_of_pair[row["first"], row["second"]] is row][: DETAILED if significant else 1]
     for number, row in enumerate(drawn, 1):
         caption = f"{pair_label(row)}: the regions at each distance (dotted: by chance)."
-        figure = report.motif_figures.spacing(row, pair_label(row), tables["histograms"], cores)
+        figure = motif_figures.spacing(row, pair_label(row), tables["histograms"], cores)
         section.figure(f"spacing-{number}", figure, caption)
