@@ -13,7 +13,7 @@ import numpy as np
 from cismo.batches.comparison import add_activity
 from cismo.batches.tasks import Task, in_groups, tasks_of
 from cismo.cluster import progress
-from cismo.cluster.runner import Runner
+from cismo.cluster.runner import JobError, Runner
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, with_keywords
 from cismo.methods.enrich.findings import test_sets
@@ -69,11 +69,18 @@ def answer_tasks(job: Job, tasks: Sequence[Task], keep: Keep, checkpoints: Path 
     """By the name of each task. `keep` travels to wherever they run."""
     _prepare(job, tasks)
     work, groups = partial(answer_group, keep, checkpoints), in_groups(tasks, job.runner)
-    if len(groups) < max(2, job.runner.width):  # too few to fill the workers, so each spreads its own stages
-        results = [work(group, job.runner) for group in groups]
-    else:
-        results = job.runner.analyses("Running tasks", work, groups)
+    # A group that runs alone spreads its own stages over all workers. Too few to fill the workers all run so. Of
+    # searches, the first does, and leaves in the cache the null sets that the others would all search at once.
+    n_alone = len(groups) if len(groups) < max(2, job.runner.width) else int(_has_null_sets(tasks[0]))
+    results = [work(group, job.runner) for group in groups[:n_alone]]
+    if groups[n_alone:]:
+        results += job.runner.analyses("Running tasks", work, groups[n_alone:])
     return {name: outcome for result in results for name, outcome in result.items()}
+
+
+def _has_null_sets(task: Task) -> bool:
+    settings = next(iter(task.steps.values())).settings()
+    return settings.get("null_sets", 0) != 0 and not settings.get("paper")
 
 
 def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
@@ -106,6 +113,8 @@ def _recording_failure(outcomes: dict[str, Outcome], name: str) -> Iterator[None
     try:
         with progress.speaking_of(name):
             yield
+    except JobError:
+        raise
     except (CismoError, OSError, MemoryError) as error:
         outcomes[name] = _failure(error)
     except Exception as error:

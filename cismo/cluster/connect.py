@@ -23,7 +23,7 @@ from dask.utils import parse_bytes
 from cismo.cluster.gpus import survey_gpus
 from cismo.cluster.remote import ClusterRunner
 from cismo.cluster.servers import WholeJobs, quiet_logs, scheduler_spec, security_from, throwaway_keys
-from cismo.engine.device import check_device, do_without_gpu
+from cismo.engine.device import check_device, do_without_gpu, is_full
 from cismo.errors import CismoError
 from cismo.io.files import check_keys, convert, read_toml
 
@@ -75,7 +75,9 @@ def _local(n_workers: int, device: str, dashboard: int | None) -> Iterator[Clust
     if device != "cpu":
         gpus, reason = survey_gpus()
         if not gpus:
+            device = "auto" if is_full(reason) else device
             do_without_gpu(device, reason)
+    gpus = gpus[:n_workers]
     with ExitStack() as stack:
         keys = stack.enter_context(throwaway_keys())
         spec, security = scheduler_spec(LOOPBACK, keys, dashboard), security_from(keys)
@@ -97,7 +99,7 @@ def _local(n_workers: int, device: str, dashboard: int | None) -> Iterator[Clust
                 raise CismoError("The local workers have stopped; run again with -v to see why.")
 
         try:
-            yield ClusterRunner(client, device, bool(gpus), check, n_workers)
+            yield ClusterRunner(client, device, (n_workers - len(gpus), len(gpus)), check)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(workers.pid, signal.SIGKILL)
@@ -110,7 +112,7 @@ class Queue(msgspec.Struct):
     cores: Count = 1
     gpus: Annotated[int, msgspec.Meta(ge=0)] = 0
     memory: Annotated[str, msgspec.Meta(pattern=r"\A\d+(\.\d+)? ?[MGT]i?B?\Z")] = "4GB"
-    walltime: Annotated[str, msgspec.Meta(pattern=r"\A\d+:\d\d:\d\d\Z")] = "01:00:00"
+    walltime: str = "01:00:00"
     min_jobs: Annotated[int, msgspec.Meta(ge=0)] = 0
     max_jobs: Count = 4
     patience_minutes: float = 240
@@ -129,16 +131,22 @@ class Queue(msgspec.Struct):
 
     @property
     def seconds(self) -> int:
-        hours, minutes, seconds = map(int, self.walltime.split(":"))
-        return 3600 * hours + 60 * minutes + seconds
+        """Of the wall time; 0 if it is in none of the forms that mean the same to every queue."""
+        if not re.fullmatch(r"\d+-\d+(:\d\d){0,2}|\d+:\d\d:\d\d", self.walltime):
+            return 0
+        days, _, clock = self.walltime.rpartition("-")
+        parts = zip(clock.split(":"), (3600, 60, 1), strict=False)
+        return 86400 * int(days or 0) + sum(int(count) * unit for count, unit in parts)
 
 
 def read_queue(path: Path) -> Queue:
     table = read_toml(path)
     check_keys(table, Queue.__struct_fields__, path)
     queue: Queue = convert(table, Queue, path)
-    if queue.min_jobs > queue.max_jobs or queue.seconds < 60:
-        raise CismoError(f"{path}: min_jobs may not exceed max_jobs, and walltime must be a minute or more.")
+    if queue.min_jobs > queue.max_jobs:
+        raise CismoError(f"{path}: min_jobs may not exceed max_jobs.")
+    if queue.seconds < 60:
+        raise CismoError(f'{path}: walltime must be a minute or more, as in "02:30:00" or, with days, "1-00:00:00".')
     return queue
 
 
@@ -164,7 +172,8 @@ def job_options(queue: Queue, keys: Path) -> dict[str, Any]:
             "disk": "1GB",
             "job_extra_directives": dict(line.partition("=")[::2] for line in queue.directives),
         }
-    options["walltime"] = queue.walltime.rpartition(":")[0] if queue.scheduler == "lsf" else queue.walltime
+    hours_and_minutes = f"{queue.seconds // 3600:02}:{queue.seconds // 60 % 60:02}"  # only Slurm knows days
+    options["walltime"] = hours_and_minutes + ("" if queue.scheduler == "lsf" else f":{queue.seconds % 60:02}")
     if queue.scheduler == "slurm":
         log = shlex.quote(str(keys.parent).replace("%", "%%") + "/%j.log")
         options["job_extra_directives"] = [
@@ -225,7 +234,7 @@ def queue_cluster(path: Path, device: str, dashboard: int | None) -> Iterator[Cl
                         f"No worker came for {queue.patience_minutes:g} minutes; see the logs in {folder}."
                     )
 
-            runner = ClusterRunner(client, device, bool(queue.gpus), check, queue.n_workers)
+            runner = ClusterRunner(client, device, (queue.n_workers - queue.gpus, queue.gpus), check)
             cluster.adapt(
                 WholeJobs, minimum_jobs=queue.min_jobs, maximum_jobs=queue.max_jobs, wait_count=30, target_duration="1s"
             )

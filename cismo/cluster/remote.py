@@ -1,23 +1,21 @@
 """Running tasks on dask.distributed, whose workers choose a task's device and send back its warnings and faults."""
 
 import logging
-import operator
 import os
 import time
 import uuid
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from functools import reduce
 from typing import Any
 
 import distributed
 
 from cismo.cluster import progress
-from cismo.cluster.runner import Item, Load, Runner, Tasks, Value, gpu_failure, without_device
-from cismo.cluster.servers import GPU, worker_has_gpu, worker_is_restarted
+from cismo.cluster.runner import JobError, Load, Runner, Tasks, gpu_failure
+from cismo.cluster.servers import CPU, GPU, worker_has_gpu, worker_is_restarted
 from cismo.engine.device import cuda_words, is_cuda_fault
 from cismo.errors import CismoError
 from cismo.io.thread_pools import limited_pools
@@ -34,21 +32,15 @@ Logged = tuple[str, int, str, str]  # a warning's logger, level, subject and mes
 class ClusterRunner(Runner):
     """Fetches each result as soon as it exists, because a worker that retires takes its results with it.
 
-    For workers yet to come, `has_gpus` says whether some will have GPUs, `n_expected` is how many come at least, and
-    `check` raises if none ever will.
+    `awaited` has the numbers of workers without and with a GPU that are to come, at least; `check` raises if none will.
     """
 
     def __init__(
-        self,
-        client: Any,
-        device: str,
-        has_gpus: bool | None = None,
-        check: Callable[[], None] = lambda: None,
-        n_expected: int = 0,
+        self, client: Any, device: str, awaited: tuple[int, int] = (0, 0), check: Callable[[], None] = lambda: None
     ) -> None:
         super().__init__("cpu", 1)
-        self.client, self._check, self._n_expected = client, check, n_expected
-        has_gpus = self._count_gpus() > 0 if has_gpus is None else has_gpus
+        self.client, self._check, self._awaited = client, check, awaited
+        has_gpus = self._count(GPU) > 0
         if device == "gpu" and not has_gpus:
             raise CismoError(
                 "No worker of this cluster has a GPU. Start them with `python -m cismo.cluster.worker`, "
@@ -60,33 +52,31 @@ class ClusterRunner(Runner):
 
     @property
     def width(self) -> int:
-        return max(2, self._n_expected, sum(self.client.nthreads().values()))
+        return max(2, sum(self._awaited), sum(self.client.nthreads().values()))
 
     @property
     def n_gpus(self) -> int:
-        """Until the first has come, any worker may bring one."""
-        return self._count_gpus() or self.width
-
-    def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
-        results = self._completed(label, without_device(function, items), "cpu", Load.NO_KERNELS)
-        return reduce(operator.add, (result for _, result in results))
+        return max(1, self._count(GPU))
 
     def _best_device(self) -> str:
         return "gpu"
 
-    def _count_gpus(self) -> int:
+    def _count(self, resource: str) -> int:
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        return sum(bool(worker["resources"].get(GPU)) for worker in workers)
+        return max(self._awaited[resource == GPU], sum(bool(worker["resources"].get(resource)) for worker in workers))
 
-    def _run(self, label: str, tasks: Tasks, device: str, load: Load) -> list[Any]:
-        results = dict(self._completed(label, tasks, device, load))
-        return [results[number] for number in range(len(tasks))]
-
-    def _completed(self, label: str, tasks: Tasks, device: str, load: Load) -> Iterator[tuple[int, Any]]:
-        """Each task's number and result, as they complete."""
+    def _resource_for(self, device: str, load: Load) -> str | None:
+        """Which workers may take a stage, if not all."""
+        if device != "gpu":
+            return None
+        if load is Load.ANALYSES and self._count(CPU) >= self.n_gpus:
+            return CPU  # which hand on their kernels, so that no GPU waits for a file or a figure
         # Mixed work would leave most cores idle if it waited for the GPUs, so it runs on whatever its worker has.
-        needs_gpu = device == "gpu" and (load is Load.KERNELS or self._insists_on_gpu)
-        stage = _Stage(self.client, tasks, device, needs_gpu)
+        return GPU if load is Load.KERNELS or self._insists_on_gpu else None
+
+    def _completed(self, label: str, tasks: Tasks, device: str, load: Load) -> Generator[tuple[int, Any]]:
+        resource = self._resource_for(device, load)
+        stage = _Stage(self.client, tasks, device, resource)
         checked_at = gpu_seen_at = time.monotonic()
         try:
             with progress.stage(label) as update:
@@ -100,10 +90,10 @@ class ClusterRunner(Runner):
                     stage.check_faults()
                     self._check()
                     checked_at, width = time.monotonic(), self.width
-                    if not needs_gpu or self._n_expected or self._count_gpus():
+                    if resource != GPU or self._count(GPU):
                         gpu_seen_at = checked_at
                     elif checked_at - gpu_seen_at > 60:  # time enough for a restart
-                        raise CismoError("The cluster has lost its last GPU worker; start one, or use --device cpu.")
+                        raise JobError("The cluster has lost its last GPU worker; start one, or use --device cpu.")
             for words in dict.fromkeys(words for _, words in stage.faults()):
                 log.warning("A worker was restarted after a CUDA error, and its task was run again: %s.", words)
         except distributed.KilledWorker:
@@ -113,18 +103,31 @@ class ClusterRunner(Runner):
         except (CancelledError, OSError):
             if self.client.status == "running" and not stage.is_cancelled():
                 raise  # a task's own
-            raise CismoError(f"{label}: the cluster's scheduler was lost; run the command again.") from None
+            raise JobError(f"{label}: the cluster's scheduler was lost; run the command again.") from None
         finally:
             stage.close()
+
+
+class _GpuBorrower(Runner):
+    """For an analysis on a worker without a GPU. Only its kernels go to the workers that have one."""
+
+    def __init__(self) -> None:
+        super().__init__("cpu", 1)
+        self.device, self.is_within_task = "gpu", True
+
+    def _completed(self, label: str, tasks: Tasks, device: str, load: Load) -> Generator[tuple[int, Any]]:
+        if load is not Load.KERNELS:
+            return super()._completed(label, tasks, "cpu", load)
+        return ClusterRunner(distributed.get_client(), "auto")._completed(label, tasks, "gpu", load)
 
 
 class _Stage:
     """The tasks of one stage on their way through a cluster."""
 
-    def __init__(self, client: Any, tasks: Tasks, device: str, needs_gpu: bool) -> None:
+    def __init__(self, client: Any, tasks: Tasks, device: str, resource: str | None) -> None:
         self._client, self._topic = client, f"cismo-faults-{uuid.uuid4().hex}"
-        self._tasks = [_Shipped(run, device, self._topic, number) for number, run in enumerate(tasks)]
-        self._resources = {GPU: 1} if needs_gpu else None
+        self._tasks = [_Shipped(run, device, resource, self._topic, number) for number, run in enumerate(tasks)]
+        self._resources = {resource: 1} if resource else None
         self._pending: dict[int, Any] = {}  # dask's futures, by the task's number
         # If a worker leaves just before a fetch, that waits for the next worker. Meanwhile the checks must go on.
         self._fetcher = ThreadPoolExecutor(1)
@@ -180,13 +183,15 @@ class _Stage:
 
 
 class _Shipped:
-    """`run` takes a device's name. Faults are reported under the event topic `topic`, with the task's `number`.
+    """`run` takes a runner for `device`. Faults are reported under the event topic `topic`, with the task's `number`.
 
     A plain class, because dask would look inside a tuple or a dataclass.
     """
 
-    def __init__(self, run: Callable[[str], Any], device: str, topic: str, number: int) -> None:
-        self.run, self.device, self.topic, self.number = run, device, topic, number
+    def __init__(
+        self, run: Callable[[Runner], Any], device: str, resource: str | None, topic: str, number: int
+    ) -> None:
+        self.run, self.device, self.resource, self.topic, self.number = run, device, resource, topic, number
         self.origin = THIS_PROCESS
 
 
@@ -210,7 +215,9 @@ def run_task(task: _Shipped) -> tuple[Any, list[Logged]]:
     token = _warnings.set(logged)
     try:
         with limited_pools():
-            return task.run(task.device if worker_has_gpu() else "cpu"), logged
+            if task.resource == CPU:
+                return task.run(_GpuBorrower()), logged
+            return task.run(Runner.of_task(task.device if worker_has_gpu() else "cpu")), logged
     except Exception as error:
         if not is_cuda_fault(error):
             raise

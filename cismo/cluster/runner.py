@@ -3,28 +3,29 @@
 import logging
 import operator
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from enum import Enum, auto
 from functools import partial, reduce
+from itertools import count, islice
 from typing import Any, TypeVar
 
-import dask
-import dask.threaded
 from dask.system import CPU_COUNT
 
 from cismo.cluster import progress
-from cismo.engine.device import cuda_words, get_device, is_cuda_fault
+from cismo.engine.device import Gpu, count_gpus, cuda_words, get_device, is_cuda_fault, is_full
 from cismo.errors import CismoError
+from cismo.io.resident import resident
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-Tasks = Sequence[Callable[[str], Any]]  # each takes the name of a device
-Gather = Callable[[list[Any]], list[Any]]
-FAN_IN = 4
+Tasks = Sequence[Callable[["Runner"], Any]]  # each is given a runner of its own
 TASKS_PER_WORKER = 4  # of uneven work, so that all workers finish at about the same time
 GPU_START_SECONDS = 2  # an H100 starts in about 1 s, and halves what 16 cores would take
+_thread = threading.local()  # its `place` in its pool, which is that of its GPU among the GPUs
+_short_of_memory = threading.Lock()
 
 
 class Load(Enum):
@@ -33,21 +34,33 @@ class Load(Enum):
     NO_KERNELS = auto()
     KERNELS = auto()
     MIXED = auto()  # kernels, and much that only a CPU does
+    ANALYSES = auto()  # stages of their own
+
+
+class JobError(CismoError):
+    """No one task's mistake, so it ends the whole job."""
 
 
 class Runner:
-    """Runs tasks on this process's threads. Tasks run their kernels on the device named `device`."""
+    """Runs tasks on this process's threads. Their kernels run on `device`: on the CPU, or on a GPU for each thread."""
 
     def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
         self.threads: int = threads or CPU_COUNT
         self._undecided = device == "auto"
-        self._repeats = 1.0  # how many jobs like this one each core has to do
-        self._is_within_task = False
+        self.repeats = 1.0  # how many jobs like this one each core has to do
+        self.is_within_task = False
         self.device = "cpu" if self._undecided else get_device(device).name
+
+    @staticmethod
+    def of_task(device: str) -> "Runner":
+        """Of the calling thread alone. A GPU is left untouched until a task asks for it."""
+        runner = Runner("cpu" if device == "gpu" else device, 1)
+        runner.device, runner.is_within_task = "gpu" if device == "gpu" else "cpu", True
+        return runner
 
     def choose_device(self, cpu_seconds: float) -> str:
         """Under `auto`, turn to a GPU, if there is one, once some work of about that many core-seconds repays it."""
-        if self._undecided and cpu_seconds * self._repeats / self.threads > GPU_START_SECONDS:
+        if self._undecided and cpu_seconds * self.repeats / self.threads > GPU_START_SECONDS:
             self._undecided, self.device = False, self._best_device()
         return self.device
 
@@ -59,104 +72,134 @@ class Runner:
     @property
     def n_gpus(self) -> int:
         """How many GPUs the tasks on a GPU are spread over."""
-        return 1
+        return int(count_gpus()) if self.device == "gpu" and not self.is_within_task else 1
 
     def map(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-        return self._run(label, without_device(function, items), "cpu", Load.NO_KERNELS)
+        return _in_order(self._completed(label, _plainly(function, items), "cpu", Load.NO_KERNELS))
+
+    def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
+        """The sum of the results, of which few exist at a time. They are added in any order, so use integers."""
+        with closing(self._completed(label, _plainly(function, items), "cpu", Load.NO_KERNELS)) as results:
+            return reduce(operator.add, (result for _, result in results))
 
     def compute(
         self, label: str, function: Callable[[Item, str], Value], items: Sequence[Item], load: Load = Load.KERNELS
     ) -> list[Value]:
-        """As `map`, for tasks that run kernels. Each is also given the device's name."""
-        return self._run(label, [partial(_on_device, function, item) for item in items], self.device, load)
+        """As `map`, for tasks that run kernels. Each is also given its device's name."""
+        return _in_order(self.as_computed(label, function, items, load))
+
+    def as_computed(
+        self, label: str, function: Callable[[Item, str], Value], items: Sequence[Item], load: Load = Load.KERNELS
+    ) -> Generator[tuple[int, Value]]:
+        """As `compute`: each task's number and result, while the others go on. Close it to stop them."""
+        return self._completed(label, [partial(_on_device, function, item) for item in items], self.device, load)
 
     def analyses(self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item]) -> list[Value]:
         """As `map`, for whole analyses. Each is given a runner of one thread, which weighs a GPU for all of them."""
-        run = partial(_with_runner, function, len(items) / self.width)
-        device = "auto" if self._undecided else self.device
-        outcomes = self._run(label, [partial(run, item) for item in items], device, Load.MIXED)
+        repeats = len(items) / self.width
+        tasks = [partial(_with_runner, function, repeats, item) for item in items]
+        outcomes = _in_order(self._completed(label, tasks, "auto" if self._undecided else self.device, Load.ANALYSES))
         if any(used == "gpu" for _, used in outcomes):
             self.device = "gpu"
         return [result for result, _ in outcomes]
 
-    def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
-        """The sum of the results, of which few exist at a time. They are added in any order, so use integers."""
-        return self._on_threads(label, without_device(function, items), "cpu", _tree_sum)[0]
-
     def _best_device(self) -> str:
         return get_device("auto").name
 
-    def _run(self, label: str, tasks: Tasks, device: str, load: Load) -> list[Any]:
+    def _completed(self, label: str, tasks: Tasks, device: str, load: Load) -> Generator[tuple[int, Any]]:
+        """Each task's number and result, as they complete."""
+        n_threads = min(len(tasks), max(self.threads, self.n_gpus if device == "gpu" else 1))
+        done, cancelled, outer = 0.0, threading.Event(), progress.current_listener()
+
+        def run(number: int) -> tuple[int, Any]:
+            heard = 0.0
+
+            def listen(share: float) -> None:
+                nonlocal done, heard
+                if cancelled.is_set():
+                    raise CancelledError
+                done, heard = done + (share - heard), share
+                update(done / len(tasks))
+                outer(0)  # a task that runs tasks of its own can be cancelled too
+
+            with progress.listening(listen):
+                result = tasks[number](Runner.of_task(device))
+            listen(1)
+            return number, result
+
         try:
-            return self._on_threads(label, tasks, device, list)
+            with progress.stage(label) as update:
+                if n_threads > 1:
+                    yield from _on_threads(run, len(tasks), n_threads, cancelled)
+                else:
+                    yield from map(run, range(len(tasks)))
         except Exception as error:
             # Within a task, a fault must pass unchanged: it ends the whole run, or restarts the worker.
-            if is_cuda_fault(error) and not self._is_within_task:
+            if is_cuda_fault(error) and not self.is_within_task:
                 raise gpu_failure(cuda_words(error)) from error
             raise
 
-    def _on_threads(self, label: str, tasks: Tasks, device: str, gather: Gather) -> list[Any]:
-        shares, cancelled, outer = [0.0] * len(tasks), threading.Event(), progress.current_listener()
-        with progress.stage(label) as update:
 
-            def run(number: int) -> Any:
-                def listen(share: float) -> None:
-                    if cancelled.is_set():
-                        raise CancelledError
-                    shares[number] = share
-                    update(sum(shares) / len(shares))
-                    outer(0)  # a task that runs a graph of its own can be cancelled too
-
-                with progress.listening(listen):
-                    result = tasks[number](device)
-                listen(1)
-                return result
-
-            graph = gather([dask.delayed(run)(number) for number in range(len(tasks))])
-            # Not dask.compute, which spends a second importing distributed to ask whether there is a client.
-            merged = {key: task for node in graph for key, task in node.__dask_graph__().items()}
-            keys = [node.key for node in graph]
-            if self.threads == 1 or len(tasks) == 1:
-                return list(dask.get(merged, keys))
-            # A pool of our own, so that no task is still writing when an error leaves this block.
-            with ThreadPoolExecutor(self.threads) as pool:
-                try:
-                    return list(dask.threaded.get(merged, keys, pool=pool))
-                finally:
-                    cancelled.set()
+def _on_threads(
+    run: Callable[[int], Value], n_tasks: int, n_threads: int, cancelled: threading.Event
+) -> Iterator[Value]:
+    """Few results wait to be taken, and no task is still writing when an error leaves."""
+    places, numbers, pending = count(), iter(range(n_tasks)), set[Future[Value]]()
+    pool = ThreadPoolExecutor(n_threads, initializer=lambda: setattr(_thread, "place", next(places)))
+    try:
+        while pending := pending | {pool.submit(run, own) for own in islice(numbers, 2 * n_threads - len(pending))}:
+            finished, pending = wait(pending, return_when=FIRST_COMPLETED)
+            while finished:
+                yield finished.pop().result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
 
 
-def gpu_failure(words: str) -> CismoError:
-    return CismoError(f"The GPU failed: {words}. Run the command again, or use --device cpu.")
+def _in_order(completed: Iterator[tuple[int, Value]]) -> list[Value]:
+    return [result for _, result in sorted(completed, key=operator.itemgetter(0))]
 
 
-def without_device(function: Callable[[Item], Value], items: Sequence[Item]) -> Tasks:
-    return [partial(_without_device, function, item) for item in items]
+def gpu_failure(words: str) -> JobError:
+    return JobError(f"The GPU failed: {words}. Run the command again, or use --device cpu.")
 
 
-def _without_device(function: Callable[[Item], Value], item: Item, device: str) -> Value:
+def _plainly(function: Callable[[Item], Value], items: Sequence[Item]) -> Tasks:
+    return [partial(_without_runner, function, item) for item in items]
+
+
+def _without_runner(function: Callable[[Item], Value], item: Item, runner: Runner) -> Value:
     return function(item)
 
 
 def _with_runner(
-    function: Callable[[Item, Runner], Value], repeats: float, item: Item, device: str
+    function: Callable[[Item, Runner], Value], repeats: float, item: Item, runner: Runner
 ) -> tuple[Value, str]:
-    runner = Runner(device, 1)
-    runner._repeats, runner._is_within_task = repeats, True
+    runner.repeats = repeats
     return function(item, runner), runner.device
 
 
-def _on_device(function: Callable[[Item, str], Value], item: Item, device: str) -> Value:
-    try:
-        return function(item, device)
-    except MemoryError:
-        if device == "cpu":
+def _on_device(function: Callable[[Item, str], Value], item: Item, runner: Runner) -> Value:
+    """Other threads and other programs may fill the card, so a task that finds it full has a second try."""
+    gpu = get_device(f"{runner.device}:{getattr(_thread, 'place', 0)}")
+    if not isinstance(gpu, Gpu):
+        return function(item, "cpu")
+
+    def attempt() -> list[Value]:
+        try:
+            return [function(item, gpu.name)]
+        except Exception as error:
+            if isinstance(error, MemoryError) or (is_cuda_fault(error) and is_full(cuda_words(error))):
+                return []
             raise
-    log.warning("A task that cannot be split further does not fit the GPU's memory, and runs on the CPU.")
+
+    if not (results := attempt()):
+        with _short_of_memory:
+            resident.clear_device(gpu.name)
+            gpu.give_back()
+            results = attempt()
+    gpu.give_back(spared_share=1 / 8 if results else 0)
+    if results:
+        return results[0]
+    log.warning("A task does not fit the GPU's free memory, and runs on the CPU.")
     return function(item, "cpu")
-
-
-def _tree_sum(nodes: list[Any]) -> list[Any]:
-    while len(nodes) > 1:
-        nodes = [dask.delayed(reduce)(operator.add, nodes[i : i + FAN_IN]) for i in range(0, len(nodes), FAN_IN)]
-    return nodes

@@ -15,7 +15,7 @@ import distributed
 from distributed.http.routing import RoutingApplication
 from tornado.httpserver import HTTPServer
 
-GPU = "GPU"  # the dask resource that a worker with a GPU offers
+CPU, GPU = "CPU", "GPU"  # the dask resources that our workers offer, without and with a GPU
 
 
 class _WithoutHttp:

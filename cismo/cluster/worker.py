@@ -17,7 +17,7 @@ import distributed
 from dask.system import CPU_COUNT
 
 from cismo.cluster.gpus import survey_gpus
-from cismo.cluster.servers import GPU, QuietWorker, security_from
+from cismo.cluster.servers import CPU, GPU, QuietWorker, security_from
 from cismo.engine.device import do_without_gpu
 from cismo.errors import CismoError
 
@@ -41,13 +41,13 @@ def choose_gpus(n_required: int | None) -> list[str]:
 def plan_workers(name: str | None, count: int, gpus: list[str]) -> list[dict[str, Any]]:
     """Workers beyond the GPUs see none. They are named as dask-jobqueue expects.
 
-    The other cores get processes, not threads of a GPU's worker: a motif search spends too long in Python for threads.
+    The other cores get processes, not threads of a GPU's worker: preparing and saving hold the GIL.
     """
     return [
         {
             "name": f"{name}-{number}" if name and count > 1 else name,
             "env": {"CUDA_VISIBLE_DEVICES": gpus[number] if number < len(gpus) else ""},
-            "resources": {GPU: 1} if number < len(gpus) else {},
+            "resources": {GPU if number < len(gpus) else CPU: 1},
         }
         for number in range(count)
     ]

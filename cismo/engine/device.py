@@ -3,12 +3,14 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.resources import files
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +35,7 @@ _DTYPES = {
     "float": np.float32,
     "double": np.float64,
 }
-_first_use = threading.Lock()  # threads that ask at once share one probe and one warning
+_first_use = defaultdict[object, Any](threading.Lock)  # threads that ask at once share one probe and one warning
 
 
 class Cpu:
@@ -62,10 +64,10 @@ class Cpu:
 
 
 class Gpu:
-    name = "gpu"
+    """One card. `number` is CUDA's for it; `name` is "gpu" for the first that works, then "gpu:1" and so on."""
 
-    def __init__(self, cupy: Any) -> None:
-        self.xp = cupy
+    def __init__(self, cupy: Any, number: int = 0, name: str = "gpu") -> None:
+        self.xp, self.number, self.name = cupy, number, name
         self._modules: dict[str, Any] = {}
         self._kernels: dict[tuple[str, str], Any] = {}
         self._loading = threading.Lock()
@@ -76,19 +78,36 @@ class Gpu:
     def get(self, array: DeviceArray) -> Array:
         return self.xp.asnumpy(array)
 
+    def make_current(self) -> None:
+        """For the calling thread, whose new arrays and launches then go to this card."""
+        self.xp.cuda.Device(self.number).use()
+
+    def give_back(self, spared_share: float = 0) -> None:
+        """Leave to other programs the memory that CuPy holds unused, if it is more than that share of the card's."""
+        pool = self.xp.get_default_memory_pool()
+        if pool.free_bytes() > spared_share * self._n_bytes:
+            pool.free_all_blocks()
+
+    @cached_property
+    def _n_bytes(self) -> int:
+        return self.xp.cuda.Device(self.number).mem_info[1]
+
     def launch(self, file: str, name: str, grid: tuple[int, ...], *arguments: Any, threads: int = THREADS) -> None:
         """Run a kernel. CuPy checks no arguments, so they are held to the kernel's C signature here."""
         checked = []
         for (parameter, dtype, is_pointer), value in zip(_parameters(file, name), arguments, strict=True):
             if not is_pointer:
                 checked.append(dtype(value.item() if isinstance(value, np.generic) else value))
-            elif isinstance(value, self.xp.ndarray) and value.dtype == dtype and value.flags.c_contiguous:
+            elif self._holds(value) and value.dtype == dtype and value.flags.c_contiguous:
                 checked.append(value)
             else:
-                raise TypeError(f"{name}: {parameter} must be a contiguous {dtype.__name__} array on the GPU")
+                raise TypeError(f"{name}: {parameter} must be a contiguous {dtype.__name__} array on this GPU")
         if 0 in grid:
             return
         self._kernel(file, name)(tuple(map(int, grid)), (threads,), tuple(checked))
+
+    def _holds(self, array: Any) -> bool:
+        return isinstance(array, self.xp.ndarray) and (array.data.device_id == self.number or not array.size)
 
     def _kernel(self, file: str, name: str) -> Any:
         if (file, name) not in self._kernels:
@@ -141,38 +160,55 @@ def _parameters(file: str, name: str) -> list[tuple[str, Any, bool]]:
     return parameters
 
 
-def probe(number: int | None = None) -> Gpu | str:
-    """The current GPU, or that of this `number`, once it has run a kernel; or else the reason why it cannot.
-
-    Counting devices is not enough: one that is busy, or too old for the installed CUDA, is listed all the same.
-    """
-    try:
-        import cupy
-
-        if number is not None:
-            cupy.cuda.Device(number).use()
-        gpu = Gpu(cupy)
-        numbers = gpu.put(np.zeros(THREADS, np.int32))
-        gpu.launch("probe.cu", "number_threads", (1,), numbers)
-        is_right = np.array_equal(gpu.get(numbers), np.arange(THREADS))
-    except Exception as error:  # a missing library, the driver and the compiler each raise their own kind
-        return cuda_words(error)
-    return gpu if is_right else "a test kernel gave a wrong answer"
-
-
 def has_cupy() -> bool:
     return find_spec("cupy") is not None
 
 
 @cache
-def _probe_once() -> Gpu | str | None:
-    return probe() if has_cupy() else None
+def count_gpus() -> int | str:
+    """How many this process sees, none without CuPy; or else the reason why they cannot be counted."""
+    try:
+        return import_module("cupy").cuda.runtime.getDeviceCount() if has_cupy() else 0
+    except Exception as error:  # a missing library and the driver each raise their own kind
+        return cuda_words(error)
 
 
-def find_gpu() -> Gpu | None:
-    with _first_use:
-        found = _probe_once()
-    return found if isinstance(found, Gpu) else None
+@cache
+def _probe(number: int, name: str) -> Gpu | str:
+    """Counting devices is not enough: one that is busy, or too old for the installed CUDA, is listed all the same."""
+    try:
+        gpu = Gpu(import_module("cupy"), number, name)
+        gpu.make_current()
+        numbers = gpu.put(np.zeros(THREADS, np.int32))
+        gpu.launch("probe.cu", "number_threads", (1,), numbers)
+        is_right = np.array_equal(gpu.get(numbers), np.arange(THREADS))
+    except Exception as error:  # the driver and the compiler each raise their own kind
+        return cuda_words(error)
+    return gpu if is_right else "a test kernel gave a wrong answer"
+
+
+def probed_gpus() -> Iterator[Gpu | str]:
+    """Each visible GPU once it has run a kernel, or else why it cannot. None starts before it is reached."""
+    with _first_use["count"]:
+        count, n_usable = count_gpus(), 0
+    if isinstance(count, str):
+        yield count
+        return
+    for number in range(count):
+        with _first_use[number]:
+            found = _probe(number, f"gpu:{n_usable}" if n_usable else "gpu")
+        n_usable += isinstance(found, Gpu)
+        yield found
+
+
+def find_gpu(place: int = 0) -> Gpu | None:
+    """The usable GPU at this place, counting round and round. It becomes the calling thread's."""
+    usable = list(islice((found for found in probed_gpus() if isinstance(found, Gpu)), place + 1))
+    if not usable:
+        return None
+    gpu = usable[place % len(usable)]
+    gpu.make_current()
+    return gpu
 
 
 def check_device(name: str) -> None:
@@ -181,13 +217,14 @@ def check_device(name: str) -> None:
 
 
 def get_device(name: str, threads: int = 1) -> Device:
-    check_device(name)
-    if name == "cpu":
+    kind, _, place = name.partition(":")
+    check_device(kind)
+    if kind == "cpu":
         return Cpu(threads)
-    if gpu := find_gpu():
+    if gpu := find_gpu(int(place or 0)):
         return gpu
-    found = _probe_once()
-    do_without_gpu(name, found if isinstance(found, str) else None)
+    reason = next((found for found in probed_gpus() if isinstance(found, str)), None)
+    do_without_gpu("auto" if is_full(reason) else kind, reason)
     return Cpu(threads)
 
 
@@ -197,7 +234,7 @@ def do_without_gpu(name: str, reason: str | None) -> None:
         cause = reason or "it needs an NVIDIA driver and cismo's cuda12 or cuda13 extra"
         raise CismoError(f"No usable GPU: {cause}. Use --device cpu to run without one.")
     if reason:
-        with _first_use:
+        with _first_use["warning"]:
             _warn_once(reason)
 
 
@@ -211,6 +248,11 @@ def is_cuda_fault(error: BaseException) -> bool:
     if type(error).__name__ in ("CUDARuntimeError", "CUDADriverError", "NVRTCError", "CompileException"):
         return True
     return isinstance(error, RuntimeError) and "cudaError" in str(error)
+
+
+def is_full(words: str | None) -> bool:
+    """Whether CUDA or CuPy says that a card is out of memory, as when another program shares it. It is still sound."""
+    return "out of memory" in str(words).lower()
 
 
 def cuda_words(error: BaseException) -> str:

@@ -51,6 +51,20 @@ class RecentValues:
             self._thread = threading.local()
 
 
+class OnDevices:
+    """Values that hold arrays on a device, whose name comes first in each key. Each device has a room of its own."""
+
+    def __init__(self, room: int, size: Callable[[Any], int] = lambda value: 1) -> None:
+        self._room, self._size = room, size
+        self.by_device: dict[str, RecentValues] = {}
+
+    def get(self, key: tuple[Any, ...], build: Callable[[], Value]) -> Value:
+        return self.by_device.setdefault(key[0], RecentValues(self._room, self._size)).get(key, build)
+
+    def clear(self) -> None:
+        self.by_device.clear()
+
+
 def _n_bytes(array: Any) -> int:
     return array.nbytes
 
@@ -72,17 +86,21 @@ class Resident:
         self.site_shares = RecentValues(8)  # of those references
         self.relatives = RecentValues(2)  # which matrices of a library are alike
 
-        # These hold arrays on a device, whose name is a part of each key.
-        self.neighbourhoods = RecentValues(512 * MB, _n_bytes)
-        self.pools = RecentValues(2)  # of the motif search
-        self.scanners = RecentValues(2)
-        self.spacing_tests = RecentValues(1)
-        self.odds_summers = RecentValues(2)
-        self.search_spaces = RecentValues(2)
+        self.neighbourhoods = OnDevices(512 * MB, _n_bytes)
+        self.pools = OnDevices(2)  # of the motif search
+        self.scanners = OnDevices(2)
+        self.spacing_tests = OnDevices(1)
+        self.odds_summers = OnDevices(2)
+        self.search_spaces = OnDevices(2)
 
     def clear(self) -> None:
         for values in vars(self).values():
             values.clear()
+
+    def clear_device(self, name: str) -> None:
+        for values in vars(self).values():
+            if isinstance(values, OnDevices):
+                values.by_device.pop(name, None)
 
 
 resident = Resident()

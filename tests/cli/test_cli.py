@@ -30,7 +30,7 @@ def motifs(simulated):
     ],
 )
 def test_impossible_requests(cli, motifs, monkeypatch, arguments, cause):
-    monkeypatch.setattr(device, "find_gpu", lambda: None)
+    monkeypatch.setattr(device, "count_gpus", lambda: 0)
     cli.refuses(cause, *motifs, *arguments, "-o", "out")
 
 

@@ -22,7 +22,6 @@ import cismo
 from cismo.cli import terminal
 from cismo.cluster import remote, servers, worker
 from cismo.cluster.connect import Queue, connect, job_options, read_queue
-from cismo.cluster.gpus import Survey
 from cismo.cluster.runner import Load
 from tests.support.paths import ROOT
 from tests.support.processes import CISMO, has_checkpoint, results_in, start, wait_until
@@ -164,9 +163,7 @@ def test_results_leave_the_workers_as_they_complete(runner, tmp_path):
     wait_until(lambda: not any(runner.client.has_what().values()), 20)
 
 
-def test_a_job_with_a_gpu_uses_its_other_cores_too(monkeypatch, tmp_path):
-    monkeypatch.setattr("cismo.cluster.connect.survey_gpus", lambda: Survey(["0"], None))
-
+def test_a_job_with_a_gpu_uses_its_other_cores_too(soft_gpu, tmp_path):
     def where(item, device):
         return device, os.environ["CUDA_VISIBLE_DEVICES"]
 
@@ -175,11 +172,15 @@ def test_a_job_with_a_gpu_uses_its_other_cores_too(monkeypatch, tmp_path):
         wait_until(lambda: len(list(tmp_path.iterdir())) == 3, 60)
         return where(item, device)
 
+    def analysis(item, own):
+        return where(item, "host"), *(own.compute("", where, [item], load)[0] for load in (Load.KERNELS, Load.MIXED))
+
     with connect("local:3", "auto") as runner:
         assert (runner.width, runner.choose_device(0.1), runner.choose_device(60)) == (3, "cpu", "gpu")
         runner.client.wait_for_workers(3, timeout=120)
         assert set(runner.compute("", where, range(6))) == {("gpu", "0")}
         assert set(runner.compute("", where_once_all_have_one, range(6), Load.MIXED)) == {("gpu", "0"), ("cpu", "")}
+        assert set(runner.analyses("", analysis, range(6))) == {(("host", ""), ("gpu", "0"), ("cpu", ""))}
         with connect(runner.client, "gpu") as insisting:
             assert set(insisting.compute("", where, range(6), Load.MIXED)) == {("gpu", "0")}
 
@@ -244,7 +245,7 @@ def test_each_visible_gpu_gets_one_worker():
     assert [(own["env"]["CUDA_VISIBLE_DEVICES"], own["resources"]) for own in plan] == [
         ("GPU-7", {"GPU": 1}),
         ("2", {"GPU": 1}),
-        ("", {}),
+        ("", {"CPU": 1}),
     ]
 
 
@@ -335,6 +336,20 @@ def test_users_text_is_quoted_in_job_scripts(write):
         assert expected in script
     with pytest.raises(cismo.CismoError, match="queue"):
         read_queue(write("q.toml", 'queue = "a\\nrm x"'))
+
+
+@pytest.mark.parametrize(
+    ("walltime", "for_the_queue"), [("1-00:00:00", "24:00:00"), ("2-12", "60:00:00"), ("0-1:30", "01:30:00")]
+)
+def test_a_wall_time_may_count_days(write, walltime, for_the_queue):
+    queue = read_queue(write("q.toml", f'walltime = "{walltime}"'))
+    assert job_options(queue, Path("keys"))["walltime"] == for_the_queue
+
+
+@pytest.mark.parametrize("walltime", ["12:00", "1 day", "00:00:30", "1-00:00:00\\nrm x"])
+def test_an_unclear_wall_time_is_refused(write, walltime):
+    with pytest.raises(cismo.CismoError, match="walltime must be"):
+        read_queue(write("q.toml", f'walltime = "{walltime}"'))
 
 
 def on_slurm(*arguments):

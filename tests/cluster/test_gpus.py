@@ -1,16 +1,19 @@
-"""A GPU that cannot be used, or that fails in the middle of a run. The errors are real CuPy's."""
+"""Several GPUs, and one that is full, cannot be used, or fails in the middle of a run. The errors are real CuPy's."""
 
 import logging
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 
 import cismo
 from cismo.cluster.connect import connect
+from cismo.cluster.gpus import survey_gpus
 from cismo.cluster.runner import Runner
 from cismo.engine import device as devices
+from cismo.io.resident import resident
 from tests.support.processes import CISMO
 
 BUSY = "cudaErrorDevicesUnavailable: CUDA-capable device(s) is/are busy or unavailable"
@@ -44,7 +47,7 @@ def test_gpu_stops_with_the_drivers_words(complaint, cli, simulated):
 
 def test_auto_says_nothing_without_cupy(monkeypatch, caplog):
     monkeypatch.setattr(devices, "has_cupy", lambda: False)
-    monkeypatch.setattr(devices, "_probe_once", devices._probe_once.__wrapped__)
+    monkeypatch.setattr(devices, "count_gpus", devices.count_gpus.__wrapped__)
     assert (Runner("auto", threads=1).choose_device(60), caplog.text) == ("cpu", "")
 
 
@@ -81,6 +84,65 @@ def test_a_kernel_that_crashes_on_a_worker_reaches_the_user_and_the_workers_log(
         runner.analyses("", lambda item, own: own.compute("", overrun, [item]), [0])
     assert "CUDADriverError: CUDA_ERROR_ILLEGAL_ADDRESS" in capfd.readouterr().err
     assert "number_threads: out of bounds in global memory: 4 bytes at byte 1020 of 1020" in soft_gpu.take_faults()[0]
+
+
+@pytest.mark.parametrize(("broken", "used"), [(None, {"0", "1", "2"}), ("0", {"1", "2"})])
+def test_one_process_uses_every_gpu_that_works(soft_gpu, broken, used):
+    def number_threads(item, name):
+        all_running.wait(60)
+        gpu = devices.get_device(name)
+        numbers = resident.scanners.get((name, "numbers"), lambda: gpu.xp.zeros(devices.THREADS, np.int32))
+        gpu.launch("probe.cu", "number_threads", (1,), numbers)
+        return int(gpu.get(numbers)[item])
+
+    soft_gpu.set_devices(3)
+    soft_gpu.fail(f"malloc@{broken}", 46)
+    runner, all_running = Runner("gpu", threads=1), threading.Barrier(3)
+    assert runner.compute("", number_threads, range(6)) == list(range(6))
+    assert (runner.n_gpus, soft_gpu.devices_used().keys()) == (3, used)
+    resident.clear()
+
+
+def test_a_single_task_starts_a_single_gpu(soft_gpu):
+    soft_gpu.set_devices(3)
+    assert Runner("gpu", threads=4).compute("", lambda item, name: name, [0]) == ["gpu"]
+    assert soft_gpu.devices_used().keys() == {"0"}
+
+
+def test_a_kernel_refuses_an_array_of_another_gpu(soft_gpu):
+    soft_gpu.set_devices(2)
+    numbers = devices.get_device("gpu").xp.zeros(devices.THREADS, np.int32)
+    with pytest.raises(TypeError, match="on this GPU"):
+        devices.get_device("gpu:1").launch("probe.cu", "number_threads", (1,), numbers)
+
+
+def test_each_mig_slice_is_tested_in_its_own_process(soft_gpu, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-a,MIG-b,MIG-c")
+    soft_gpu.fail("malloc@MIG-b", 46)
+    assert survey_gpus() == (["MIG-a", "MIG-c"], f"{BUSY} (GPU MIG-b)")
+
+
+@pytest.mark.parametrize("from_the_start", [True, False])
+@pytest.mark.parametrize("call", ["malloc", "moduleLoadData", "launchKernel"])
+def test_a_command_finishes_on_a_card_that_another_has_filled(soft_gpu, simulated, caplog, call, from_the_start):
+    def sites(device):
+        return cismo.scan(simulated / "store.zarr", library="jaspar:diatoms", device=device).sites
+
+    if not from_the_start:
+        devices.get_device("gpu")
+    soft_gpu.fail(call, 2)
+    assert sites("gpu").equals(sites("cpu"))
+    assert "CPU" in caplog.text
+
+
+def test_a_task_that_finds_the_card_full_gets_the_room_of_what_was_kept(gpu):
+    def needs_all_the_room(item, name):
+        if name in resident.scanners.by_device:
+            raise MemoryError
+        return name
+
+    resident.scanners.get(("gpu", "earlier"), lambda: gpu.xp.zeros(8))
+    assert Runner("gpu").compute("", needs_all_the_room, [0]) == ["gpu"]
 
 
 def test_a_fault_in_cupys_sort_counts_and_other_errors_do_not():

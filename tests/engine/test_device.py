@@ -191,8 +191,9 @@ def test_a_kernel_is_looked_up_once():
         looked_up.append(name)
         return lambda *arguments: launched.append(name)
 
-    cupy = SimpleNamespace(ndarray=np.ndarray, RawModule=lambda **_: SimpleNamespace(get_function=get_function))
+    cupy = SimpleNamespace(RawModule=lambda **_: SimpleNamespace(get_function=get_function))
     gpu = device.Gpu(cupy)
+    gpu._holds = lambda array: True
     for _ in range(3):
         gpu.launch("probe.cu", "number_threads", (1,), np.zeros(256, np.int32))
     assert (len(looked_up), len(launched)) == (1, 3)

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from functools import cache
 from importlib.util import find_spec
 
@@ -63,6 +64,7 @@ def soft_gpu(request, monkeypatch, tmp_path_factory):
     controls = Controls(monkeypatch, tmp_path_factory.mktemp("softgpu") / "journal")
     _forget_what_was_found()
     yield controls
+    sys.modules["cupy"].cuda.Device(0).use()
     _forget_what_was_found()
     request.node.user_properties.append((KERNELS_LAUNCHED, sorted(controls.all_kernels())))
     if faults := controls.take_faults():

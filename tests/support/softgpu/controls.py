@@ -6,7 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 JOURNAL = "SOFTGPU_JOURNAL"  # a file that gets a line for each event
-FAILURE = "SOFTGPU_FAILURE"  # CALL=STATUS
+FAILURE = "SOFTGPU_FAILURE"  # CALL=STATUS, or CALL@DEVICE=STATUS
+DEVICES = "SOFTGPU_DEVICES"  # how many, unless CUDA_VISIBLE_DEVICES lists them
 ARCHITECTURE = "SOFTGPU_ARCHITECTURE"  # what NVRTC compiles for, as in "90"
 LARGEST_ALLOCATION = "SOFTGPU_LARGEST_ALLOCATION"  # bytes
 
@@ -38,9 +39,18 @@ class Controls:
 
         A busy GPU is `fail("malloc", 46)`, an old driver `fail("getDeviceCount", 35)`, a GPU that is too old
         `fail("moduleLoadData", 209)`, and a crashed kernel `fail("launchKernel", 700)`.
+        "malloc@1" fails on device 1 alone.
         """
         self._monkeypatch.setenv(FAILURE, f"{call}={status}")
         sys.modules["cupy"].clear_memo()  # so that raw modules that an earlier test used are loaded again
+
+    def set_devices(self, count):
+        """Call it before cismo looks for a GPU. They share one memory, and none may read another's arrays."""
+        self._monkeypatch.setenv(DEVICES, str(count))
+
+    def devices_used(self):
+        """After `set_devices`: how many launches each had, by its name."""
+        return Counter(name for event, name in read_journal(self._journal)[self._counted_from :] if event == "device")
 
     def repair(self):
         self._monkeypatch.delenv(FAILURE)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 from ctypes import c_char_p, c_uint, c_uint64, c_void_p
 from functools import partial
 
@@ -12,11 +13,11 @@ from cupy_backends.cuda.api import runtime as runtime_api
 
 from tests.support.softgpu import bridge, sorting
 from tests.support.softgpu.build import shared_library
-from tests.support.softgpu.controls import ARCHITECTURE, FAILURE, LARGEST_ALLOCATION, record
+from tests.support.softgpu.controls import ARCHITECTURE, DEVICES, FAILURE, LARGEST_ALLOCATION, record
 from tests.support.softgpu.translate import translate
 
 NAME = b"Software GPU"
-MEMORY = 8 << 30
+MEMORY, MOST_DEVICES = 8 << 30, 8
 # By their numbers in cudaDeviceAttr, as on an H100.
 ATTRIBUTES = {
     1: 1024,  # threads per block
@@ -28,7 +29,7 @@ ATTRIBUTES = {
     97: 227 << 10,  # shared memory per block, on request
 }
 MOST_DYNAMIC_SHARED = 8  # in CUfunction_attribute
-INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, NOT_FOUND, ILLEGAL_ADDRESS = 1, 2, 100, 500, 700
+INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, NOT_FOUND, ILLEGAL_ADDRESS = 1, 2, 100, 101, 500, 700
 UPLOAD, DOWNLOAD = 1, 2  # in cudaMemcpyKind
 
 # CuPy's error classes ask this library for their words. Having its name, it takes the place of the real one.
@@ -41,6 +42,7 @@ _machine.softgpu_host_address.restype = c_void_p
 _machine.softgpu_launch.argtypes = [c_void_p, c_uint * 3, c_uint * 3, c_uint, c_uint, c_void_p]
 _machine.softgpu_launch.restype = c_char_p
 
+_thread = threading.local()  # its current device
 _pinned_buffers = {}  # by address
 _modules = {}  # by handle
 _kernel_names = {}  # by handle
@@ -62,10 +64,32 @@ def host_address(address, size):
     return found
 
 
+def visible_devices():
+    """Their names. Like a driver before R570, it shows a process only the first of several MIG slices."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        return [str(number) for number in range(int(os.environ.get(DEVICES, 1)))]
+    return [name for name in listed.split(",") if name][: 1 if "MIG-" in listed else None]
+
+
 def device_count():
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+    if not visible_devices():
         raise runtime_api.CUDARuntimeError(NO_DEVICE)
-    return 1
+    return len(visible_devices())
+
+
+def current_device():
+    return getattr(_thread, "device", 0)
+
+
+def current_name():
+    return "".join(visible_devices()[current_device() : current_device() + 1])
+
+
+def set_device(number):
+    if not 0 <= number < device_count():
+        raise runtime_api.CUDARuntimeError(INVALID_DEVICE)
+    _thread.device = number
 
 
 def device_properties(device):
@@ -140,6 +164,8 @@ def set_kernel_attribute(kernel, attribute, value):
 def launch(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared, stream, arguments, extra):
     name = _kernel_names[kernel]
     record("launch", name)
+    if DEVICES in os.environ:
+        record("device", current_name())
     grid, block = (c_uint * 3)(grid_x, grid_y, grid_z), (c_uint * 3)(block_x, block_y, block_z)
     fault = _machine.softgpu_launch(kernel, grid, block, dynamic_shared, _shared_limits.get(kernel, 0), arguments)
     if fault:
@@ -152,6 +178,7 @@ def nothing(*arguments):
 
 RUNTIME_CALLS = {
     "_ensure_context": nothing,
+    "deviceCanAccessPeer": lambda device, peer: 0,
     "deviceGetAttribute": lambda attribute, device: ATTRIBUTES.get(attribute, 0),
     "deviceSynchronize": nothing,
     "driverGetVersion": lambda: 13000,
@@ -160,7 +187,7 @@ RUNTIME_CALLS = {
     "eventQuery": lambda event: 0,
     "eventRecord": nothing,
     "eventSynchronize": nothing,
-    "getDevice": lambda: 0,
+    "getDevice": current_device,
     "getDeviceCount": device_count,
     "getDeviceProperties": device_properties,
     "hostAlloc": allocate_pinned,
@@ -171,7 +198,7 @@ RUNTIME_CALLS = {
     "memset": fill,
     "memsetAsync": fill,
     "pointerGetMemoryType": lambda address: 0,
-    "setDevice": nothing,
+    "setDevice": set_device,
     "streamIsCapturing": lambda stream: 0,
     "streamSynchronize": nothing,
 }
@@ -190,7 +217,7 @@ DRIVER_CLEANUP = {"moduleUnload": nothing}
 def _fallible(calls, error_class):
     def call(name, *arguments):
         failing, _, status = os.environ.get(FAILURE, "").partition("=")
-        if failing == name:
+        if failing == name or (failing.startswith(f"{name}@") and failing == f"{name}@{current_name()}"):
             raise error_class(int(status))
         return calls[name](*arguments)
 
@@ -221,7 +248,10 @@ class _NoCublas:
 
 
 def install():
-    bridge.reroute(runtime_api, _fallible(RUNTIME_CALLS, runtime_api.CUDARuntimeError) | RUNTIME_CLEANUP)
+    calls = _fallible(RUNTIME_CALLS, runtime_api.CUDARuntimeError) | RUNTIME_CLEANUP
+    # CuPy's compiled code sizes its lists once, while the number of devices changes from test to test.
+    bridge.reroute(runtime_api, calls | {"getDeviceCount": lambda: calls["getDeviceCount"]() and MOST_DEVICES})
+    runtime_api.getDeviceCount = calls["getDeviceCount"]
     bridge.reroute(driver_api, _fallible(DRIVER_CALLS, driver_api.CUDADriverError) | DRIVER_CLEANUP)
     import cupy
 
