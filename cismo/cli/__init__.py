@@ -217,10 +217,8 @@ def enrich(result: "cismo.Enrichment") -> str:
       cismo enrich human.zarr --expression deseq2.csv --library jaspar:vertebrates -o ranked
       cismo enrich human.zarr --genes markers.csv --by cluster --library jaspar:vertebrates -o clusters
     """
-    columns = ["motif", "name", "consensus", "z", "q_value", "fold", "share", "control_share", "family", "echo_of"]
-    table = result.tables["enrichment"]
-    first = result.leading_rows(10)
-    rows = [*first, *(row for row in range(len(table["motif"])) if row not in first)]
+    columns = ["family", "name", "motif", "consensus", "z", "q_value", "fold", "share", "control_share", "echo_of"]
+    table, rows = result.tables["enrichment"], result.leading_rows()
     return with_table(result, {column: [table[column][row] for row in rows] for column in columns})
 
 

@@ -95,11 +95,6 @@ def twins(matrices: Sequence[Matrix]) -> Array:
     return _all_similarities(matrices) >= TWINS * _UNIT
 
 
-def relatives(matrices: Sequence[Matrix]) -> Array:
-    """Whether each two may be of one family."""
-    return _all_similarities(matrices) >= RELATIVES * _UNIT
-
-
 def _all_similarities(matrices: Sequence[Matrix]) -> Array:
     """In fixed point. Each pair is compared once, among matrices of about the same widths."""
     order = np.argsort([matrix.width for matrix in matrices], kind="stable")
@@ -185,13 +180,9 @@ def _stem(factor: str) -> str:
     return "" if re.search(r"\d{4}|^m\d+_", factor) else re.split(r"[^A-Z]", factor.upper()[:FEW])[0]
 
 
-def family_leaders(are_relatives: Array, order: Array) -> Array:
-    """For each matrix, the first in `order` that leads a family and resembles it; else itself."""
-    leaders = np.full(len(order), -1)
-    for number in order.tolist():
-        if leaders[number] < 0:
-            leaders[are_relatives[number] & (leaders < 0)] = number
-    return leaders
+def first_of_each(families: Sequence[str] | Array) -> Array:
+    """The places at which each first appears, rising."""
+    return np.sort(np.unique(families, return_index=True)[1])
 
 
 def _stack(frequencies: Sequence[Array]) -> Array:

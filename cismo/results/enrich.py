@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from cismo import report
+from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.null_sets import SMALLEST
 from cismo.errors import examples
@@ -42,7 +43,8 @@ class Enrichment(Finding):
         tested, regions = detailed.tested, replace(regions_of(detailed.listed), summit=detailed.centring.summits)
         matrices, order = tested.scored.table.scoring.matrices, tested.order
         groups = [site_group(matrices[k], sites, detailed.sequences, regions) for k, sites in detailed.sites.items()]
-        leaders = order[detailed.family[order] == order]
+        echoes_last = order[np.argsort(detailed.echo_of[order] >= 0, kind="stable")]
+        leaders = order[np.isin(order, echoes_last[first_of_each(tested.kin[echoes_last])])]
         depleted = leaders[(tested.is_significant & (tested.z < 0))[leaders]]
         best = [matrices[k] for k in dict.fromkeys([*leaders[:FAMILIES_KEPT], *depleted[:FAMILIES_KEPT]])]
         return cls({"enrichment": _table(detailed)}, run | {"summary": tested.headline()}, regions, groups, best)
@@ -52,11 +54,12 @@ class Enrichment(Finding):
         rows = rows_of(self.tables["enrichment"])
         return [row for row in rows if row["q_value"] <= SIGNIFICANT and row["z"] * sign > 0 and not row["echo_of"]]
 
-    def leading_rows(self, most: int) -> list[int]:
-        """The numbers of the findings' rows, and then of those with the smallest q-values, in either direction."""
+    def leading_rows(self) -> list[int]:
+        """The number of a row for each family: the findings, and then those with the smallest q-values."""
         table = self.tables["enrichment"]
         is_finding = (np.array(table["q_value"]) <= SIGNIFICANT) & (np.array(table["echo_of"]) == "")
-        return np.lexsort((table["q_value"], ~is_finding))[:most].tolist()
+        order = np.lexsort((table["p_value"], ~is_finding))
+        return order[first_of_each(np.array(table["family"])[order])].tolist()
 
     @property
     def is_significant(self) -> bool:
@@ -79,7 +82,7 @@ class Enrichment(Finding):
         return " ".join(sentences)
 
     def _finding(self, direction: str, rows: list[Row]) -> str:
-        first, names = rows[0], [row["name"] or row["motif"] for row in rows]
+        first, names = rows[0], [row["family"] for row in rows]
         count = "one family of matrices" if len(rows) == 1 else f"{len(rows)} families of matrices"
         label = first["motif"] if first["name"] in ("", first["motif"]) else f"{first['name']} ({first['motif']})"
         size = f"{first['fold']:.2g} times the usual binding odds"
@@ -114,7 +117,7 @@ class Enrichment(Finding):
         entries = []
         for matrix, row in shown or _leaders(self, -1)[:IN_OVERVIEW]:
             shares = f"a site in {row['share']:.0%} of the regions, against {row['control_share']:.0%}"
-            entries.append((matrix, f"{matrix.label}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
+            entries.append((matrix, f"{row['family']}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
         return report.motif_figures.logo_list(entries)
 
     def section(self) -> Section:
@@ -168,7 +171,6 @@ class Enrichment(Finding):
 def _table(detailed: Detailed) -> Table:
     tested, shares = detailed.tested, detailed.shares
     matrices, order = tested.scored.table.scoring.matrices, tested.order
-    names = [matrix.name or matrix.id for matrix in matrices]
     central = {} if detailed.centring.p_values is None else {"centre_p_value": detailed.centring.p_values[order]}
     return {
         "motif": [matrices[k].id for k in order],
@@ -183,8 +185,8 @@ def _table(detailed: Detailed) -> Table:
         "cutoff": detailed.cutoff[order],
         "z": tested.z[order],
         "fold": detailed.fold[order],
-        "family": [names[k] for k in detailed.family[order]],
-        "echo_of": ["" if k < 0 else names[k] for k in detailed.echo_of[order]],
+        "family": [matrices[k].family for k in order],
+        "echo_of": ["" if k < 0 else matrices[k].family for k in detailed.echo_of[order]],
         "tested_on": tested.tested_on[order].tolist(),
         **central,
     }
@@ -209,18 +211,26 @@ def _add_table(section: Section, result: Enrichment, leaders: list[tuple[Matrix,
         | {share: f"{row[share]:.0%}" for share in ("share", "control_share")}
         for matrix, row in leaders
     ]
-    headings = {"logo": "Logo", "name": "Factor", "motif": "Matrix", "z": "z", "q_value": "q", "fold": "Fold"}
+    headings = {
+        "logo": "Logo",
+        "family": "Family",
+        "name": "Best factor",
+        "motif": "Matrix",
+        "z": "z",
+        "q_value": "q",
+        "fold": "Fold",
+    }
     headings |= {"share": "With a site", "control_share": "Of others"}
     if "centre_p_value" in rows[0]:
         headings["centre_p_value"] = "Central p"
-    section.table(columns_of(rows, [*headings, "remarks"]), headings | {"remarks": "Family"})
+    section.table(columns_of(rows, [*headings, "remarks"]), headings | {"remarks": "Remarks"})
 
 
 def _remarks(leader: Row, significant: list[Row]) -> str:
     remarks = [f"Echoes {leader['echo_of']}."] if leader["echo_of"] else []
     family = [row for row in significant if row["family"] == leader["family"] and row["z"] * leader["z"] > 0]
     if names := [
-        name for name in dict.fromkeys(row["name"] or row["motif"] for row in family) if name != leader["family"]
+        name for name in dict.fromkeys(row["name"] or row["motif"] for row in family) if name != leader["name"]
     ]:
         more = f" and {len(names) - RELATIVES_NAMED} more" if len(names) > RELATIVES_NAMED else ""
         remarks.append(f"Also {', '.join(names[:RELATIVES_NAMED])}{more}.")

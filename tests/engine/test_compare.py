@@ -4,20 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cismo.engine.compare import RELATIVES, align, family_leaders, relatives, with_families
+from cismo.engine.compare import RELATIVES, TWINS, align, twins, with_families
 from cismo.io.motifs import WRITERS, library_files, read_matrices
 from tests.support.data import random_matrix
 
 
-def test_relatives_are_those_that_align():
+def test_twins_are_those_that_align():
     matrices = read_matrices(*library_files("jaspar:fungi"))
-    np.testing.assert_array_equal(relatives(matrices), align(matrices, matrices).similarity >= RELATIVES)
-
-
-def test_a_family_follows_its_best_member():
-    chain = np.abs(np.arange(4)[:, None] - np.arange(4)) <= 1  # each resembles only its neighbours
-    assert family_leaders(chain, np.array([0, 1, 2, 3])).tolist() == [0, 0, 2, 2]
-    assert family_leaders(chain, np.array([1, 3, 0, 2])).tolist() == [1, 1, 1, 3]
+    np.testing.assert_array_equal(twins(matrices), align(matrices, matrices).similarity >= TWINS)
 
 
 def test_similarity_equals_naive():

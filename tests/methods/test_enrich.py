@@ -145,7 +145,7 @@ def test_infinite_values_are_the_ends_of_a_ranking_and_missing_ones_are_left_out
 def test_the_terminal_shows_a_finding_at_the_low_end(cli, data, write):
     values = write("v.tsv", "".join(f"g{n}\t{n % 7 - 9 * (n < 40)}\n" for n in range(600)))
     given = "--expression", values, "--library", data / "lib", "--library", "jaspar:diatoms", "--no-report"
-    assert "\nup " in cli("enrich", data / "s", *given, "--library", "jaspar:nematodes", "-o", "out").stdout
+    assert " up " in cli("enrich", data / "s", *given, "--library", "jaspar:nematodes", "-o", "out").stdout
 
 
 def test_markers_of_both_directions_are_pointed_out(enrich, caplog):
@@ -324,7 +324,7 @@ def test_planted_factors_are_the_only_findings_at_any_size(size):
     texts = {f"g{n}": promoter(n < size) for n in range(3000)}
     result = cismo.enrich(texts, list(texts)[:size], library="jaspar:fungi")
     family = result.enrichment.set_index("name").family
-    assert {row["name"] for row in result.findings(1)} == set(family[list(shares)]) and not result.findings(-1)
+    assert {row["family"] for row in result.findings(1)} == set(family[list(shares)]) and not result.findings(-1)
     assert result.enrichment.query("q_value <= 0.05").family.nunique() > len(shares)
 
 

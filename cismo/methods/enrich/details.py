@@ -1,4 +1,4 @@
-"""What a reader wants beside a p-value: families and echoes, how many regions have a site, and where."""
+"""What a reader wants beside a p-value: echoes, how many regions have a site, and where."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from cismo.engine.affinity.null import WEIGHT_UNIT, Shares, SiteShares
 from cismo.engine.affinity.odds import to_bits
-from cismo.engine.compare import family_leaders, relatives
+from cismo.engine.compare import first_of_each
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
@@ -18,10 +18,9 @@ from cismo.engine.scan.scanner import LEVELS
 from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
-from cismo.io.source import digest, identity_of
 from cismo.io.tsv import Table
 from cismo.methods.centring import Centring, find_centring
-from cismo.methods.enrich.findings import Tested, families_and_echoes
+from cismo.methods.enrich.findings import Tested, find_echoes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
@@ -39,7 +38,6 @@ class Detailed:
 
     tested: Tested
     fold: Array
-    family: Array  # the number of the relative that leads its family
     echo_of: Array  # the number of the finding that accounts for it; -1 for none
     shares: Shares
     cutoff: Array  # from 0 for the worst possible window to 1 for the best
@@ -48,11 +46,6 @@ class Detailed:
     sites: dict[int, Sites]  # in those, by matrix
     centring: Centring
     facts: dict[str, Any]  # for run.json
-
-
-def relatives_in(matrices: Sequence[Matrix]) -> Array:
-    key = identity_of([digest(matrix.counts) for matrix in matrices])
-    return resident.relatives.get(key, partial(relatives, matrices))
 
 
 def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
@@ -66,8 +59,8 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
         for column, honest in zip(shares, _shares(again), strict=True):
             column[numbers] = honest[numbers]
 
-    with job.timed("families"):
-        family, echo_of = families_and_echoes(tested, relatives_in(scoring.matrices))
+    with job.timed("echoes"):
+        echo_of = find_echoes(tested)
     ends, cutoff = _Ends.of(scored), _scaled(scoring, shares.cutoff)
     listed = comparison.promoters
     if comparison.ranking is not None:
@@ -86,7 +79,7 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
     )
     facts = _facts(scored, listed) | {"centring_tested": centring.p_values is not None}
     fold = np.exp2(slope * ends.span).round(4)
-    return Detailed(tested, fold, family, echo_of, shares, cutoff, listed, sequences, sites, centring, facts)
+    return Detailed(tested, fold, echo_of, shares, cutoff, listed, sequences, sites, centring, facts)
 
 
 class _Ends(NamedTuple):
@@ -159,12 +152,12 @@ class Activity(NamedTuple):
 def compare_sets(matrices: Sequence[Matrix], z_by_set: Mapping[str, Array]) -> Activity:
     z = np.array(list(z_by_set.values()), np.float32)
     order = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(z))), kind="stable")
-    family = family_leaders(relatives_in(matrices), order)
     table: dict[str, object] = {
         "motif": [matrices[number].id for number in order],
         "name": [matrices[number].name for number in order],
-        "family": [matrices[number].name or matrices[number].id for number in family[order]],
+        "family": [matrices[number].family for number in order],
     }
     for name, own in zip(z_by_set, z, strict=True):
         table[f"{name} (set)" if name in FIRST_COLUMNS else name] = own[order]
-    return Activity(table, [matrices[number] for number in order[family[order] == order][:FAMILIES_KEPT]])
+    leaders = order[first_of_each([matrices[number].family for number in order])]
+    return Activity(table, [matrices[number] for number in leaders[:FAMILIES_KEPT]])

@@ -5,12 +5,12 @@ A motif that cismo found is never tested on the DNA that it was found in.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cismo.engine.affinity.null import NEVER_SIGNIFICANT
-from cismo.engine.compare import family_leaders
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.provenance import Discovery
@@ -50,6 +50,12 @@ class Tested:
     def is_significant(self) -> Array:
         return self.q_values <= SIGNIFICANT
 
+    @cached_property
+    def kin(self) -> Array:
+        """A number that the matrices of one family and one direction share."""
+        families = [matrix.family for matrix in self.scored.table.scoring.matrices]
+        return 2 * np.unique(families, return_inverse=True)[1] + (self.z < 0)
+
     def headline(self) -> dict[str, Any]:
         """Its columns in the summary of a batch."""
         matrices, best = self.scored.table.scoring.matrices, int(self.order[0])
@@ -57,6 +63,7 @@ class Tested:
         return {
             "regions": len(self.scored.comparison.promoters),
             "enriched": int(np.count_nonzero(self.is_significant & (self.z > 0))),
+            "family": matrices[best].family,
             "best": matrices[best].label,
             "q_value": None if np.isnan(self.q_values[best]) else float(self.q_values[best]),
             "depleted": int(np.count_nonzero(is_depleted)),
@@ -128,23 +135,21 @@ def _without(comparison: Comparison, seen: Array, seen_controls: Array) -> Compa
     return replace(comparison, promoters=unseen, universe=universe, ranking=ranking, pool=None)
 
 
-def families_and_echoes(tested: Tested, are_relatives: Array) -> tuple[Array, Array]:
-    """For each matrix, the one that leads its family; and the finding that accounts for it, or -1."""
-    is_depleted = tested.z < 0
-    are_kin = are_relatives & (is_depleted[:, None] == is_depleted)
-    findings, causes = _findings(tested, are_kin)
-    family = family_leaders(are_kin, np.array(list(dict.fromkeys([*findings, *tested.order.tolist()]))))
-    echo_of = np.where(np.isin(family, findings), family, causes)
-    echo_of[findings] = -1
-    return family, np.where(tested.is_significant, echo_of, -1)
+def find_echoes(tested: Tested) -> Array:
+    """For each significant matrix, the finding that accounts for it; else -1."""
+    findings, causes = _findings(tested)
+    for finding in findings:
+        causes[tested.kin == tested.kin[finding]] = finding
+    causes[findings] = -1
+    return np.where(tested.is_significant, causes, -1)
 
 
-def _findings(tested: Tested, are_kin: Array) -> tuple[list[int], Array]:
+def _findings(tested: Tested) -> tuple[list[int], Array]:
     """Strongest first; and for each other matrix that was tested again, the finding that cost it most."""
     scoring, matrices = tested.scored.table.scoring, tested.scored.table.scoring.matrices
     findings, causes, greatest_loss = list[int](), np.full(len(matrices), -1), np.full(len(matrices), -np.inf)
     strength = at_first = np.where(tested.is_significant, np.abs(tested.z), 0)
-    n_erasures = np.zeros(len(matrices), int)
+    n_erasures, kin = np.zeros(len(matrices), int), tested.kin
 
     def stands_alone(z: Array) -> Array:
         """Benjamini and Hochberg's bar, with each finding as one discovery: its echoes must not lower it."""
@@ -157,10 +162,10 @@ def _findings(tested: Tested, are_kin: Array) -> tuple[list[int], Array]:
         if is_waiting[best]:
             findings.append(best)
         n_erasures[best] += 1
-        is_waiting = is_waiting & ~are_kin[findings[-1]] & ((strength > NEVER_SIGNIFICANT) | (causes < 0))
+        is_waiting = is_waiting & (kin != kin[findings[-1]]) & ((strength > NEVER_SIGNIFICANT) | (causes < 0))
         if not is_waiting.any():
             break
-        may_lead = is_waiting | (are_kin[findings].any(axis=0) & (n_erasures < len(ERASED_CHANCES) - 1))
+        may_lead = is_waiting | (np.isin(kin, kin[findings]) & (n_erasures < len(ERASED_CHANCES) - 1))
         again = np.flatnonzero(is_waiting | (may_lead & stands_alone(strength))).tolist()
         erased = [(Core.of(matrices[k]).matrix, ERASED_CHANCES[n]) for k, n in enumerate(n_erasures) if n]
         left = score_again(tested.scored, replace(scoring, matrices=[matrices[k] for k in again], erased=erased))
@@ -168,7 +173,7 @@ def _findings(tested: Tested, are_kin: Array) -> tuple[list[int], Array]:
         kept = np.clip(left.slope / tested.scored.departures.slope[again], 0, 1)
         loss = np.zeros(len(matrices))
         loss[again] = strength[again] - np.maximum(left.z * np.sign(tested.z[again]), at_first[again] * kept**2)
-        causes[is_waiting & (loss > greatest_loss)] = findings[are_kin[findings, best].argmax()]
+        causes[is_waiting & (loss > greatest_loss)] = findings[(kin[findings] == kin[best]).argmax()]
         strength, greatest_loss = np.minimum(strength - loss, at_first), np.maximum(greatest_loss, loss)
         is_open = may_lead & stands_alone(strength) & stands_alone(strength[is_waiting]).any()
     return findings, causes
