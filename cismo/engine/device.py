@@ -24,7 +24,7 @@ DeviceArray = Any  # NumPy's on the CPU, CuPy's on the GPU
 
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 THREADS = 256
-_DTYPES = {
+C_TYPES = {
     "unsigned char": np.uint8,
     "short": np.int16,
     "unsigned short": np.uint16,
@@ -127,11 +127,11 @@ def blocks(n_threads: int, per_block: int = THREADS) -> int:
 
 @cache
 def cuda_source(file: str) -> str:
-    """A file under `engine/`, made whole, so that CuPy's cache sees a change to anything that it uses.
+    """A file under `engine/`, or CUDA text, made whole, so that CuPy's cache sees a change to anything that it uses.
 
     `#include "file"` pastes in another file. `#from module import A, B` defines Python's constants as macros.
     """
-    text = files("cismo.engine").joinpath(file).read_text()
+    text = file if "\n" in file else files("cismo.engine").joinpath(file).read_text()
     text = re.sub(r"^#from (\S+) import (.+)$", _definitions, text, flags=re.MULTILINE)
     return re.sub(r'^#include "(.+)"$', lambda match: cuda_source(match[1]), text, flags=re.MULTILINE)
 
@@ -156,7 +156,7 @@ def _parameters(file: str, name: str) -> list[tuple[str, Any, bool]]:
     parameters = []
     for declaration in declared.split(","):
         *words, parameter = (word for word in re.findall(r"\w+", declaration) if word not in ("const", "__restrict__"))
-        parameters.append((parameter, _DTYPES[" ".join(words)], "*" in declaration))
+        parameters.append((parameter, C_TYPES[" ".join(words)], "*" in declaration))
     return parameters
 
 
