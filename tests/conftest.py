@@ -1,5 +1,6 @@
 import os
 import random
+import socket
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,15 @@ pytest_plugins = ["tests.support.kernel_coverage", "tests.support.gpu_fixtures"]
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["CISMO_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads():
+    """--assembly meets a closed port, unless a test serves it files."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        os.environ |= {"CISMO_UCSC_URL": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "127.0.0.1"}
+        yield
 
 
 @pytest.fixture(scope="session")

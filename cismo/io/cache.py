@@ -68,7 +68,7 @@ class Cache:
 
     def __init__(self, source: Source | None, made_by: str = "cismo") -> None:
         self._own = None if source is None else source.cache_folder
-        self._folders = [_user_folder()] if self._own is None else [self._own, _user_folder()]
+        self._folders = [user_folder()] if self._own is None else [self._own, user_folder()]
         self._source, self._made_by = None if source is None else source.identity, made_by
         self._prefix = identity_of(self._source)[:8]  # tells a source's entries in the user's folder
 
@@ -200,8 +200,8 @@ def clear_all(disk: int | None = None) -> int:
 
     Returns the bytes freed.
     """
-    folders = {_user_folder(), *_noted}
-    for note in _user_folder().glob("stores/*"):
+    folders = {user_folder(), *_noted}
+    for note in user_folder().glob("stores/*"):
         with suppress(OSError):
             folders.add(folder := Path(os.fsdecode(note.read_bytes())))
             if not (folder.is_absolute() and folder.exists()):
@@ -214,12 +214,12 @@ def note_cache(folder: Path | None) -> None:
     if folder and folder.is_dir():
         _noted.add(folder)
         with suppress(OSError):
-            if not (note := _user_folder() / "stores" / identity_of(str(folder))).exists():
+            if not (note := user_folder() / "stores" / identity_of(str(folder))).exists():
                 note.parent.mkdir(parents=True, exist_ok=True)
                 note.write_bytes(bytes(folder))
 
 
-def _user_folder() -> Path:
+def user_folder() -> Path:
     return Path(os.environ.get("CISMO_CACHE_DIR") or platformdirs.user_cache_path("cismo") / "derived")
 
 

@@ -18,7 +18,7 @@ from msgspec import structs
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError, examples
-from cismo.io.cache import _user_folder, recipe_of, with_room
+from cismo.io.cache import user_folder, recipe_of, with_room
 from cismo.io.claims import in_turn
 from cismo.io.fasta import read_fasta, regions_of
 from cismo.io.files import PathLike, require_file
@@ -107,7 +107,7 @@ def _signature(job: Job, options: BuildOptions, given: PathLike) -> str:
 
 
 def kept_stores_folder() -> Path:
-    return _user_folder().absolute() / "built"
+    return user_folder().absolute() / "built"
 
 
 def remove_kept_stores(unused_days: int = 0) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cismo.cluster.runner import Load
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
@@ -41,7 +42,7 @@ def find_centring(
     batches = [matrices[at : at + BATCH] for at in range(0, len(matrices), BATCH)]
     task = partial(_test, promoters, summits, both_strands)
     with job.timed("centring"):
-        p_values = job.runner.compute("Testing the peaks' centres", task, batches) if batches else []
+        p_values = job.runner.compute("Testing the peaks' centres", task, batches, Load.MIXED) if batches else []
     return Centring(anchors if kind == "summit" else None, np.concatenate([np.empty(0), *p_values]))
 
 

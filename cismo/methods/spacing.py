@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cismo.cluster.runner import TASKS_PER_WORKER
+from cismo.cluster.runner import TASKS_PER_WORKER, Load
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
@@ -82,9 +82,10 @@ def find_spacings(
     search, n_tests = _SpacingTask(key, promoters, cores, max_gap), n_cells(cores, len(primary), max_gap)
     n_tasks = min(TASKS_PER_WORKER * runner.width, len(primary), 1 + len(cores) // 16)
     runner.choose_device(SECONDS_PER_WINDOW * promoters.lengths.sum() * len(cores))
+    compute = partial(runner.compute, load=Load.MIXED)
     with job.timed("spacing"):
         task = partial(search.spacings, SIGNIFICANT * min(1, MOST_GROUPS / n_tests))
-        shares = runner.compute("Testing spacings", task, [range(k, len(primary), n_tasks) for k in range(n_tasks)])
+        shares = compute("Testing spacings", task, [range(k, len(primary), n_tasks) for k in range(n_tasks)])
         spacings = sorted((spacing for share in shares for spacing in share), key=Spacing.order)
         groups = group_spacings(spacings, cores, promoters.load(), SIGNIFICANT / n_tests)
         # A group is one discovery, or a spacing that a thousand pairs of matrices find would let fifty false ones pass.
@@ -94,9 +95,9 @@ def find_spacings(
         spacings, q = [spacings[place] for place in order.tolist()], q[order]
         leaders = [spacings[place] for place in np.unique(groups).tolist()]
         pairs = list(dict.fromkeys((leader.first, leader.second) for leader in leaders))[:MOST_HISTOGRAMS]
-        histograms = runner.compute("Counting distances", search.histograms, [pairs])[0] if pairs else []
+        histograms = compute("Counting distances", search.histograms, [pairs])[0] if pairs else []
         significant = {group: spacings[group] for group in groups[q <= SIGNIFICANT].tolist()}
-        spanning = runner.compute("Looking for long sites", search.spanning, [significant])[0] if significant else {}
+        spanning = compute("Looking for long sites", search.spanning, [significant])[0] if significant else {}
     return Spaced(promoters, cores, n_tests, spacings, q, groups, dict(zip(pairs, histograms, strict=True)), spanning)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cismo.errors import CismoError
-from cismo.io.cache import _user_folder
+from cismo.io.cache import user_folder
 from cismo.io.claims import in_turn
 from cismo.io.files import BLOCK_BYTES, open_input
 from cismo.io.genome.annotation import read_annotation
@@ -33,7 +33,7 @@ class Assembly:
 
     @property
     def folder(self) -> Path:
-        return _user_folder() / "assemblies" / self.name
+        return user_folder() / "assemblies" / self.name
 
     @property
     def address(self) -> str:
