@@ -10,7 +10,6 @@ from typing import Any, Self, cast
 import msgspec
 import numpy as np
 
-from cismo import report
 from cismo.engine.matrix import Sites
 from cismo.engine.modules.affinity.fitness import PARTS
 from cismo.engine.modules.model import Model
@@ -22,6 +21,8 @@ from cismo.io.tsv import Table
 from cismo.methods.modules.predict import ModelScores, RankedTargets
 from cismo.methods.modules.search import ModuleSearch
 from cismo.options.modules import USUAL_FDR
+from cismo.report import module_figures
+from cismo.report.drawing import Drawing
 from cismo.report.page import Section
 from cismo.report.wording import chance, library_name
 from cismo.results.base import SIGNIFICANT, Finding, ResultWithSites, frame_of, regions_of, site_group
@@ -125,14 +126,14 @@ class ModuleResult(Finding):
         figures = msgspec.convert(json.loads((folder / "model.json").read_bytes()), Figures)
         return super()._read_fields(folder, run) | {"saved": read_model(folder / "model.json"), "figures": figures}
 
-    def plot(self) -> "report.drawing.Figure":
-        return report.module_figures.diagram(self.model.modules, {matrix.id: matrix for matrix in self.saved.library})
+    def overview(self) -> Drawing:
+        return module_figures.diagram(self.model.modules, {matrix.id: matrix for matrix in self.saved.library})
 
     def section(self) -> Section:
         section = Section("Modules")
         for number, module in enumerate(self.model.modules, 1):
             section.text(f"Module K{number}, {module.whereabouts}", "heading")
-            figure = report.module_figures.diagram([module], {matrix.id: matrix for matrix in self.saved.library})
+            figure = module_figures.diagram([module], {matrix.id: matrix for matrix in self.saved.library})
             caption = "Each matrix with its cut-off."
             if module.placement:
                 caption = (
@@ -237,11 +238,11 @@ def _add_scores(section: Section, result: ModuleResult) -> None:
     if result.heldout_auc is not None:
         held_out = scores["heldout_score"], scores["fold"] - 1, result.heldout_auc
         caption += " The curve shows the model by itself, on promoters that the search had not seen."
-    figure = report.module_figures.separation(scores["score"], scores["set"] == "A", result.saved.threshold, held_out)
+    figure = module_figures.separation(scores["score"], scores["set"] == "A", result.saved.threshold, held_out)
     section.figure("module-scores", figure, caption)
     if result.baseline_auc is not None and result.added_auc is not None:
         caption = "On promoters that the search had not seen. The verdict goes by the difference between the bars."
-        section.figure("module-gain", report.module_figures.gain(result.baseline_auc, result.added_auc), caption)
+        section.figure("module-gain", module_figures.gain(result.baseline_auc, result.added_auc), caption)
 
 
 def _add_search(section: Section, result: ModuleResult) -> None:
@@ -251,7 +252,7 @@ def _add_search(section: Section, result: ModuleResult) -> None:
         p_value = chance("p", result.figures.permutation_p_value or 1, floor=1 / (1 + len(permuted)))
         caption += f" Against searches with shuffled labels, {p_value}."
     history = np.column_stack([generations["best_fitness"], generations["mean_fitness"]])
-    section.figure("module-search", report.module_figures.search(history, result.fitness, permuted), caption)
+    section.figure("module-search", module_figures.search(history, result.fitness, permuted), caption)
 
 
 def _first_names(labels: str) -> str:
