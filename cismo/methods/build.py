@@ -25,7 +25,6 @@ from cismo.io.files import PathLike, require_file
 from cismo.io.genome.annotation import read_annotation
 from cismo.io.genome.assembly import Assembly
 from cismo.io.genome.features import Chromosomes, mismatch
-from cismo.io.genome.intervals import as_bed
 from cismo.io.genome.nearest import with_nearest_genes
 from cismo.io.genome.sequence import Genome, Repeats
 from cismo.io.genome.slices import Sliced, Slicer, assemble, locate_upstream
@@ -45,6 +44,7 @@ from cismo.io.region import Region
 from cismo.io.region_table import RegionTable
 from cismo.io.source import identity_of, make_manifest, make_region_table
 from cismo.io.store import CONTROLS, staged_store, write_controls, write_parts, write_root
+from cismo.io.tables import FrameTable
 from cismo.methods.job import Job
 from cismo.options.kinds import DataFrame
 from cismo.options.stores import BuildOptions, StoreSources
@@ -133,9 +133,7 @@ class _Inputs:
         self.listing = options.annotation if options.regions is None else options.regions
         self.features = self.genes = read_annotation(Path(options.annotation)) if options.annotation else []
         if (regions := options.regions) is not None:
-            self.features = read_annotation(
-                Path(regions) if isinstance(regions, PathLike) else as_bed(regions, scratch)
-            )
+            self.features = read_annotation(Path(regions) if isinstance(regions, PathLike) else FrameTable(regions))
         genome = self._fetch(options.assembly) if options.assembly else options.genome
         is_upstream_maf = (
             bool(self.mafs) and regions is None and is_upstream(self.mafs, self.features, self.chromosomes)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from cismo.errors import CismoError
 from cismo.io.genome.features import STRANDS, Feature, Line, are_whole, is_gff, lines_of, span
 from cismo.io.genome.intervals import read_intervals
 from cismo.io.region_table import is_secondary
-from cismo.io.tables import is_workbook
+from cismo.io.tables import FrameTable, TableSource, is_workbook
 
 _TRANSCRIPT = re.compile(r"\w*RNA|\w*transcript|\w_gene_segment")
 _PARTS = ("exon", "CDS", "start_codon", "stop_codon", "UTR", "5UTR", "3UTR", "five_prime_utr", "three_prime_utr")
@@ -28,9 +27,11 @@ _CIRCULAR = re.compile(r'is_circular[= ]"?true', re.IGNORECASE)
 Key = tuple[str, str, int]  # id, chromosome and strand: an id may stand at several loci
 
 
-def read_annotation(path: Path) -> list[Feature]:
+def read_annotation(path: TableSource) -> list[Feature]:
     """In the file's order, but for a gene's canonical transcript, which comes first."""
-    first = None if is_workbook(path) else next(lines_of(path), None)
+    if isinstance(path, FrameTable) or is_workbook(path):
+        return _with_genes(read_intervals(path))
+    first = next(lines_of(path), None)
     text = first.text if first else ""
     if is_gff(text.split("\t")):
         features = _read_gff(lines_of(path))

@@ -51,9 +51,9 @@ class Feature(msgspec.Struct, frozen=True, gc=False):
 
 
 class Line(NamedTuple):
-    path: Path
+    path: object
     number: int
-    text: str
+    text: str = ""
 
     def error(self, cause: str) -> CismoError:
         return CismoError(f"{self.path}, line {self.number}: {cause}.")

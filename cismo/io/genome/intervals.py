@@ -1,14 +1,16 @@
-"""BED, narrowPeak, DataFrames, and the tables of intervals that peak callers and R write."""
+"""BED, narrowPeak, DataFrames, and the tables of intervals that peak callers and R write.
+
+A column gets a meaning from its heading, or from a layout that all of the columns fit. Otherwise it gets none.
+"""
 
 import logging
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Self
 
-from cismo.errors import CismoError, examples
+from cismo.errors import CismoError
 from cismo.io.genome.features import (
     STRANDS,
     Feature,
@@ -16,13 +18,13 @@ from cismo.io.genome.features import (
     all_lines,
     are_whole,
     has_bin,
+    is_gff,
     is_record,
     is_whole,
-    lines_of,
     span,
 )
 from cismo.io.headings import is_p_value
-from cismo.io.tables import Rows, column_of, is_missing, is_workbook, read_cells, to_number
+from cismo.io.tables import FrameTable, Rows, TableSource, column_of, is_missing, is_workbook, read_cells, to_number
 
 log = logging.getLogger(__name__)
 # Headings are compared in lower case and without punctuation. In each list, the earlier heading wins.
@@ -35,29 +37,25 @@ _HEADINGS = {
     "symbol": ["(external)?genename|(hgnc|mgi|gene)?symbol"],
     "strand": ["strand"],
     "width": ["width|length"],
-    "summit": ["abssummit", "summit|peak"],
-    "score": ["signalvalue|foldenrichment", "normalizedtagcount|peakscore|stat", "score", "fold"],
+    "summit": ["abssummit", "summit|peak", "(peak)?summit(offset|pos(ition)?)?|peakoffset|pointsource"],
+    "score": ["signalvalue|foldenrichment", "normalizedtagcount|peakscore|stat", "score", "fold|signal|value"],
 }
-# Each tool, the number that it gives to a chromosome's first base, and a sign of it in the headings, joined by spaces.
-_TOOLS = [
-    ("BED", 0, r"\bchromstart\b"),
-    ("MACS 1", 1, r"\bsummit tags\b"),
-    ("MACS", 1, r"\b(abssummit|pileup)\b"),
-    ("HOMER", 1, r"^(peakid|namecmd)"),
-    ("GRanges", 1, r"\bseqnames\b"),
-    ("DiffBind", 1, r"\bconc\b"),
-    ("featureCounts", 1, r"^geneid chr start end strand\b"),
-    ("BioMart", 1, r"\b(gene|transcript)startbp\b|\bchromosomename\b"),
-]
-# Headings over a tenth column that may be narrowPeak's summit: R's and pandas' stand-ins, or words for one.
-_MAY_BE_SUMMIT = re.compile(r"(v|x|col(umn)?|unnamed)?\d*|.*(summit|peak|point|offset).*")
+# The tools that count from 1, each with a sign of it in the headings, joined by spaces.
+_TOOLS = {
+    "MACS 1": r"\bsummit tags\b",
+    "MACS": r"\b(abssummit|pileup)\b",
+    "HOMER": r"^(peakid|namecmd)",
+    "GRanges": r"\bseqnames\b",
+    "DiffBind": r"\bconc\b",
+    "featureCounts": r"^geneid chr start end strand\b",
+    "BioMart": r"\b(gene|transcript)startbp\b|\bchromosomename\b",
+}
+_STAND_IN = re.compile(r"(v|x|col(umn)?|unnamed)?\d*")  # what R and pandas write for no heading
 _STRETCH = re.compile(r".+:(\d+)-(\d+)")  # where SEACR's signal is highest
 _NUMBERED_STRANDS = STRANDS | {"1": 1, "+1": 1, "-1": -1}
 _HOMER_STRANDS = STRANDS | {"0": 1, "1": -1}
 SAMPLE_ROWS = 1000
 FORMATS = "GTF, GFF3, genePred, BED, narrowPeak, or a table with the headings chr, start and end"
-# The columns that a DataFrame needs, each with the headings that it has in bioframe and PyRanges.
-_FRAME_COLUMNS = {"chrom": ("chrom", "chromosome", "chr"), "start": ("start", "chromstart"), "end": ("end", "chromend")}
 
 
 @dataclass(frozen=True)
@@ -75,12 +73,78 @@ class IntervalLayout:
     summit: int | None = None
     score: int | None = None
     first_base: int = 0
-    tool: str = "BED"
+    tool: str = ""
     summit_is_position: bool = False  # and not the distance from the start
 
     @property
     def strands(self) -> dict[str, int]:
         return _HOMER_STRANDS if self.tool == "HOMER" else _NUMBERED_STRANDS
+
+
+@dataclass(frozen=True)
+class IntervalTable:
+    origin: TableSource
+    header: list[str]  # empty if it has none
+    rows: Rows
+    line_numbers: list[int]
+    layout: IntervalLayout
+
+    @classmethod
+    def find(cls, origin: TableSource) -> Self | None:
+        """None for any other table."""
+        header: list[str] = []
+        rows: dict[int, list[str]] = {}
+        for number, cells in enumerate(_cells(origin), 1):
+            if not any(map(is_whole, cells[1:])) and (headings := _as_header(cells)):
+                if not any(is_whole(cell) for row in rows.values() for cell in row[1:]):  # a title stood above it
+                    header, rows = headings, {}
+                elif header and headings != header:  # joined files repeat theirs
+                    raise Line(origin, number).error("these headings differ from those above; give one table")
+            elif any(cells) and is_record([*(cells[0].split() or [""]), *cells[1:4]]):
+                rows[number] = cells
+        if not (body := list(rows.values())):
+            return None
+        sample = body[:SAMPLE_ROWS]
+        if header and _has_row_names(header, sample):
+            header = ["", *header]
+        if header and not _are_spans(sample[:1], _columns(header)["start"]) and _are_spans(sample, 1):
+            header = []  # HOMER's pos2bed.pl leaves the old headings above its BED
+        if (layout := _from_headings(header, sample) if header else _from_content(sample)) is None:
+            return None
+        if layout.score is not None and len(body) > 1 and len(set(column_of(body, layout.score))) == 1:
+            layout = replace(layout, score=None)  # a filler, such as BED's 0
+        return cls(origin, header, body, list(rows), layout)
+
+    def features(self) -> list[Feature]:
+        roles = {role: getattr(self.layout, role) for role in ("name", "strand", "score", "summit")}
+        taken = (f"no {role}" if at is None else f"{role} from {self._column(at)}" for role, at in roles.items())
+        log.info("%s: starts count from %d; %s.", self.origin, self.layout.first_base, ", ".join(taken))
+        lines = (Line(self.origin, number) for number in self.line_numbers)
+        return [_feature(line, cells, self.layout) for line, cells in zip(lines, self.rows, strict=True)]
+
+    def _column(self, index: int) -> str:
+        return "".join(self.header[index : index + 1]) or f"column {index + 1}"
+
+
+def read_intervals(origin: TableSource) -> list[Feature]:
+    if table := IntervalTable.find(origin):
+        return table.features()
+    if isinstance(origin, FrameTable):
+        raise CismoError("A DataFrame of intervals needs one column each for chrom, start and end, counted as in BED.")
+    raise CismoError(f"{origin} holds no features; give {FORMATS}.")
+
+
+def _cells(origin: TableSource) -> Iterator[list[str]]:
+    """BED may mix tabs with spaces and has commas within its fields, so it is not split as other tables are."""
+    if isinstance(origin, FrameTable):
+        yield from origin.rows()
+        return
+    words = () if is_workbook(origin) else (line.text.split() for line in all_lines(origin))
+    if not are_whole(next(filter(is_record, words), []), 1):
+        yield from read_cells(origin)
+        return
+    for line in all_lines(origin):
+        yield [cell.strip(' "') for cell in line.text.split("\t" if line.text.count("\t") > 1 else None)]
 
 
 def _plain(headings: Sequence[str]) -> list[str]:
@@ -96,73 +160,61 @@ def _columns(headings: Sequence[str]) -> dict[str, int]:
     return columns
 
 
-def as_header(cells: list[str]) -> list[str]:
+def _as_header(cells: list[str]) -> list[str]:
     """The headings that a row holds, if it names a chromosome, a start and an end."""
-    is_comment = bool(cells) and cells[0].startswith("#")
-    headings = cells[1:] if cells[:1] == ["#"] else cells
+    if "start" not in "".join(cells).lower():
+        return []
+    headings = cells[1:] if cells[0] == "#" else cells
     columns = _columns(headings)
-    is_prose = is_comment and 0 not in columns.values() and _plain(headings[:1]) != ["bin"]
+    is_prose = cells[0].startswith("#") and 0 not in columns.values() and _plain(headings[:1]) != ["bin"]
     return headings if {"chromosome", "start", "end"} <= columns.keys() and not is_prose else []
 
 
-def _are_spans(rows: Rows, start: int, end: int) -> bool:
-    pairs = zip(column_of(rows, start), column_of(rows, end), strict=True)
-    return all(are_whole(pair, 0) and float(pair[0]) <= float(pair[1]) for pair in pairs)
+def _are_spans(rows: Rows, start: int) -> bool:
+    """Whether this column and the next hold starts and ends."""
+    return all(are_whole(row, start) and float(row[start]) <= float(row[start + 1]) for row in rows)
 
 
 def _has_row_names(header: list[str], rows: Rows) -> bool:
     """R's write.table has no heading over them. Where chromosomes are numbers, the first row reads either way."""
-    start, end = (_columns(header)[role] for role in ("start", "end"))
+    start = _columns(header)["start"]
     if len(rows[0]) != len(header) + 1:
         return False
     if "seqnames" in header or not are_whole(rows[0], start, 1):
         return True
-    return len(set(column_of(rows, 0))) == len(rows) and _are_spans(rows, start + 1, end + 1)
+    return len(set(column_of(rows, 0))) == len(rows) and _are_spans(rows, start + 1)
 
 
-def from_headings(header: list[str], rows: Rows, path: Path) -> IntervalLayout:
-    if _has_row_names(header, rows):
-        header = ["", *header]
-    columns = _columns(header)
-    if not _are_spans(rows[:1], columns["start"], columns["end"]) and _are_spans(rows, 1, 2):
-        return _bed(rows)  # HOMER's pos2bed.pl leaves the old headings above its BED
-    known = [(tool, base) for tool, base, sign in _TOOLS if re.search(sign, " ".join(_plain(header)))]
-    tool, first_base = known[0] if known else ("BED", 0)
-    layout = IntervalLayout(**columns, first_base=first_base, tool=tool, summit_is_position=False)
-
-    if tool == "BED" and (layout.chromosome, layout.start, layout.end) == (0, 1, 2):
-        by_place = vars(_bed(rows))
-        taken = {index for role, index in columns.items() if role not in ("gene_id", "symbol")}
-        unnamed = (role for role in _HEADINGS if role not in columns and by_place[role] not in taken)
-        layout = replace(layout, **{role: by_place[role] for role in unnamed if _allows(header, by_place[role], role)})
-    if layout.summit is not None and tool != "MACS 1" and _plain(header)[layout.summit :][:1] != ["peak"]:
-        layout = replace(layout, summit_is_position=_summits_lie_within(layout, rows))
+def _from_headings(header: list[str], rows: Rows) -> IntervalLayout:
+    columns, plain = _columns(header), _plain(header)
+    signs = (tool for tool, sign in _TOOLS.items() if "chromstart" not in plain and re.search(sign, " ".join(plain)))
+    tool = next(signs, "")
+    if not tool and (columns["chromosome"], columns["start"], columns["end"]) == (0, 1, 2):
+        by_place, taken = vars(_bed(rows)), {at for role, at in columns.items() if role not in ("gene_id", "symbol")}
+        for role in ("name", "strand", "score", "summit"):
+            if (at := by_place[role]) not in (None, *taken) and _allows(header, at, role, rows):
+                columns.setdefault(role, at)
+    layout = IntervalLayout(**columns, first_base=int(bool(tool)), tool=tool, summit_is_position=False)
     if layout.name is None and layout.chromosome > 0 and _holds_names(column_of(rows, 0)):
         layout = replace(layout, name=0)
     if layout.name is None and tool == "BioMart":
         layout = replace(layout, name=layout.gene_id)
     if (shown := _base_by_width(layout, rows)) is not None:
-        return replace(layout, first_base=shown)
-    if not known:
-        log.info("%s: the headings name no known tool, so starts count from 0, as in BED.", path)
-    return layout
+        layout = replace(layout, first_base=shown)
+    is_distance = tool == "MACS 1" or layout.summit is None or plain[layout.summit :][:1] == ["peak"]
+    return _with_summit_checked(layout, rows, positions_first=not is_distance)
 
 
-def _allows(header: list[str], index: int | None, role: str) -> bool:
-    """Whether a column's heading leaves it the role that its place has in BED."""
-    heading = header[index] if index is not None and index < len(header) else ""
-    if role == "summit":
-        return bool(_MAY_BE_SUMMIT.fullmatch(_plain([heading])[0]))
-    return not is_p_value(heading)
+def _allows(header: list[str], index: int, role: str, rows: Rows) -> bool:
+    """Whether a column keeps the role of its place in BED. Names and strands show what they are; numbers do not."""
+    if index >= len(header) or _STAND_IN.fullmatch(_plain(header)[index]) or role == "strand":
+        return True
+    if role == "name":
+        return None in map(to_number, column_of(rows, index))
+    return len(header) == 4 and not is_p_value(header[index])  # bedGraph
 
 
-def _summits_lie_within(layout: IntervalLayout, rows: Rows) -> bool:
-    columns = [column_of(rows, index) for index in (layout.start, layout.summit, layout.end) if index is not None]
-    places = [list(map(float, cells)) for cells in zip(*columns, strict=True) if are_whole(cells, 0, 3)]
-    return all(start <= summit <= end for start, summit, end in places)
-
-
-def from_content(rows: Rows, path: Path) -> IntervalLayout | None:
+def _from_content(rows: Rows) -> IntervalLayout | None:
     """For a table without headings."""
     if all(map(has_bin, rows)):
         places = vars(_bed([row[1:] for row in rows]))
@@ -170,48 +222,58 @@ def from_content(rows: Rows, path: Path) -> IntervalLayout | None:
     is_bed = are_whole(rows[0], 1)
     if all(are_whole(row, 2) and row[4:5] and row[4] in _HOMER_STRANDS for row in rows):
         # With chromosomes called 1 and 2, only the ids tell HOMER's rows from BED's.
-        has_ids = len({row[0] for row in rows}) == len(rows) > 1 and all(float(r[2]) <= float(r[3]) for r in rows)
+        has_ids = len({row[0] for row in rows}) == len(rows) > 1 and _are_spans(rows, 2)
         if not is_bed or has_ids:
             return IntervalLayout(1, 2, 3, name=0, strand=4, score=5, first_base=1, tool="HOMER")
     if not is_bed:
         return None
-    widths = IntervalLayout(width=3, first_base=1)
-    if _base_by_width(widths, rows) == 1:
-        log.warning("%s: column 4 is end - start + 1, so starts count from 1, as GRanges and MACS count.", path)
-        if set(column_of(rows, 4)) <= STRANDS.keys():
-            return replace(widths, strand=4, tool="GRanges")
-        if len(rows[0]) == 10:
-            return replace(widths, summit=4, score=7, name=9, tool="MACS", summit_is_position=True)
-        return widths
-    return _bed(rows)
+    widths = IntervalLayout(width=3, first_base=1)  # as GRanges and MACS write them
+    if _base_by_width(widths, rows) != 1:
+        return _bed(rows)
+    if set(column_of(rows, 4)) <= STRANDS.keys():
+        return replace(widths, strand=4)
+    return replace(widths, summit=4, score=7, name=9, summit_is_position=True) if len(rows[0]) == 10 else widths
 
 
 def _bed(rows: Rows) -> IntervalLayout:
     """Tools put their own columns after the first three, and hand-made files leave out the score or the name."""
+    width = next((at for at in range(3, len(rows[0])) if _begins_second_feature(rows, at)), max(map(len, rows)))
+    rows = [row[:width] for row in rows]
     if all(len(row) == 6 and _STRETCH.fullmatch(row[5]) and None not in map(to_number, row[3:5]) for row in rows):
         return IntervalLayout(score=3, summit=5)  # SEACR
     strand = next((index for index in (5, 4, 3) if _holds_strands(column_of(rows, index))), None)
     if strand is None and any(cell.isalpha() for cell in column_of(rows, 5)) and len(set(column_of(rows, 5))) <= 2:
         strand = 5  # in a spelling that is then reported
-    fourth = column_of(rows, 3)
-    is_measured = None not in map(to_number, fourth) and any("." in cell or not is_whole(cell) for cell in fourth)
-    layout = IntervalLayout(
-        name=None if strand == 3 or is_measured else 3, strand=strand, score=3 if is_measured else 4
-    )
-    if all(map(_has_peak_statistics, rows)):
-        varied = (index for index in (6, 7, 8) if set(column_of(rows, index)) - {"-1", "-1.0", "0", "."})
-        has_summits = all(are_whole(row, 9, 1) or row[9:10] == ["-1"] for row in rows)
-        return replace(layout, score=next(varied, 4), summit=9 if has_summits else None)
-    return layout
+    if _are_numbers(fourth := column_of(rows, 3)) and any("." in cell or not is_whole(cell) for cell in fourth):
+        return IntervalLayout(strand=strand, score=3)  # bedGraph
+    name, score = 3 if width > 3 and strand != 3 else None, 4 if _are_numbers(column_of(rows, 4)) else None
+    layout = IntervalLayout(name=name, strand=strand, score=score)
+    if not all(map(_has_peak_statistics, rows)):
+        return layout
+    varied = (index for index in (6, 7, 8) if set(column_of(rows, index)) - {"-1", "-1.0", "0", "."})
+    has_summits = all(are_whole(row, 9, 1) or row[9:10] == ["-1"] for row in rows)
+    return _with_summit_checked(replace(layout, score=next(varied, score), summit=9 if has_summits else None), rows)
+
+
+def _begins_second_feature(rows: Rows, at: int) -> bool:
+    """As bedtools and TOBIAS join one on, as BED or GFF: on the same chromosome, or a dot where there is none."""
+    joined = [row for row in rows if row[at : at + 1] != ["."]]
+    is_alongside = bool(joined) and all(row[at : at + 1] == row[:1] for row in joined)
+    return is_alongside and (_are_spans(joined, at + 1) or all(is_gff(row[at:]) for row in joined))
 
 
 def _has_peak_statistics(row: list[str]) -> bool:
-    """Whether columns 7 to 9 are those of narrowPeak and broadPeak, and not BED's thick part and colour."""
-    if len(row) < 9 or any(to_number(cell) is None and not is_missing(cell) for cell in row[6:9]):
+    """Whether it is a row of narrowPeak or broadPeak, whose columns 7 to 9 are not BED's thick part and colour."""
+    if len(row) < 9 or row[5] not in STRANDS or any(to_number(c) is None and not is_missing(c) for c in row[6:9]):
         return False
     has_blocks = len(row) >= 12 and row[11].split(",")[0] == "0" and str(len(row[10].strip(",").split(","))) == row[9]
     is_thick = are_whole(row, 1) and are_whole(row, 6) and row[8] == "0"
     return not (has_blocks or (is_thick and float(row[1]) <= float(row[6]) <= float(row[7]) <= float(row[2])))
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    given = [cell for cell in cells if not is_missing(cell)]
+    return bool(given) and None not in map(to_number, given)
 
 
 def _holds_strands(cells: list[str]) -> bool:
@@ -223,49 +285,27 @@ def _holds_names(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and all(cell and to_number(cell) is None for cell in cells)
 
 
+def _numbers_in(rows: Rows, *columns: int) -> list[list[int]]:
+    """Of the rows in which these columns are all whole."""
+    picked = zip(*(column_of(rows, index) for index in columns), strict=True)
+    return [[int(float(cell)) for cell in cells] for cells in picked if all(map(is_whole, cells))]
+
+
 def _base_by_width(layout: IntervalLayout, rows: Rows) -> int | None:
     """A column of widths shows how the table counts: end - start + 1 where it counts from 1."""
-    if layout.width is None:
-        return None
-    columns = [column_of(rows, index) for index in (layout.start, layout.end, layout.width)]
-    if not all(is_whole(cell) for column in columns for cell in column):
-        return None
-    excess = {float(width) - float(end) + float(start) for start, end, width in zip(*columns, strict=True)}
-    return int(excess.pop()) if excess in ({0}, {1}) else None
+    numbers = [] if layout.width is None else _numbers_in(rows, layout.start, layout.end, layout.width)
+    excess = {width - end + start for start, end, width in numbers}
+    return excess.pop() if len(numbers) == len(rows) and excess in ({0}, {1}) else None
 
 
-def read_intervals(path: Path) -> list[Feature]:
-    header: list[str] = []
-    rows: list[tuple[Line, list[str]]] = []
-    for line, cells in _rows(path):
-        if not any(map(is_whole, cells[1:])) and (headings := as_header(cells)):
-            if not any(is_whole(cell) for _, row in rows for cell in row[1:]):  # what stood above it was a title
-                header, rows = headings, []
-            elif header and headings != header:  # joined files repeat theirs
-                raise line.error("these headings differ from those above; give one table")
-        elif any(cells) and is_record([*(cells[0].split() or [""]), *cells[1:4]]):
-            rows.append((line, cells))
-    if not rows:
-        raise CismoError(f"{path} holds no features; give {FORMATS}.")
-    sample = [cells for _, cells in rows[:SAMPLE_ROWS]]
-    layout = from_headings(header, sample, path) if header else from_content(sample, path)
-    if layout is None:
-        raise rows[0][0].error(f"this is not {FORMATS}")
-    if layout.score is not None and len(rows) > 1 and len(set(column_of([row for _, row in rows], layout.score))) == 1:
-        layout = replace(layout, score=None)  # a filler, such as BED's 0
-    return [_feature(line, cells, layout) for line, cells in rows]
-
-
-def _rows(path: Path) -> Iterator[tuple[Line, list[str]]]:
-    """BED may mix tabs with spaces and has commas within its fields, so it is not split as other tables are."""
-    first = None if is_workbook(path) else next(lines_of(path), None)
-    if first is not None and are_whole(first.text.split(), 1):
-        for line in all_lines(path):
-            cells = line.text.split("\t") if line.text.count("\t") > 1 else line.text.split()
-            yield line, [cell.strip(' "') for cell in cells]
-    else:
-        for number, cells in enumerate(read_cells(path), 1):
-            yield Line(path, number, ""), cells
+def _with_summit_checked(layout: IntervalLayout, rows: Rows, positions_first: bool = False) -> IntervalLayout:
+    """A column holds positions or distances from the start, whichever puts nine summits in ten within their peaks."""
+    numbers = [] if layout.summit is None else _numbers_in(rows, layout.start, layout.end, layout.summit)
+    for is_position in (positions_first, not positions_first):
+        n_within = sum(start <= summit + (0 if is_position else start) <= end for start, end, summit in numbers)
+        if numbers and 10 * n_within >= 9 * len(numbers):
+            return replace(layout, summit_is_position=is_position)
+    return replace(layout, summit=None)
 
 
 def _feature(line: Line, cells: list[str], layout: IntervalLayout) -> Feature:
@@ -291,26 +331,8 @@ def _feature(line: Line, cells: list[str], layout: IntervalLayout) -> Feature:
 
 
 def _summit(text: str, start: int, end: int, layout: IntervalLayout) -> int | None:
-    """MACS's table gives a position, and narrowPeak the distance from the start. Other tables do either."""
     if not is_whole(text):
         stretch = _STRETCH.fullmatch(text)
         return (int(stretch[1]) + int(stretch[2])) // 2 if stretch else None
-    position, offset = int(float(text)) - layout.first_base, start + int(float(text))
-    if layout.tool == "MACS 1":  # its distances count from 1
-        offset -= 1
-    readings = (position, offset) if layout.summit_is_position else (offset, position)
-    return next((summit for summit in readings if start <= summit <= end), None)
-
-
-def as_bed(frame: Any, folder: Path) -> Path:
-    """Through a file, so that a DataFrame is checked and read exactly as its BED file would be."""
-    bed = frame.rename(columns=lambda heading: str(heading).lower())
-    bed = bed.rename(columns={heading: column for column, headings in _FRAME_COLUMNS.items() for heading in headings})
-    if bed.columns.has_duplicates or not set(_FRAME_COLUMNS) <= set(bed.columns):
-        raise CismoError(
-            "A DataFrame for --regions needs one column each for chrom, start and end, counted from 0 as in BED; "
-            f"it has {examples(frame.columns, 10)}."
-        )
-    bed = bed.reindex(columns=[*_FRAME_COLUMNS, "name", "score", "strand"]).convert_dtypes()
-    bed.to_csv(path := folder / "DataFrame", sep="\t", na_rep=".", header=False, index=False)
-    return path
+    origin = -layout.first_base if layout.summit_is_position else start - (layout.tool == "MACS 1")
+    return summit if start <= (summit := origin + int(float(text))) <= end else None

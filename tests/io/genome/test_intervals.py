@@ -37,6 +37,12 @@ PEAKS = {
     ),
     "BED with a remark": ("# columns: chr start end\n1|10|30|p|7", "p", None, 7),
     "BED with headings": ("chrom|start|end|gene|value\n1|10|30|p|7", "p", None, 7),
+    "a distance where BED has its score": ("chr|start|end|name|distance\n1|10|30|p|700", "p", None, None),
+    "narrowPeak with R's headings": ("chr|start|end|V4|V5|V6|V7|V8|V9|V10\n1|10|30|p|9|.|7.5|3|2|4", "p", 14, 7.5),
+    "a summit outside its peak": ("1|10|30|p|1000|.|7.5|3|2|400", "p", None, 7.5),
+    "bedtools closest": ("1|10|30|p|7|.|1|32|90|3", "p", None, 7),
+    "BED3 joined to BED3": ("1|10|30|1|32|90", "1:10-30", None, None),
+    "BED4 joined to a gene": ("1|10|30|p|1|x|gene|20|90|.|-|.|ID=g", "p", None, None),
     "Table Browser": ("#bin|chrom|chromStart|chromEnd|name|score\n585|1|10|30|p|7", "p", None, 7),
     "MACS": (
         "# d = 200\n\nchr|start|end|length|abs_summit|pileup|-log10(pvalue)|fold_enrichment|-log10(qvalue)|name\n"
