@@ -1,9 +1,8 @@
 """sites.tsv and sites.bed, and the regions that the sites lie in."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +11,21 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
-from cismo.io.region_table import TEXT, Anchors, RegionTable, anchors_of
-from cismo.io.tsv import Table, append_rows, arrow_column, as_text, needs_quotes, read_table, text_column
+from cismo.io.region_table import OPTIONAL, TEXT, Anchors, RegionTable, anchors_of
+from cismo.io.tsv import (
+    CELLS_PER_WRITE,
+    Table,
+    append_rows,
+    arrow_column,
+    as_text,
+    needs_quotes,
+    read_table,
+    text_column,
+)
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
-_BED_COLUMNS = ("chromosome", "start", "end", "name", "score", "strand")
+LONGEST_REGION = 10_000  # a longer record is no promoter or peak
+_PLACE, _MOTIF, _STRAND = 26, 11, 10  # the lowest bit of each in a site of `_Bed`
 
 
 @dataclass(frozen=True)
@@ -30,27 +39,32 @@ class ResultRegions:
     position: Array  # the lowest genome coordinate; -1 if unknown
     strand: Array  # 1 or -1
     circumference: Array  # the length of a circular chromosome, else 0
+    gene_distance: Array  # from the start of a peak's nearest gene to its summit, else NaN
     gene_start: Array  # the anchor of each, if they are promoters
     conservation: Array | None = None  # uint8 for each base, end to end, if there is an alignment; it is not saved
     summit: Array | None = None  # the anchor of each, if they are peaks
 
     @classmethod
     def of(cls, regions: RegionTable, rows: Array, conservation: Array | None) -> Self:
-        columns = regions.name, regions.gene, regions.length, regions.chromosome, regions.position, regions.strand
+        columns = {own.name: getattr(regions, own.name)[rows] for own in fields(cls) if hasattr(regions, own.name)}
+        if _are_chromosomes(regions):
+            columns |= {"chromosome": columns["name"], "position": np.zeros(len(rows), int)}
         kind, bases = anchors_of(regions, rows)
-        chosen = (column[rows] for column in (*columns, regions.circumference))
         gene_start, summit = anchors_of(regions, rows, "promoters").bases, bases if kind == "summit" else None
-        return cls(*chosen, gene_start=gene_start, conservation=conservation, summit=summit)  # type: ignore[misc]
+        return cls(**columns, gene_start=gene_start, conservation=conservation, summit=summit)
 
     @classmethod
     def from_table(cls, table: Table) -> Self:
         name, gene, chromosome = (np.array(table[column], TEXT) for column in ("region", "gene", "chromosome"))
         strand = np.where(np.array(table["strand"]) == "-", -1, 1)
-        circumference = np.array(table.get("circumference", [0] * len(name)))
         length, position = np.array(table["length"]), np.array(table["start"])
+        circumference, gene_distance = (
+            np.full(len(name), table.get(column, OPTIONAL[column])) for column in ("circumference", "gene_distance")
+        )
         summit = np.array(table["summit"]) if "summit" in table else None
         gene_start = np.array(table.get("gene_start", length))
-        return cls(name, gene, length, chromosome, position, strand, circumference, gene_start, summit=summit)
+        columns = name, gene, length, chromosome, position, strand, circumference, gene_distance, gene_start
+        return cls(*columns, summit=summit)
 
     def table(self) -> Table:
         named = {"region": self.name, "gene": self.gene, "length": self.length, "chromosome": self.chromosome}
@@ -59,10 +73,20 @@ class ResultRegions:
             placed["summit"] = self.summit
         elif (self.gene_start != self.length).any():
             placed["gene_start"] = self.gene_start
+        if self.has_nearest_genes:
+            placed["gene_distance"] = [None if np.isnan(bp) else int(bp) for bp in self.gene_distance]
         return placed | {"circumference": self.circumference} if self.circumference.any() else placed
 
     def __len__(self) -> int:
         return len(self.name)
+
+    @property
+    def has_nearest_genes(self) -> bool:
+        return not np.isnan(self.gene_distance).all()
+
+    def genes_with(self, sites: Sites) -> list[str]:
+        """Each once, though several peaks may lie near it."""
+        return list(dict.fromkeys(self.gene[np.unique(sites.sequence)].tolist()))
 
     @property
     def anchors(self) -> Anchors:
@@ -78,6 +102,13 @@ class ResultRegions:
     def offsets(self) -> Array:
         """Where each region begins, end to end."""
         return np.concatenate([[0], self.length.cumsum()])
+
+
+def _are_chromosomes(regions: RegionTable) -> bool:
+    """Whether they are the records of a genome's FASTA file, so that their own coordinates are the genome's."""
+    if (regions.position >= 0).any():
+        return False
+    return regions.length.max() > LONGEST_REGION or bool(re.fullmatch(r"[Cc]hr[0-9A-Z]+", regions.name[0]))
 
 
 @dataclass(frozen=True)
@@ -102,18 +133,20 @@ def site_frame(groups: Iterable[SiteGroup], regions: ResultRegions, columns: Seq
     return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=list(columns))
 
 
-def write_sites(folder: Path, groups: Iterable[SiteGroup], regions: ResultRegions, columns: Sequence[str]) -> None:
-    """sites.tsv, and sites.bed if the regions have genome coordinates."""
-    labels = _Labels(regions, guarded=True)
-    with ExitStack() as stack:
-        tsv = stack.enter_context((folder / "sites.tsv").open("wb"))
-        bed = stack.enter_context((folder / "sites.bed").open("wb")) if (regions.position >= 0).any() else None
+def write_sites(
+    folder: Path, groups: Iterable[SiteGroup], regions: ResultRegions, columns: Sequence[str], weak: Container[str]
+) -> None:
+    """sites.tsv; and, if the regions have genome coordinates, sites.bed, which leaves out the `weak` motifs."""
+    labels, bed = _Labels(regions, guarded=True), _Bed(regions) if (regions.position >= 0).any() else None
+    with (folder / "sites.tsv").open("wb") as tsv:
         tsv.write("\t".join(columns).encode() + b"\n")
         for group in groups:
             quoted = labels.need_quotes or needs_quotes([group.motif, group.name])
             append_rows(tsv, _within_regions(group, labels), columns, quoted)
-            if bed:
-                append_rows(bed, _in_genome(group, regions, labels), _BED_COLUMNS, quoted)
+            if bed and group.motif not in weak:
+                bed.add(group)
+    if bed:
+        bed.write(folder / "sites.bed")
 
 
 def read_site_groups(path: Path, regions: ResultRegions, text_columns: Iterable[str]) -> Iterator[SiteGroup]:
@@ -137,8 +170,8 @@ class _Labels:
 
     def __init__(self, regions: ResultRegions, guarded: bool) -> None:
         self.guarded = guarded
-        columns = [column.tolist() for column in (regions.name, regions.gene, regions.chromosome)]
-        self.name, self.gene, self.chromosome = map(self.of, columns)
+        columns = [column.tolist() for column in (regions.name, regions.gene)]
+        self.name, self.gene = map(self.of, columns)
         self.need_quotes = any(map(needs_quotes, columns))
 
     def of(self, texts: Sequence[str]) -> Any:
@@ -164,21 +197,67 @@ def _within_regions(group: SiteGroup, labels: _Labels) -> dict[str, Any]:
     }
 
 
-def _in_genome(group: SiteGroup, regions: ResultRegions, labels: _Labels) -> dict[str, Any]:
-    sites = group.sites.take(regions.position[group.sites.sequence] >= 0)
-    rows, is_flipped = sites.sequence, regions.strand[sites.sequence] < 0
-    start = regions.position[rows] + np.where(is_flipped, regions.length[rows] - sites.start - group.width, sites.start)
-    if (circumference := regions.circumference[rows]).any():
-        start = np.where(circumference > 0, start % np.maximum(circumference, 1), start)
-    per_mille = np.where(sites.score <= 1, 1000, 10) * sites.score  # a score above 1 is a percentage
-    return {
-        "chromosome": labels.chromosome.take(arrow_column(rows)),
-        "start": arrow_column(start),
-        "end": arrow_column(start + group.width),
-        "name": labels.repeated(re.sub(r"\s+", "_", group.name or group.motif), len(sites)),
-        "score": arrow_column(np.clip(np.rint(per_mille), 0, 1000).astype(np.int64)),
-        "strand": _strands(sites.reverse != is_flipped),
-    }
+class _Bed:
+    """The sites in genome coordinates, sorted as bedtools and tabix want them.
+
+    A scan may have hundreds of millions, so each is held as one number, which sorts as its line does. From the highest
+    bits down: its place along all chromosomes, its motif, its strand, and what its score lacks of 1000.
+    """
+
+    def __init__(self, regions: ResultRegions) -> None:
+        self._regions, self._keys = regions, [np.empty(0, np.int64)]
+        self._names: list[str] = []
+        self._widths: list[int] = []
+        chromosomes, chromosome_of = np.unique(regions.chromosome, return_inverse=True)
+        self._chromosomes = list(map(_bed_field, chromosomes.tolist()))
+        lengths = np.zeros(len(chromosomes), np.int64)
+        np.maximum.at(lengths, chromosome_of, regions.position + regions.length)
+        self._offsets = lengths.cumsum() - lengths
+        self._offset_of = self._offsets[chromosome_of]
+
+    def add(self, group: SiteGroup) -> None:
+        regions = self._regions
+        sites = group.sites.take(regions.position[group.sites.sequence] >= 0)
+        rows, is_flipped = sites.sequence, regions.strand[sites.sequence] < 0
+        start = np.where(is_flipped, regions.length[rows] - sites.start - group.width, sites.start)
+        start = start + regions.position[rows]
+        if (circumference := regions.circumference[rows]).any():
+            start = np.where(circumference > 0, start % np.maximum(circumference, 1), start)
+        per_mille = np.where(sites.score <= 1, 1000, 10) * sites.score  # a score above 1 is a percentage
+        lack = 1000 - np.clip(np.rint(per_mille), 0, 1000).astype(np.int64)
+        place, motif = self._offset_of[rows] + start, len(self._names)
+        self._keys.append(place << _PLACE | motif << _MOTIF | (sites.reverse != is_flipped) << _STRAND | lack)
+        self._names.append(_bed_field(group.name or group.motif))
+        self._widths.append(group.width)
+
+    def write(self, path: Path) -> None:
+        """A site that several regions share has one line, with its best score."""
+        keys, self._keys = np.concatenate(self._keys), []
+        keys.sort()
+        with path.open("wb") as file:
+            for at in range(0, len(keys), CELLS_PER_WRITE):
+                own = keys[at : at + CELLS_PER_WRITE]
+                is_new = np.diff(own >> _STRAND, prepend=keys[at - 1] >> _STRAND if at else -1) > 0
+                columns = self._columns(own[is_new])
+                append_rows(file, columns, list(columns), quoted=False)
+
+    def _columns(self, keys: Array) -> dict[str, object]:
+        place, motif = keys >> _PLACE, (keys & (1 << _PLACE) - 1) >> _MOTIF
+        chromosome = self._offsets.searchsorted(place, "right") - 1
+        start = place - self._offsets[chromosome]
+        return {
+            "chromosome": text_column(self._chromosomes).take(arrow_column(chromosome)),
+            "start": arrow_column(start),
+            "end": arrow_column(start + np.array(self._widths)[motif]),
+            "name": text_column(self._names).take(arrow_column(motif)),
+            "score": arrow_column(1000 - (keys & (1 << _STRAND) - 1)),
+            "strand": _strands(keys >> _STRAND & 1),
+        }
+
+
+def _bed_field(text: str) -> str:
+    """BED has no quoting, and some of its readers split at spaces."""
+    return as_text(re.sub(r'[\s"]+', "_", text))
 
 
 def _strands(is_reverse: Array) -> Any:

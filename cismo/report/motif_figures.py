@@ -120,7 +120,8 @@ def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Drawing:
     n_sites = sum((np.bincount(g.sites.sequence, minlength=len(regions)) for g in groups), np.zeros(len(regions), int))
     shown, row_of = np.argsort(-n_sites, kind="stable")[:MAP_ROWS], np.full(len(regions), -1)
     row_of[shown] = rows = np.arange(len(shown))
-    names = [short(name, 22) for name in regions.gene[shown].tolist()] if len(shown) <= LABELLED_ROWS else []
+    names = (regions.name if regions.has_nearest_genes else regions.gene)[shown].tolist()
+    names = [short(name, 22) for name in names] if len(shown) <= LABELLED_ROWS else []
     left, height = max(text_width(*names, size=10) + 8, 28), 14 * len(names) or 560
     drawing, labels = Drawing(WIDTH, 0), [short(group.name or group.motif) for group in groups]
     top = drawing.legend(list(zip(labels, COLOURS, strict=False)), left, 10) + 14

@@ -149,7 +149,11 @@ class ResultWithSites(Result):
     def write(self, folder: Path) -> None:
         super().write(folder)
         write_table(folder / "regions.tsv", self.regions.table())
-        write_sites(folder, self.site_groups, self.regions, self._site_columns())
+        write_sites(folder, self.site_groups, self.regions, self._site_columns(), self.weak_motifs())
+
+    def weak_motifs(self) -> set[str]:
+        """Those that were tested and are not significant, which sites.bed leaves out."""
+        return set()
 
     def _site_columns(self) -> list[str]:
         conservation = ["conservation"] if self.run["species"] else []

@@ -65,7 +65,7 @@ class MotifCatalog(Finding):
     @property
     def targets(self) -> dict[str, list[str]]:
         """For each motif, the genes with a conserved site, as in targets.gmt."""
-        return {group.motif: self.regions.gene[np.unique(group.sites.sequence)].tolist() for group in self.site_groups}
+        return {group.motif: self.regions.genes_with(group.sites) for group in self.site_groups}
 
     def as_library(self) -> list[Matrix]:
         return self.found

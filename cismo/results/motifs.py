@@ -96,6 +96,9 @@ class MotifResult(Finding):
     def is_significant(self) -> bool:
         return bool(self.significant)
 
+    def weak_motifs(self) -> set[str]:
+        return {motif.id for motif in self.found if self.was_tested and motif not in self.significant}
+
     def resembled_by(self, motif: Matrix) -> list[tuple[Matrix, float]]:
         """The known matrices that are close enough to name it, each with its similarity."""
         known = {matrix.id: matrix for matrix in self.known}
@@ -220,7 +223,6 @@ class MotifResult(Finding):
 
 def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: ResultRegions) -> dict[str, Any]:
     alike = [match for match in motif.matches if gives_name(match.similarity, match.q_value)]
-    genes = regions.gene[np.unique(motif.sites.sequence)].tolist()
     distinct = motif.distinct_sites or motif.sites
     position, position_p = position_preference(distinct, group.width, search.sequences, regions.anchors.bases)
     conservation = group.extra.get("conservation", np.empty(0))
@@ -230,14 +232,14 @@ def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: Res
         "score": motif.score,
         "p_value": motif.p_value,
         "mask": motif.mask,
-        "n_genes": len(genes),
+        "n_genes": len(np.unique(motif.sites.sequence)),
         "n_sites": len(motif.sites),
         "best_match": "; ".join(match.matrix.label for match in alike),
         "match_q_value": alike[0].q_value if alike else math.nan,
         "position": position,
         "position_p_value": position_p,
         "conservation": float(conservation.mean()) if len(conservation) else math.nan,
-        "genes": ",".join(genes),
+        "genes": ",".join(regions.genes_with(motif.sites)),
     }
 
 
