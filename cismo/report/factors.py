@@ -65,7 +65,7 @@ def add_factors(section: Section, factors: Sequence[Factor]) -> None:
         "number of targets to list them.",
         "note",
     )
-    caption = f"Letter height is information, up to 2 bits. {shares}"
+    caption = f"Letter height is information, up to 2 bits. {shares} The file is figures/factors.svg."
     section.figure("factors", factor_figure(factors), caption, folded_as="This table as a figure, for a paper")
 
 

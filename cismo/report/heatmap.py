@@ -13,8 +13,11 @@ _BLUE_TO_RED = np.array([(33, 102, 172), (146, 197, 222), (247, 247, 247), (244,
 
 
 def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[str], z: Array, marked: Array) -> Drawing:
-    """A row for each matrix, with its logo and its label. `z` and `marked` have shape (matrices, sets)."""
-    labels, sets = [short(label, 32) for label in labels], [short(name, 28) for name in sets]
+    """`z` and `marked` have shape (matrices, sets). Like sets lie together, and rows go by the set that leads them."""
+    across = _alike_together(z.T)
+    down = np.lexsort((-z.max(axis=1), z[:, across].argmax(axis=1), z.max(axis=1) < -z.min(axis=1)))
+    matrices, labels = [matrices[row] for row in down], [short(labels[row], 46) for row in down]
+    sets, z, marked = [short(sets[own], 28) for own in across], z[down][:, across], marked[down][:, across]
     width, height = min(max(520 / len(sets), 9), 34), 26  # of a cell
     size, widest = min(FONT, width - 1), max(matrix.width for matrix in matrices)
     step = min(8, 160 / widest)
@@ -58,7 +61,7 @@ def _dots(drawing: Drawing, x: Array, y: Array, colour: str) -> None:
     drawing.lines(np.add.outer(x, 2.6 * np.cos(angles)), np.add.outer(y, 2.6 * np.sin(angles)), colour, 0)
 
 
-def alike_together(profiles: Array) -> Array:
+def _alike_together(profiles: Array) -> Array:
     """An order of the rows, from the first, in which each is followed by the one whose shape is most like its own."""
     scaled = profiles / np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-9)
     cosines, order = (scaled @ scaled.T).round(6), [0]

@@ -104,15 +104,15 @@ class Section:
             {"kind": "figure", "name": name, "svg": figure.svg(), "caption": caption, "summary": folded_as}
         )
 
-    def table(self, table: Table, headings: Mapping[str, str], most: int = 5000, n_open: int | None = None) -> None:
-        """Rows after the first `n_open` are folded away."""
-        columns = [[_cell(name, value) for value in list(table[name])[:most]] for name in headings]
+    def table(self, table: Table, headings: Mapping[str, str], n_open: int | None = None, folded_as: str = "") -> None:
+        """Rows after the first `n_open` are folded away as not significant; `folded_as` folds the whole table."""
+        columns = [[_cell(name, value) for value in table[name]] for name in headings]
         numeric = [
             any(isinstance(cell.content, str | Names) and isinstance(cell.key, int | float) for cell in column)
             for column in columns
         ]
         rows = list(zip(*columns, strict=True))
-        parts = {"rows": rows[:n_open], "folded": rows[n_open:] if n_open is not None else []}
+        parts = {"rows": rows[:n_open], "folded": rows[n_open:] if n_open is not None else [], "summary": folded_as}
         self.blocks.append({"kind": "table", "headings": list(headings.values()), "numeric": numeric, **parts})
 
 

@@ -36,6 +36,11 @@ def percent(share: float) -> str:
     return "" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
+def named(family: str | None, label: str) -> str:
+    """A matrix in a sentence: `the NF-kappaB-related family's RELA (MA0107.1)`; or its label, if that says as much."""
+    return label if not family or label.startswith(family) else f"the {family} family's {label}"
+
+
 def place(position: float, kind: AnchorKind) -> str:
     """`200 bp before the start`, `35 bp after the start` or `12 bp from the summit`."""
     if not (distance := abs(round(position))):

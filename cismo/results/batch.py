@@ -7,18 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import q_values, two_sided
 from cismo.io.motifs import meme, read_written
-from cismo.io.tsv import Table, rows_of
+from cismo.io.tsv import columns_of, rows_of
 from cismo.methods.enrich.details import FIRST_COLUMNS
-from cismo.report.heatmap import alike_together, heatmap
-from cismo.report.page import Link, Logo, Page, Section, matrix_link, methods_section
+from cismo.report.heatmap import heatmap
+from cismo.report.page import Link, Logo, Noted, Page, Section, matrix_link, methods_section
 from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
 
-MOST_SETS = 80
-CLEAR_Z, FEWEST_FAMILIES = 4, 10  # families beyond the fewest are shown if they reach that z in some set
+MOST_SETS, MOST_TASKS = 80, 5000  # in a heatmap, and in the table
+FAMILIES_SHOWN = 10, 40  # at least and at most; between them, those that are significant in some set
 
 
 @dataclass(repr=False)
@@ -115,9 +114,9 @@ class Batch(Result):
         if p_values:
             n_significant = sum(p <= SIGNIFICANT for p in p_values)
             answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
-        sections = [_tasks(self), methods_section(self.run, [])]
-        if self.best:
-            sections.insert(0, _activity(self))
+        comparisons = {"contrast": _contrast, "shared": _shared, "activity": _activity} if self.best else {}
+        sections = [section_of(self) for name, section_of in comparisons.items() if name in self.tables]
+        sections += [_tasks(self), methods_section(self.run, [])]
         return Page("cismo: summary", [(answer, not n_failed)], sections)
 
 
@@ -128,7 +127,8 @@ def _has_report(result: Batch, task: str) -> bool:
 
 
 def _tasks(result: Batch) -> Section:
-    section, table = Section("Tasks"), dict(result.tables["summary"])
+    section = Section("Tasks")
+    table = {name: column[:MOST_TASKS] for name, column in result.tables["summary"].items()}
     folders = table["task"]
     sets_tell_tasks_apart = len(set(table.get("set", ()))) == len(folders)
     labels = table.pop("set") if sets_tell_tasks_apart else folders
@@ -143,40 +143,65 @@ def _tasks(result: Batch) -> Section:
     return section
 
 
-def _activity(result: Batch) -> Section:
-    table, section = result.tables["activity"], Section("Activity")
-    sets = [name for name in table if name not in FIRST_COLUMNS]
-    row_of = {motif: row for row, motif in enumerate(table["motif"])}
-    matrices = [matrix for matrix in result.best if matrix.id in row_of]
-    rows = [row_of[matrix.id] for matrix in matrices]
-    z = np.nan_to_num(np.array([np.asarray(table[name])[rows] for name in sets], float).T)
-    n_shown = max(FEWEST_FAMILIES, int(np.count_nonzero(np.abs(z).max(axis=1) >= CLEAR_Z)))
-    matrices, z = matrices[:n_shown], z[:n_shown]
-
-    columns = np.sort(np.argsort(-np.abs(z).max(axis=0), kind="stable")[:MOST_SETS])
-    caption = "The z of each leading family's best matrix. Red is enriched, or with high values; blue is the opposite."
-    if len(columns) < len(sets):
-        caption += f" These are the {len(columns)} sets with the strongest findings."
-    marked = np.array([q_values(two_sided(np.asarray(table[name], float)))[rows] for name in sets]).T <= SIGNIFICANT
-    columns, order = columns[alike_together(z[:, columns].T)], alike_together(z)
-    shown, cells = [matrices[row] for row in order], np.ix_(order, columns)
-    names = [matrix.name or matrix.id for matrix in shown]
-    figure = heatmap(shown, names, [sets[column] for column in columns], z[cells], marked[cells])
-    section.figure(
-        "activity", figure, f"{caption} Similar rows and columns lie together; activity.tsv has every value."
-    )
-    headings = {"logo": "Logo", "name": "Factor", "motif": "Matrix", "high": "Highest in", "high_z": "z"}
-    section.table(_extremes(matrices, sets, z), headings | {"low": "Lowest in", "low_z": "z"})
+def _contrast(result: Batch) -> Section:
+    section = Section("What tells the sets apart")
+    meaning = "Each set against the other sets: red where it has more of a family's sites, blue where it has fewer."
+    _add_heatmap(section, result, "contrast", meaning)
     return section
 
 
-def _extremes(matrices: list[Matrix], sets: list[str], z: Array) -> Table:
-    return {
-        "logo": list(map(Logo, matrices)),
-        "name": [matrix.name for matrix in matrices],
-        "motif": [matrix_link(matrix.id) for matrix in matrices],
-        "high": [sets[column] for column in z.argmax(axis=1)],
+def _shared(result: Batch) -> Section:
+    section, matrices = Section("What the sets share"), {matrix.id: matrix for matrix in result.best}
+    rows = [
+        row | {"family": Noted(row["family"], row["name"]), "motif": _logo(matrices[row["motif"]])}
+        for row in rows_of(result.tables["shared"])
+        if row["motif"] in matrices and row["q_value"] <= SIGNIFICANT
+    ]
+    headings = {"family": "Family", "motif": "Motif", "z": "z", "q_value": "q-value", "n_sets": "Enriched in sets"}
+    if rows:
+        section.table(columns_of(rows, headings), headings)
+    else:
+        section.text("No family is common to the sets.")
+    return section
+
+
+def _activity(result: Batch) -> Section:
+    section = Section("Each set by itself")
+    meaning = "Each set against its control: red is enriched, or with high values, and blue is the opposite."
+    _add_heatmap(section, result, "activity", meaning)
+    return section
+
+
+def _add_heatmap(section: Section, result: Batch, name: str, meaning: str) -> None:
+    """Of the table of that name, which has a column of z for each set; and each row's extremes."""
+    table, matrices = result.tables[name], {matrix.id: matrix for matrix in result.best}
+    sets = np.array([column for column in table if column not in FIRST_COLUMNS])
+    rows = np.flatnonzero([motif in matrices for motif in table["motif"]])
+    z = np.nan_to_num(np.array([np.asarray(table[column])[rows] for column in sets], float).T)
+    columns = np.sort(np.argsort(-np.abs(z).max(axis=0), kind="stable")[:MOST_SETS])
+    q_value = np.array([q_values(two_sided(np.asarray(table[own], float)))[rows] for own in sets[columns]]).T
+    is_marked = q_value <= SIGNIFICANT
+    n_shown = np.clip(is_marked.any(axis=1).sum(), *FAMILIES_SHOWN)
+    shown = np.lexsort((-np.abs(z).max(axis=1), ~is_marked.any(axis=1)))[:n_shown]
+    leaders, families = [matrices[table["motif"][row]] for row in rows[shown]], np.array(table["family"])[rows[shown]]
+    z, is_marked = z[shown], is_marked[shown]
+
+    caption = f"{meaning} A row is the z of a family's best matrix, and a dot marks q ≤ {SIGNIFICANT} within its set."
+    if len(columns) < len(sets):
+        caption += f" These are the {len(columns)} sets with the strongest findings."
+    figure = heatmap(leaders, families.tolist(), sets[columns].tolist(), z[:, columns], is_marked)
+    section.figure(name, figure, f"{caption} {name}.tsv has every value.")
+    extremes = {
+        "family": [Noted(family, matrix.name) for family, matrix in zip(families, leaders, strict=True)],
+        "motif": list(map(_logo, leaders)),
+        "high": sets[z.argmax(axis=1)],
         "high_z": z.max(axis=1),
-        "low": [sets[column] for column in z.argmin(axis=1)],
+        "low": sets[z.argmin(axis=1)],
         "low_z": z.min(axis=1),
     }
+    headings = {"family": "Family", "motif": "Motif", "high": "Highest in", "high_z": "z", "low": "Lowest in"}
+    section.table(extremes, headings | {"low_z": "z"}, folded_as="The matrices, and each one's highest and lowest set")
+
+
+def _logo(matrix: Matrix) -> Logo:
+    return Logo(matrix, [matrix_link(matrix.id)])

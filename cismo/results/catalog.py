@@ -13,15 +13,15 @@ from cismo.io.sites import ResultRegions
 from cismo.io.tsv import columns_of, rows_of
 from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
-from cismo.report.page import Page, Section, methods_section
-from cismo.report.wording import library_name, place
+from cismo.report.page import Noted, Page, Section, methods_section
+from cismo.report.wording import library_name, named, place
 from cismo.results.base import IN_OVERVIEW, Finding, frame_of, regions_of, site_group
 
 if TYPE_CHECKING:
     from cismo.methods.catalog import ConservedMotif, ConservedMotifs
 
 COLUMNS = "motif consensus score q_value n_sites n_genes conserved_share expected_share best_match match"
-COLUMNS += " match_similarity match_q_value position position_p_value forward_share strand_p_value seed variants"
+COLUMNS += " match_similarity match_q_value position position_p_value forward_share strand_p_value seed variants family"
 WITH_LOGO = 60  # motifs
 PREFERENCE = 0.001  # the p-value below which a position or a strand is mentioned
 HEADINGS = {
@@ -31,7 +31,7 @@ HEADINGS = {
     "n_genes": "Genes",
     "conserved_share": "Conserved",
     "expected_share": "Expected",
-    "best_match": "Resembles",
+    "family": "Resembles",
     "match_similarity": "Similarity",
 }
 
@@ -81,7 +81,7 @@ class MotifCatalog(Finding):
         rows = rows_of(self.tables["motifs"])
         best = rows[0]
         how_many = "One motif is" if len(rows) == 1 else f"{len(rows)} motifs are"
-        alike = f", which resembles {best['best_match']}," if best["best_match"] else ","
+        alike = f", which resembles {named(best.get('family'), best['best_match'])}," if best["best_match"] else ","
         return (
             f"{how_many} conserved beyond chance. The best, "
             f"{best['consensus'].strip('N')}{alike} is conserved at {best['conserved_share']:.0%} of its "
@@ -148,6 +148,7 @@ def _row(motif: "ConservedMotif") -> dict[str, Any]:
         "position_p_value": sites.position_p_value,
         "forward_share": sites.forward_share,
         "strand_p_value": sites.strand_p_value,
+        "family": match.matrix.family if match else "",
         "seed": str(footprint.seed),
         "variants": ",".join(map(str, footprint.variants)),
     }
@@ -161,7 +162,7 @@ def _logos(result: MotifCatalog, most: int) -> Drawing:
 def _caption(row: dict[str, Any], regions: ResultRegions) -> str:
     rank = row["motif"].partition("_")[0]
     lines = [
-        f"{rank}, like {row['best_match']}" if row["best_match"] else rank,
+        f"{rank}, like {named(row.get('family'), row['best_match'])}" if row["best_match"] else rank,
         f"{row['n_sites']:,} sites; {row['conserved_share']:.0%} conserved, {row['expected_share']:.0%} expected",
     ]
     preferences = []
@@ -182,7 +183,8 @@ def _position_section(result: MotifCatalog) -> Section:
 
 def _table_section(result: MotifCatalog) -> Section:
     section = Section("Table")
-    section.table(result.tables["motifs"], HEADINGS)
+    families = [Noted(row.get("family", ""), row["best_match"]) for row in rows_of(result.tables["motifs"])]
+    section.table({**result.tables["motifs"], "family": families}, HEADINGS)
     section.text(
         "A q-value is the share of chance findings to expect among the motifs down to this one. targets.gmt lists "
         "each motif's genes, and motifs.meme serves as the --library of cismo enrich and cismo modules.",

@@ -18,8 +18,8 @@ from cismo.methods.motifs.plans import Motif, MotifSearch
 from cismo.methods.spacing import Spaced
 from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
-from cismo.report.page import Section
-from cismo.report.wording import CENTRE_TEST, chance, library_name, place
+from cismo.report.page import Logo, Noted, Section
+from cismo.report.wording import CENTRE_TEST, chance, library_name, named, place
 from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
 from cismo.results.spacing import (
     SPACING_TEST,
@@ -31,9 +31,21 @@ from cismo.results.spacing import (
 )
 
 MOTIF_COLUMNS = "motif consensus score p_value mask n_genes n_sites best_match"
-MOTIF_COLUMNS += " match_q_value position position_p_value conservation genes"
+MOTIF_COLUMNS += " match_q_value position position_p_value conservation genes family"
 OLIGOMER_COLUMNS = "width mismatches rank oligomer score n_sequences reported"
-MATCH_COLUMNS = "motif match name similarity p_value q_value"
+MATCH_COLUMNS = "motif match name similarity p_value q_value family"
+HEADINGS = {
+    "motif": "Motif",
+    "family": "Resembles",
+    "match_q_value": "Match q-value",
+    "score": "Score",
+    "p_value": "p-value",
+    "end": "End",
+    "z": "z",
+    "n_genes": "Regions",
+    "n_sites": "Sites",
+    "centre_p_value": "Centre p-value",
+}
 CLUSTERED = 0.01  # the p-value below which the page says where sites gather
 
 
@@ -123,8 +135,8 @@ class MotifResult(Finding):
         best, n_significant = rows_of(self.tables["motifs"])[0], len(self.significant)
         described = best["consensus"]
         if alike := self.resembled_by(self.found[0]):
-            labels = " or ".join(matrix.label for matrix, _ in alike[:2])
-            described += f", which resembles {labels} (similarity {alike[0][1]:.2f})"
+            known, similarity = alike[0]
+            described += f", which resembles {named(best.get('family'), known.label)}, at similarity {similarity:.2f}"
         described += f", in {best['n_genes']} of {self.regions_searched(best)}"
         if not self.was_tested:
             return f"The best motif is {described}. It was not tested against chance."
@@ -138,7 +150,7 @@ class MotifResult(Finding):
 
     def headline(self) -> dict[str, Any]:
         best = rows_of(self.tables["motifs"])[0] if self.found else {}
-        shown = {name: best.get(name) for name in ("consensus", "p_value", "best_match", "score")}
+        shown = {name: best.get(name) for name in ("consensus", "p_value", "family", "best_match", "score")}
         tested = {"significant": len(self.significant)} if self.was_tested else {"p_value": None}
         if "ends" in self.run:
             shown |= {name: best.get(name) for name in ("end", "z")}
@@ -146,9 +158,10 @@ class MotifResult(Finding):
 
     def overview(self) -> Drawing:
         entries = []
-        for motif, p_value in zip(self.found[:IN_OVERVIEW], self.tables["motifs"]["p_value"], strict=False):
-            title = f"{motif.id}, {chance('p', p_value)}" if self.was_tested else motif.id
-            entries.append((motif, f"{title}\n{'; '.join(known.label for known, _ in self.resembled_by(motif)[:2])}"))
+        for motif, row in zip(self.found[:IN_OVERVIEW], rows_of(self.tables["motifs"]), strict=False):
+            title = f"{motif.id}, {chance('p', row['p_value'])}" if self.was_tested else motif.id
+            alike = "; ".join(known.label for known, _ in self.resembled_by(motif)[:2])
+            entries.append((motif, "\n".join(filter(None, (title, row.get("family"), alike)))))
         return motif_figures.logo_list(entries)
 
     def section(self) -> Section:
@@ -158,18 +171,16 @@ class MotifResult(Finding):
                 "No word was common enough to make a motif. More or longer regions, or milder limits, may help."
             )
             return section
-        headings = {"motif": "Motif", "score": "Score"} | ({"p_value": "p-value"} if self.was_tested else {})
-        if "ends" in self.run:
-            headings |= {"end": "End", "z": "z"}
-        headings |= {
-            "n_genes": "Regions",
-            "n_sites": "Sites",
-            "best_match": "Resembles",
-            "match_q_value": "Match q-value",
+        rows = rows_of(self.tables["motifs"])
+        table = {
+            **self.tables["motifs"],
+            "motif": [Logo(motif, [motif.id]) for motif in self.found],
+            "family": [Noted(row.get("family", ""), row["best_match"]) for row in rows],
         }
-        if "centre_p_value" in self.tables["motifs"]:
-            headings["centre_p_value"] = "Centre p-value"
-        section.table(self.tables["motifs"], headings)
+        headings = {name: heading for name, heading in HEADINGS.items() if name in table}
+        if not self.was_tested:
+            del headings["p_value"]
+        section.table(table, headings, n_open=len(self.significant) or None)
         if self.was_tested:
             null = "this ranking, shuffled" if "ends" in self.run else "a random set like this one"
             section.text(f"A p-value is the chance that the same search finds so good a motif in {null}.", "note")
@@ -240,6 +251,7 @@ def _motif_row(motif: Motif, group: SiteGroup, search: MotifSearch, regions: Res
         "position_p_value": position_p,
         "conservation": float(conservation.mean()) if len(conservation) else math.nan,
         "genes": ",".join(regions.genes_with(motif.sites)),
+        "family": alike[0].matrix.family if alike else "",
     }
 
 
@@ -255,9 +267,10 @@ def _oligomer_table(search: MotifSearch) -> Table:
 
 def _match_table(motifs: list[Motif]) -> Table:
     rows = [
-        (motif.matrix.id, match.matrix.id, match.matrix.name, match.similarity, match.p_value, match.q_value)
+        (motif.matrix.id, known.id, known.name, match.similarity, match.p_value, match.q_value, known.family)
         for motif in motifs
         for match in motif.matches
+        for known in [match.matrix]
     ]
     return named_columns(MATCH_COLUMNS, rows)
 
@@ -265,7 +278,8 @@ def _match_table(motifs: list[Motif]) -> Table:
 def _add_motif(section: Section, result: MotifResult, number: int, group: SiteGroup | None) -> None:
     motif, row = result.found[number], rows_of(result.tables["motifs"])[number]
     is_doubtful = result.was_tested and motif not in result.significant
-    section.text(f"{motif.id} (not significant)" if is_doubtful else motif.id, "heading")
+    title = ": ".join(filter(None, (motif.id, row.get("family"))))
+    section.text(f"{title} (not significant)" if is_doubtful else title, "heading")
     section.text(" ".join(_facts(result, row)))
 
     caption, known = "Letter height is information, up to 2 bits.", None

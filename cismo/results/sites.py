@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from cismo.engine.compare import first_of_each
 from cismo.engine.scan.scanner import LEVELS, similarity
 from cismo.io.sites import ResultRegions, SiteGroup
+from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.scan import Scanned
 from cismo.results.base import Result, ResultWithSites, frame_of, regions_of, site_group
 
@@ -31,8 +33,15 @@ class ScanResult(ResultWithSites):
             "cutoff": scanned.profile.levels / LEVELS,
             "n_regions": [np.count_nonzero(np.diff(own.position.searchsorted(regions.offsets))) for own in hits],
             "n_sites": [len(own.keys) for own in hits],
+            "family": [matrix.family for matrix in matrices],
         }
         return cls({"matrices": table}, run, regions, _SiteGroups(scanned, regions))
+
+    def by_family(self) -> Table:
+        """The matrix of each family that has sites in most regions; those with most come first."""
+        rows = sorted(rows_of(self.tables["matrices"]), key=lambda row: -row["n_regions"])
+        leaders = [rows[place] for place in first_of_each([row["family"] for row in rows])]
+        return columns_of(leaders, ["family", "name", "motif", "cutoff", "n_regions", "n_sites"])
 
     def headline(self) -> dict[str, Any]:
         return {"regions": len(self.regions), "sites": sum(self.tables["matrices"]["n_sites"])}

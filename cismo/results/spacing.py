@@ -16,12 +16,12 @@ from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.spacing import Spaced
 from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
-from cismo.report.page import Section
+from cismo.report.page import Noted, Section
 from cismo.report.wording import CLOSEST, chance, library_name
 from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SPACING_COLUMNS = "first second orientation distance n_regions expected p_value q_value"
-SPACING_COLUMNS += " first_name second_name gap group within"
+SPACING_COLUMNS += " first_name second_name gap group within first_family second_family"
 HISTOGRAM_COLUMNS = "first second orientation distance n_regions expected"
 DETAILED = 4
 LISTED = 30
@@ -109,12 +109,18 @@ def pair_label(row: Mapping[str, Any]) -> str:
     return f"{row['first_name'] or row['first']} with {row['second_name'] or row['second']}"
 
 
+def families_label(row: Mapping[str, Any]) -> str:
+    """A new motif has no family, and stands for itself."""
+    return " with ".join(row.get(f"{own}_family") or row[f"{own}_name"] or row[own] for own in ("first", "second"))
+
+
 def spacing_verdict(table: Table) -> str:
     if not (found := significant_leaders(table)):
         return f"No spacing occurs more often than chance (q > {SIGNIFICANT})."
     best = found[0]
+    labels = families_label(best) + f" ({pair_label(best)})" * (pair_label(best) != families_label(best))
     described = (
-        f"{pair_label(best)}, with their centres {best['distance']:g} bp apart, in {best['n_regions']:,} regions "
+        f"{labels}, with their centres {best['distance']:g} bp apart, in {best['n_regions']:,} regions "
         f"against {best['expected']:.1f} expected ({chance('q', best['q_value'])})."
     )
     if best["within"]:
@@ -139,6 +145,8 @@ def _spacing_rows(spaced: Spaced) -> Iterator[dict[str, Any]]:
         yield {
             "first": first.matrix.id,
             "second": second.matrix.id,
+            "first_family": first.matrix.family,
+            "second_family": second.matrix.family,
             "orientation": orientation,
             "distance": distance,
             "n_regions": spacing.n_regions,
@@ -183,12 +191,13 @@ def add_spacings(section: Section, tables: Mapping[str, Table], cores: Sequence[
         return
     if not significant:
         section.text("No spacing is significant. These are the closest.")
-    headings = {"pair": "Matrices", "orientation": "Orientation", "distance": "Distance, bp", "n_regions": "Regions"}
+    headings = {"pair": "Pair", "orientation": "Orientation", "distance": "Distance, bp", "n_regions": "Regions"}
     headings |= {"expected": "Expected", "q_value": "q-value"}
     has_long_sites = any(row["within"] for row in rows[:LISTED])
     if has_long_sites:
         headings["within"] = "Within a site of"
-    section.table(columns_of([row | {"pair": pair_label(row)} for row in rows], headings), headings, LISTED)
+    named = [row | {"pair": Noted(families_label(row), pair_label(row))} for row in rows[:LISTED]]
+    section.table(columns_of(named, headings), headings)
     section.text(
         "Distances run between the matrices' centres. Read from the first site to the second, each runs along (>) or "
         "against (<) its matrix, or is a palindrome (*). Of the spacings that the same DNA explains, only the one "
@@ -204,6 +213,6 @@ def add_spacings(section: Section, tables: Mapping[str, Table], cores: Sequence[
     best_of_pair = {(row["first"], row["second"]): row for row in reversed(rows)}
     drawn = [row for row in rows if best_of_pair[row["first"], row["second"]] is row][: DETAILED if significant else 1]
     for number, row in enumerate(drawn, 1):
-        caption = f"{pair_label(row)}: the regions at each distance (dotted: by chance)."
+        caption = f"{families_label(row)}: the regions at each distance (dotted: by chance)."
         figure = motif_figures.spacing(row, pair_label(row), tables["histograms"], cores)
         section.figure(f"spacing-{number}", figure, caption)

@@ -54,7 +54,7 @@ def test_the_demo(cli, view):
     table = page.locator("table").first
     for descending in (False, True):
         table.get_by_role("button", name="Sites").click()
-        sites = list(map(int, table.locator("td:nth-child(5)").all_inner_texts()))
+        sites = list(map(int, table.locator("tbody:not(.folded) td:nth-child(7)").all_inner_texts()))
         assert sites == sorted(sites, reverse=descending)
         assert len(set(sites)) > 1
 
