@@ -10,7 +10,8 @@ from cismo.api.analyses import find_motif_catalog
 from cismo.api.public import public
 from cismo.api.stores import count_backgrounds
 from cismo.batches.config import Config, read_config
-from cismo.batches.folders import keys_of, other_code, run_tasks, signature, signatures_of
+from cismo.batches.folders import key_of_job, keys_of, other_code, run_tasks, signature, signatures_of
+from cismo.batches.summaries import summarise_tasks
 from cismo.batches.tasks import Task, tasks_for_each_set
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
@@ -22,7 +23,7 @@ from cismo.io.store import read_attributes
 from cismo.methods.build import build_store
 from cismo.methods.job import Job, start
 from cismo.options.analyses import CatalogOptions
-from cismo.options.declare import Options, listed
+from cismo.options.declare import Options, listed, no_effect
 from cismo.options.shared import LIBRARY, Compute, Saving
 from cismo.options.stores import BuildOptions
 from cismo.options.tools import RunOptions
@@ -61,7 +62,9 @@ def run(options: RunOptions) -> Batch:
         if plan.build and _sets_depend_on_store(plan):
             _ensure_store(job, replace(plan.build, force=options.force), recipe)
         tasks = tasks_for_each_set(job, plan.points)
-        own = _shard_of(tasks, options.shard)
+        own, summary_only = _shard_of(tasks, options.shard), options.summary_only or plan.summary_only
+        if summary_only and not (tasks and tasks[0].name):
+            raise no_effect("summary_only", "without many sets or a [sweep]")
         if own:
             identity = None if options.shard is None else _identity(plan, tasks, recipe, saving.report)
             stack.enter_context(claimed_folder(plan.output, identity, [task.name for task in own]))
@@ -80,7 +83,10 @@ def run(options: RunOptions) -> Batch:
             rows.append({"task": "catalog", "status": "done", **summary})
         if not own:
             return Batch.of(rows, record | job.measurements(), plan.output)
-        return run_tasks(job, tasks, saving, record, None if options.shard is None else own)
+        shard = None if options.shard is None else own
+        if summary_only:
+            return summarise_tasks(job, tasks, key_of_job(job, plan.points, saving.report), saving, record, shard)
+        return run_tasks(job, tasks, saving, record, shard)
 
 
 def _planned(plan: Config, shard: str | None) -> Batch:

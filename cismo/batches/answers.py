@@ -1,7 +1,7 @@
 """Answering tasks in groups, so that they share work and one set's mistake does not stop the others."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -32,6 +32,7 @@ from cismo.results.motifs import MotifResult
 log = logging.getLogger(__name__)
 Outcome = dict[str, Any]  # a task's status, with its main figures or its error
 Keep = Callable[[Task, Result], Outcome]  # gets each result as soon as it exists, and gives its main figures
+Work = Callable[[Sequence[Task], Runner], dict[str, Outcome]]  # answers a group; outcomes are by the name of each task
 
 
 def answer(job: Job, options: SetOptions) -> Any:
@@ -41,12 +42,31 @@ def answer(job: Job, options: SetOptions) -> Any:
         (result,) = step.answer(job, [step.ask(job, open_input_of(job, options), options)])
         return result
     tasks = tasks_of(job, options)
-    outcomes = _summarise(job, tasks) if options.summary_only else answer_tasks(job, tasks, _in_memory)
-    kept = {task.name: outcomes[task.name].pop("kept") for task in tasks if "kept" in outcomes[task.name]}
+    if options.summary_only:
+        with without_notes():
+            outcomes = answer_tasks(job, tasks, partial(summarise_group, None))
+        return summary_of(job, tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
+    outcomes = answer_tasks(job, tasks, partial(answer_group, _in_memory, None))
+    results = _take_kept(tasks, outcomes)
     batch = batch_of(tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
-    batch.results = {} if options.summary_only else kept
-    add_activity(job, tasks[0], batch, kept if options.summary_only else {})
+    batch.results = results
+    add_activity(job, tasks[0], batch, {})
     return batch
+
+
+def summary_of(
+    job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str, Any], folder: Path | None
+) -> Batch:
+    """From the outcomes of `summarise_group`."""
+    z_by_task = _take_kept(tasks, outcomes)
+    batch = batch_of(tasks, outcomes, run, folder)
+    if z_by_task and not any(key.endswith("library") for key in tasks[0].labels):  # all have the same matrices
+        add_activity(job, tasks[0], batch, z_by_task)
+    return batch
+
+
+def _take_kept(tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Any]:
+    return {task.name: outcomes[task.name].pop("kept") for task in tasks if "kept" in outcomes[task.name]}
 
 
 def _in_memory(task: Task, result: Result) -> Outcome:
@@ -65,10 +85,12 @@ def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path |
     return Analysis.of(results) if len(results) > 1 else next(iter(results.values()))
 
 
-def answer_tasks(job: Job, tasks: Sequence[Task], keep: Keep, checkpoints: Path | None = None) -> dict[str, Outcome]:
-    """By the name of each task. `keep` travels to wherever they run."""
-    _prepare(job, tasks)
-    work, groups = partial(answer_group, keep, checkpoints), in_groups(tasks, job.runner)
+def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, done: Collection[str] = ()) -> dict[str, Outcome]:
+    """Those that are not `done`. They keep the groups that they had before, and so find their checkpoints."""
+    groups = [left for group in in_groups(tasks, job.runner) if (left := [t for t in group if t.name not in done])]
+    if not groups:
+        return {}
+    _prepare(job, [task for group in groups for task in group])
     # A group that runs alone spreads its own stages over all workers. Too few to fill the workers all run so. Of
     # searches, the first does, and leaves in the cache the null sets that the others would all search at once.
     n_alone = len(groups) if len(groups) < max(2, job.runner.width) else int(_has_null_sets(tasks[0]))
@@ -84,7 +106,8 @@ def _has_null_sets(task: Task) -> bool:
 
 
 def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
-    job, outcomes = Job(runner, checkpoints and checkpoints / group[0].key), dict[str, Outcome]()
+    """Its checkpoints go by its last task, which is the last to be kept."""
+    job, outcomes = Job(runner, checkpoints and checkpoints / group[-1].key), dict[str, Outcome]()
     if len(group) > 1:
         with _recording_failure({}, ""):  # a failure in shared work is no one set's, so what is left then runs alone
             questions = _ask_each(job, group, outcomes)
@@ -96,6 +119,23 @@ def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], ru
         with _recording_failure(outcomes, task.name):
             outcomes[task.name] = {"status": "done", **keep(task, analyse(task.steps, runner, job.checkpoints))}
     return outcomes
+
+
+def summarise_group(checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
+    """Only each task's main figures; and of `enrich`, which then lists no sites, the z of each matrix."""
+    if group[0].command != "enrich":
+        return answer_group(lambda task, result: result.headline(), checkpoints, group, runner)
+    job, outcomes, options = Job(runner), dict[str, Outcome](), group[0].options
+    with _recording_failure(shared := dict[str, Outcome](), ""):
+        questions = _ask_each(job, group, outcomes)
+        comparisons = [question.comparison for question in questions.values()]
+        all_tested = test_sets(job, options, comparisons, open_library(job, options.library)) if questions else iter(())
+        for name, tested in zip(questions, all_tested, strict=True):
+            if isinstance(tested, CismoError):
+                outcomes[name] = _failure(tested)
+            else:
+                outcomes[name] = {"status": "done", **tested.headline(), "kept": tested.z.astype(np.float32)}
+    return {task.name: outcomes.get(task.name) or dict(shared[""]) for task in group}
 
 
 def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Question[Any]]:
@@ -148,11 +188,8 @@ def batch_of(tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str,
     return Batch.of(rows, run, folder)
 
 
-# The rest is for `enrich` alone, whose sets share a table and can be compared.
-
-
 def _prepare(job: Job, tasks: Sequence[Task]) -> None:
-    """Build the table that the groups would otherwise each build for themselves."""
+    """Build the table that the groups of `enrich` would otherwise each build for themselves."""
     if tasks[0].command == "enrich" and tasks[0].labels_but(["set"]) == tasks[-1].labels_but(["set"]):
         with _recording_failure({}, ""):  # the tasks will meet the mistake themselves
             source = open_input_of(job, options := tasks[0].options)
@@ -161,27 +198,8 @@ def _prepare(job: Job, tasks: Sequence[Task]) -> None:
                 Tables(job.runner, options, open_library(job, options.library)).of_source(source).build()
 
 
-def _summarise(job: Job, tasks: Sequence[Task]) -> dict[str, Outcome]:
-    """For --summary-only: each set's main figures, and the z of each matrix."""
-    _prepare(job, tasks)
-    outcomes, options, size = dict[str, Outcome](), tasks[0].options, STEPS["enrich"].at_once
-    with progress.stage("Testing sets") as update:
-        for at in range(0, len(tasks), size):
-            with _without_notes():
-                questions = _ask_each(job, tasks[at : at + size], outcomes)
-            if comparisons := [question.comparison for question in questions.values()]:
-                all_tested = test_sets(job, options, comparisons, open_library(job, options.library))
-                for name, tested in zip(questions, all_tested, strict=True):
-                    if isinstance(tested, CismoError):
-                        outcomes[name] = _failure(tested)
-                    else:
-                        outcomes[name] = {"status": "done", **tested.headline(), "kept": tested.z.astype(np.float32)}
-            update(len(outcomes) / len(tasks))
-    return outcomes
-
-
 @contextmanager
-def _without_notes() -> Iterator[None]:
+def without_notes() -> Iterator[None]:
     """Thousands of sets would each say how many names matched. Warnings still pass."""
     logger = logging.getLogger("cismo")
     level = logger.level

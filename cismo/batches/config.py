@@ -30,6 +30,7 @@ _SECTIONS = (*STEPS, "build", "background", "catalog", "sweep")
 class Config:
     compute: Values  # where the file says to compute
     report: bool
+    summary_only: bool
     output: Path
     build: BuildOptions | None
     background: BackgroundOptions | None
@@ -41,9 +42,11 @@ class Config:
 def read_config(path: Path, output: Path | None) -> Config:
     table, base = read_toml(path), path.parent
     of_any_step = {name: declared for step in STEPS.values() for name, declared in _keys(step.options).items()}
-    check_keys(table, [*of_any_step, *_SETTINGS, *_SECTIONS], path)
+    check_keys(table, [*of_any_step, *_SETTINGS, *_SECTIONS, "summary_only"], path)
     sections = {name: convert(table.pop(name), dict, f"{path}, {name}") for name in _SECTIONS if name in table}
     settings = _checked({name: table.pop(name) for name in _SETTINGS if name in table}, _SETTINGS, path)
+    places = table, *(sections[step] for step in STEPS if step in sections)  # in any one, it is said of all steps
+    summary_only = max(convert(own.pop("summary_only", False), bool, f"{path}, summary_only") for own in places)
     if not sections.keys() - {"sweep"}:
         raise CismoError(f"{path} asks for nothing; add a section such as [motifs] or [modules].")
     if str(settings.get("cluster")).endswith(".toml"):
@@ -74,12 +77,14 @@ def read_config(path: Path, output: Path | None) -> Config:
     catalog_folder = output / "catalog" if sections.keys() & STEPS.keys() else output
     points = _Steps(path, table, sections, store, catalog_folder.absolute() / "motifs.meme").points()
     compute = {name: value for name, value in settings.items() if name in Compute.declarations()}
-    return Config(compute, settings.get("report", True), output, build, background, catalog, catalog_folder, points)
+    report = settings.get("report", True)
+    return Config(compute, report, summary_only, output, build, background, catalog, catalog_folder, points)
 
 
 def _keys(options: type[Options]) -> Keys:
     """Where to compute and to save is said once, at the top."""
-    return {name: one for name, one in options.declarations().items() if one.option.changes_result and name != "store"}
+    declared = options.declarations().items()
+    return {name: one for name, one in declared if one.option.changes_result and name not in ("store", "summary_only")}
 
 
 @contextmanager
@@ -142,8 +147,6 @@ class _Steps:
         for option, reason in self._without_effect.items():
             if option not in self._used:
                 raise CismoError(f"{self.path}: {option} has no effect {reason}.")
-        if len(self.keys) > 1 and any(options.summary_only for options in points[0].steps.values()):
-            raise CismoError(f"{self.path}: summary_only is for a config whose only step is [enrich].")
         return points
 
     def _options(self, step: str, point: Values) -> SetOptions:

@@ -6,11 +6,13 @@ import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cismo.batches.answers import Outcome, answer, answer_group, answer_tasks, batch_of
+from cismo.batches.answers import Outcome, answer_group, answer_tasks, batch_of
 from cismo.batches.comparison import add_activity
+from cismo.batches.summaries import summarise_tasks
 from cismo.batches.tasks import Task, tasks_of
 from cismo.errors import CismoError
 from cismo.io.cache import CHECKPOINTS, is_stale, recipe_of
@@ -30,12 +32,11 @@ Signatures = Mapping[Path, str]  # of the content of files and stores
 
 def run_sets(given: SetOptions, saving: Saving) -> Batch:
     with pipes_saved(given.checked()) as options, claimed_folder(Path(saving.output)), start(options) as job:
-        if not options.summary_only:
-            return run_tasks(job, tasks_of(job, options), saving, job.record(given, command=f"{options.command} batch"))
-        check_folder(Path(saving.output), options.command, saving.force, Batch.files(saving.report))
-        summary = answer(job, options)
-        summary.save(saving.output, force=saving.force, report=saving.report)
-        return summary
+        tasks = tasks_of(job, options)
+        if options.summary_only:
+            key = key_of_job(job, [Task("", {}, {options.command: options.for_workers()})], saving.report)
+            return summarise_tasks(job, tasks, key, saving, job.record(given))
+        return run_tasks(job, tasks, saving, job.record(given, command=f"{options.command} batch"))
 
 
 def signature(path: Path) -> str:
@@ -67,6 +68,17 @@ def keys_of(tasks: Sequence[Task], signatures: Signatures, report: bool) -> dict
         return recipe_of([task.name, report, settings, sorted(signatures[path] for path in task.files())])
 
     return {task.name: key(task) for task in tasks}
+
+
+def key_of_job(job: Job, points: Sequence[Task], report: bool) -> str:
+    """Of tasks that may each still name many sets."""
+    return recipe_of(keys_of(points, _noted_signatures(job, points), report))
+
+
+def _noted_signatures(job: Job, tasks: Sequence[Task]) -> Signatures:
+    signatures = signatures_of(tasks, {})
+    job.inputs |= {str(path): value for path, value in signatures.items()}
+    return signatures
 
 
 @dataclass(frozen=True)
@@ -166,18 +178,17 @@ def run_tasks(
 ) -> Batch:
     """Do a job's `tasks`, or one `shard` of them, in a folder that the caller has claimed. `run` describes the job."""
     output, own, has_summary = Path(saving.output), tasks if shard is None else shard, all(task.name for task in tasks)
-    signatures = signatures_of(tasks, {})
-    job.inputs |= {str(path): value for path, value in signatures.items()}
+    signatures = _noted_signatures(job, tasks)
     folders = TaskFolders(output, tasks[0].command, keys_of(tasks, signatures, saving.report))
 
     with in_turn(output):  # another shard may be removing outdated results
         if has_summary:
-            check_folder(output, run["command"], True, Batch.files(saving.report))
+            may_replace = saving.force or "n_sets" not in read_run(output)  # which a lone summary has
+            check_folder(output, run["command"], may_replace, Batch.files(saving.report))
         if not saving.force:
             folders.check_same_job()
         kept = {task.name: summary for task in own if (summary := folders.finished(task.name)) is not None}
-        pending = [replace(task, key=folders.keys[task.name]) for task in own if task.name not in kept]
-        for task in pending:
+        for task in (task for task in own if task.name not in kept):
             names = expected_files(list(task.steps), saving.report)
             check_folder(output / task.name, task.command, True, names, task.files())
         is_replacing = bool(folders.outdated())
@@ -187,7 +198,7 @@ def run_tasks(
     outcomes = {name: {"status": "done", **summary} for name, summary in kept.items()}
     with claimed_folder(output) as scratch:
         saver = Saver(output.absolute(), scratch.absolute(), signatures, saving.report)
-        outcomes |= _do(job, saver, pending, folders, is_replacing)
+        _do(job, saver, [replace(task, key=folders.keys[task.name]) for task in own], outcomes, folders, is_replacing)
         check_still_claimed(scratch)
     done = {name for name, outcome in outcomes.items() if outcome["status"] == "done"}
     folders.remove_leftovers({task.name for task in own}, done)
@@ -203,14 +214,16 @@ def run_tasks(
     return finished
 
 
-def _do(job: Job, saver: Saver, tasks: list[Task], folders: TaskFolders, is_replacing: bool) -> dict[str, Outcome]:
-    outcomes, checkpoints = dict[str, Outcome](), saver.output / CHECKPOINTS
-    if tasks and not is_replacing:
+def _do(
+    job: Job, saver: Saver, tasks: list[Task], outcomes: dict[str, Outcome], folders: TaskFolders, is_replacing: bool
+) -> None:
+    """Add the `outcomes` that are missing."""
+    pending, checkpoints = [task for task in tasks if task.name not in outcomes], saver.output / CHECKPOINTS
+    if pending and not is_replacing:
         folders.remove_outdated()
     # An earlier job's results go, all at once, when this one has its first. A mistake that fails every task loses none.
-    replacing = replace(saver, before_saving=folders.remove_outdated)
-    while tasks and is_replacing:
-        first, *tasks = tasks
-        outcomes |= answer_group(replacing, checkpoints, [first], job.runner)
-        is_replacing = outcomes[first.name]["status"] != "done"
-    return outcomes | answer_tasks(job, tasks, saver, checkpoints) if tasks else outcomes
+    for task in pending if is_replacing else []:
+        outcomes |= answer_group(replace(saver, before_saving=folders.remove_outdated), checkpoints, [task], job.runner)
+        if outcomes[task.name]["status"] == "done":
+            break
+    outcomes |= answer_tasks(job, tasks, partial(answer_group, saver, checkpoints), outcomes.keys())

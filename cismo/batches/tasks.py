@@ -62,7 +62,7 @@ def tasks_for_each_set(job: Job, points: Sequence[Task]) -> list[Task]:
     """Split the points of a sweep, which are named by their values, into a task for each of their sets."""
     tasks = []
     for point in points:
-        many = {step: _split_into_sets(job, own) for step, own in point.steps.items() if _gets_folders(own)}
+        many = {step: _split_into_sets(job, own) for step, own in point.steps.items() if own.has_many_sets}
         if not many:
             tasks.append(point)
         for name in dict.fromkeys(name for sets in many.values() for name in sets):
@@ -74,10 +74,6 @@ def tasks_for_each_set(job: Job, points: Sequence[Task]) -> list[Task]:
     if len(tasks) == 1 and not tasks[0].labels:
         return tasks
     return [replace(task, name=name) for task, name in zip(tasks, folder_names([t.name for t in tasks]), strict=True)]
-
-
-def _gets_folders(options: SetOptions) -> bool:
-    return options.has_many_sets and not options.summary_only
 
 
 def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:

@@ -96,8 +96,6 @@ def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
     if failed := finished.failed:
         names = examples(row["task"] for row in failed)
         raise CismoError(f"{len(failed)} of {len(rows)} tasks failed: {names}. The others are kept.")
-    if n_failed := sum(row.get("failed", row.get("enrich_failed")) or 0 for row in rows):  # in tasks with summary_only
-        raise CismoError(f"{n_failed} of the sets failed; summary.tsv says why. The others are kept.")
 
 
 @command

@@ -116,15 +116,6 @@ class TableOptions(Options):
 class EnrichOptions(TableOptions, RankingOptions):
     command = "enrich"
 
-    summary_only: Annotated[
-        bool, Option("For many sets, give only the summary and the table of activity, without a folder each.")
-    ] = False
-
-    def without_effect(self) -> Iterator[Unused]:
-        yield from super().without_effect()
-        if not self.has_many_sets:
-            yield Unused("summary_only", "without many sets: a .gmt file, --by or --each-column")
-
 
 @dataclass(frozen=True)
 class AffinitiesOptions(TableOptions, Anchoring, Opening, Compute):

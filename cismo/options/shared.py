@@ -220,13 +220,12 @@ class _InputFirst(Options):
 class SetOptions(GeneChoice, Opening, Seeded, Compute, _InputFirst):
     """What every analysis of a set of genes has."""
 
-    summary_only = False  # an option of `enrich` alone
-
     genes: GeneSetsOption = None
     _: KW_ONLY
     by: Annotated[
         str | None, Option("Analyse a set for each value in this column of the table, such as a cluster.", "COLUMN")
     ] = None
+    summary_only: Annotated[bool, Option("For many sets, give only the tables of all, without a folder each.")] = False
 
     @property
     def has_many_sets(self) -> bool:
@@ -240,6 +239,8 @@ class SetOptions(GeneChoice, Opening, Seeded, Compute, _InputFirst):
         yield from super().without_effect()
         if not self.has_table:
             yield Unused("by", "without a table of genes, which a .gmt file is not; give one as --genes")
+        if not self.has_many_sets:
+            yield Unused("summary_only", "without many sets: a .gmt file, --by or --each-column")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,7 @@ class RunOptions(Compute):
         str | None, Option("Do every Nth task; a last call without it writes the summary.", "I/N", parse=parse_shard)
     ] = None
     device: Annotated[DeviceName | None, replace(DEVICE, help=f"{DEVICE.help} Without it, as the config says.")] = None  # type: ignore[assignment]
+    summary_only: Annotated[bool, Option("Write only the summary, without a folder for each task.")] = False
     dry_run: Annotated[bool, Option("Check the config and list its tasks, and do nothing.")] = False
     force: ForceOption = False
     report: ReportOption = True

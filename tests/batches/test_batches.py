@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import cismo
+from cismo.batches import summaries
 from cismo.batches.answers import analyse
 from cismo.batches.folders import Saver
 from cismo.cli import main
@@ -150,6 +151,56 @@ def test_a_task_that_ends_leaves_the_checkpoints_of_an_equal_one(simulated, tmp_
     done = cismo.batch("modules", simulated / "store.zarr", {"first": genes, "second": genes}, tmp_path, **quick)
     assert [row["status"] for row in done.rows] == ["failed", "done"]
     assert has_checkpoint(tmp_path)
+
+
+def test_a_group_that_was_half_saved_finds_its_checkpoints(simulated, write, monkeypatch):
+    def stop_at_the_second(self, task, result):
+        if task.name == "seed2":
+            raise KeyboardInterrupt
+        return save(self, task, result)
+
+    config = f'input = "{simulated}/store.zarr"\ngenes = "{simulated}/genes.txt"\nreport = false\noutput = "out"\n'
+    config += '[modules]\nlibrary = "jaspar:diatoms"\ngenerations = 2\nrestarts = 1\nfolds = 0\n'
+    path, save = write("c.toml", f"{config}[sweep]\nseed = [1, 2, 3]"), Saver.__call__
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Saver, "__call__", stop_at_the_second)
+        cismo.run(path, threads=1)
+    monkeypatch.delattr(module_runs, "evolve")  # nothing is searched again
+    assert [row["status"] for row in cismo.run(path, threads=1).rows] == ["done"] * 3
+
+
+def test_a_sweep_may_keep_only_its_summary(cli, project):
+    cli("run", project, "-o", "whole")
+    cli("run", project, "--summary-only", "--shard", "1/2")
+    assert "2 of 4 tasks were finished earlier" in cli("run", project, "--summary-only").stderr
+    assert Path("out/summary.tsv").read_text() == Path("whole/summary.tsv").read_text()
+    assert {path.name for path in Path("out").iterdir()} == {"store.zarr", "run.json", "summary.tsv"}
+    assert "All tasks were finished earlier" in cli("run", project, "--summary-only").stderr
+    cli.refuses("add --force", "run", project, "--summary-only", "-o", "whole")
+    cli.refuses("choose another folder", "run", project, "--summary-only", "-o", "whole", "--force")
+    cli.refuses("holds", "run", project)
+
+
+@pytest.mark.parametrize("command", ["enrich", "scan"])
+def test_an_interrupted_summary_goes_on(simulated, tmp_path, monkeypatch, command):
+    def stop_at_the_second(checkpoints, group, runner):
+        groups.append([task.name for task in group])
+        if len(groups) == 2:
+            raise KeyboardInterrupt
+        return summarise(checkpoints, group, runner)
+
+    def run(folder):
+        sets = {f"s{n}": names(range(n, n + 12)).split() for n in range(1, 5)}
+        options = {"library": "jaspar:diatoms", "summary_only": True, "threads": 1, "report": False}
+        cismo.batch(command, simulated / "store.zarr", sets, tmp_path / folder, **options)
+        return results_in(tmp_path / folder)
+
+    expected, groups, summarise = run("unbroken"), [], summaries.summarise_group
+    monkeypatch.setattr(summaries, "summarise_group", stop_at_the_second)
+    with pytest.raises(KeyboardInterrupt):
+        run("out")
+    assert run("out") == expected
+    assert groups == [["s1", "s2"], ["s3", "s4"], ["s3", "s4"]]
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,7 @@ def test_a_batch_loads_with_its_sets_and_says_what_its_folder_holds(cli, data, w
 def test_a_config_for_a_summary_fails_if_a_set_does(cli, data, write):
     config = f'input = "{data}/s"\nlibrary = "{data}/lib"\nexpression = "{data}/values.csv"\nreport = false\n'
     config += "[enrich]\neach_column = true\nsummary_only = true"
-    with pytest.raises(AssertionError, match="1 of the sets failed"):
+    with pytest.raises(AssertionError, match="1 of 3 tasks failed"):
         cli("run", write("c.toml", config), "-o", "out")
     assert [row["status"] for row in read_tsv(Path("out/summary.tsv"))] == ["done", "done", "failed"]
 
