@@ -2,6 +2,7 @@ from .api.analyses import affinities as affinities
 from .api.analyses import batch as batch
 from .api.analyses import catalog as catalog
 from .api.analyses import enrich as enrich
+from .api.analyses import find as find
 from .api.analyses import modules as modules
 from .api.analyses import motifs as motifs
 from .api.analyses import predict as predict
@@ -23,6 +24,7 @@ from .errors import CismoError as CismoError
 from .results.batch import Batch as Batch
 from .results.catalog import MotifCatalog as MotifCatalog
 from .results.enrich import Enrichment as Enrichment
+from .results.find import Factors as Factors
 from .results.modules import ModuleResult as ModuleResult
 from .results.modules import Prediction as Prediction
 from .results.motifs import MotifResult as MotifResult

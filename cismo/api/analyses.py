@@ -21,6 +21,7 @@ from cismo.options.analyses import (
     AffinitiesOptions,
     CatalogOptions,
     EnrichOptions,
+    FindOptions,
     MotifsOptions,
     ScanOptions,
     SpacingOptions,
@@ -31,10 +32,12 @@ from cismo.options.modules import ModulesOptions, PredictOptions
 from cismo.options.shared import Saving
 from cismo.questions.genes import find_genes
 from cismo.questions.inputs import open_library, open_source
+from cismo.questions.library import with_library
 from cismo.questions.steps import STEPS
 from cismo.results.batch import Batch
 from cismo.results.catalog import MotifCatalog
 from cismo.results.enrich import Enrichment
+from cismo.results.find import Factors
 from cismo.results.modules import ModuleResult, Prediction
 from cismo.results.motifs import MotifResult
 from cismo.results.sites import ScanResult
@@ -44,6 +47,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+
+
+@public(FindOptions)
+def find(options: FindOptions) -> Factors:
+    """Find the families of factors behind a set of genes, a ranking or peaks, from known matrices and new motifs.
+
+    Examples
+    --------
+    >>> data = cismo.simulate("sim", kind="singles", regions=200, length=300, planted=40)
+    >>> found = cismo.find(data / "promoters.fa", data / "genes.txt", library=data / "library.jaspar", n_motifs=1)
+    >>> "HNF4A/HNF4G" in found.targets, found.factors["direction"][0]
+    (True, 'enriched')
+    """
+    with start(options) as job:
+        return answer(job, options)
 
 
 @public(MotifsOptions)
@@ -144,7 +162,7 @@ def batch(
 
     Parameters
     ----------
-    command : motifs, enrich, spacing, scan or modules
+    command : find, motifs, enrich, spacing, scan or modules
         The function to run.
     input : a path, what `build` or `load` returned or a dict of sequences
         A store or a FASTA file.
@@ -197,7 +215,7 @@ def affinities(options: AffinitiesOptions) -> "pd.DataFrame":
 
     with start(options) as job:
         source = open_source(job, options.input, options.names, options.species, options.downstream)
-        matrices = open_library(job, options.library)
+        matrices = open_library(job, with_library(job, source, options).library)
         rows = find_genes(job, source, options.genes).rows
         table = Tables(job.runner, options, matrices).of_source(source)
         values = affinities_of(table, rows, options.adjusted)
@@ -266,5 +284,6 @@ def find_motif_catalog(job: Job, options: CatalogOptions) -> MotifCatalog:
     from cismo.methods.catalog import find_conserved_motifs  # whose kernels the other analyses need not load
 
     source = open_source(job, options.store, options.names, options.species)
+    options = with_library(job, source, options)
     outcome = find_conserved_motifs(job, source, options.n_motifs, open_library(job, options.library))
     return MotifCatalog.of(outcome, job.record(options, **outcome.facts))

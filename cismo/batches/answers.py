@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cismo.batches.comparison import add_activity
+from cismo.batches.comparison import add_activity, z_by_motif
 from cismo.batches.tasks import Task, in_groups, tasks_of
 from cismo.cluster import progress
 from cismo.cluster.runner import JobError, Runner
@@ -24,6 +24,7 @@ from cismo.options.declare import listed
 from cismo.options.modules import ModulesOptions
 from cismo.options.shared import SetOptions
 from cismo.questions.inputs import open_input_of, open_library
+from cismo.questions.library import with_library
 from cismo.questions.steps import STEPS, Question
 from cismo.results.base import Result
 from cismo.results.batch import Analysis, Batch
@@ -74,12 +75,14 @@ def _in_memory(task: Task, result: Result) -> Outcome:
 
 
 def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path | None = None) -> Result:
-    """One set in one or several steps. The later ones get the new motifs."""
+    """One set in one or several steps. The later ones get the new motifs, or else the matrices of `find`."""
     results: dict[str, Any] = {}
     for name in filter(steps.__contains__, STEPS):
-        options, found = steps[name], results.get("motifs")
-        if isinstance(found, MotifResult) and isinstance(options, SpacingOptions | ScanOptions | ModulesOptions):
-            new = found.significant if found.was_tested else found.found
+        options, found = steps[name], results.get("motifs") or results.get("find")
+        if found and isinstance(options, SpacingOptions | ScanOptions | ModulesOptions):
+            new = found.as_library()
+            if isinstance(found, MotifResult) and found.was_tested:
+                new = found.significant
             options = replace(options, library=[*new, *listed(options.library)] or "jaspar")
         results[name] = answer(Job(runner, checkpoints), options)
     return Analysis.of(results) if len(results) > 1 else next(iter(results.values()))
@@ -124,10 +127,11 @@ def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], ru
 def summarise_group(checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
     """Only each task's main figures; and of `enrich`, which then lists no sites, the z of each matrix."""
     if group[0].command != "enrich":
-        return answer_group(lambda task, result: result.headline(), checkpoints, group, runner)
-    job, outcomes, options = Job(runner), dict[str, Outcome](), group[0].options
+        return answer_group(_summarised, checkpoints, group, runner)
+    job, outcomes = Job(runner), dict[str, Outcome]()
     with _recording_failure(shared := dict[str, Outcome](), ""):
         questions = _ask_each(job, group, outcomes)
+        options = next(iter(questions.values()), group[0]).options
         comparisons = [question.comparison for question in questions.values()]
         all_tested = test_sets(job, options, comparisons, open_library(job, options.library)) if questions else iter(())
         for name, tested in zip(questions, all_tested, strict=True):
@@ -136,6 +140,10 @@ def summarise_group(checkpoints: Path | None, group: Sequence[Task], runner: Run
             else:
                 outcomes[name] = {"status": "done", **tested.headline(), "kept": tested.z.astype(np.float32)}
     return {task.name: outcomes.get(task.name) or dict(shared[""]) for task in group}
+
+
+def _summarised(task: Task, result: Result) -> Outcome:
+    return result.headline() | ({"kept": z_by_motif(result.tables["enrichment"])} if task.command == "find" else {})
 
 
 def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Question[Any]]:
@@ -189,13 +197,14 @@ def batch_of(tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str,
 
 
 def _prepare(job: Job, tasks: Sequence[Task]) -> None:
-    """Build the table that the groups of `enrich` would otherwise each build for themselves."""
-    if tasks[0].command == "enrich" and tasks[0].labels_but(["set"]) == tasks[-1].labels_but(["set"]):
+    """Build the table that the groups would otherwise each build for themselves."""
+    if tasks[0].command in ("enrich", "find") and tasks[0].labels_but(["set"]) == tasks[-1].labels_but(["set"]):
         with _recording_failure({}, ""):  # the tasks will meet the mistake themselves
             source = open_input_of(job, options := tasks[0].options)
             sizes = (len(task.options.genes if isinstance(task.options.genes, list) else source) for task in tasks)
             if options.control is None and 2 * sum(sizes) > len(source):
-                Tables(job.runner, options, open_library(job, options.library)).of_source(source).build()
+                matrices = open_library(job, with_library(job, source, options).library)
+                Tables(job.runner, options, matrices).of_source(source).build()
 
 
 @contextmanager

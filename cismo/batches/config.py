@@ -161,7 +161,7 @@ class _Steps:
         if self.catalog and step != "motifs":  # whose library only gives names
             values["library"] = [self.catalog, *listed(values.get("library"))]
         if "library" in keys and keys["library"].default is MISSING and "library" not in values:
-            if "motifs" not in self.keys:
+            if self.keys.keys().isdisjoint(["motifs", "find"]):
                 raise CismoError(f'{self.path}: [{step}] needs `library = "jaspar:vertebrates"` or a motif file.')
             values["library"] = []  # it gets the new motifs
         with _blaming(self.path):

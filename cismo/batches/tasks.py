@@ -16,7 +16,7 @@ from cismo.options.declare import listed
 from cismo.options.shared import RankingOptions, SetOptions
 from cismo.options.values import is_gmt
 from cismo.questions.genes import chosen_names, gene_table, mean_by_name, refuse_unfiltered, table_of
-from cismo.questions.inputs import open_input_of
+from cismo.questions.inputs import open_input_of, with_input_built
 from cismo.questions.steps import STEPS
 
 
@@ -53,7 +53,7 @@ class Task:
 
 def tasks_of(job: Job, options: SetOptions) -> list[Task]:
     """For options that name many sets."""
-    named = _split_into_sets(job, options.for_workers())
+    named = _split_into_sets(job, with_input_built(job, options).for_workers())
     folders = zip(folder_names(list(named)), named.items(), strict=True)
     return [Task(folder, {"set": name}, {options.command: own}) for folder, (name, own) in folders]
 

@@ -14,7 +14,14 @@ import cismo
 from cismo.cli.invocation import PATH, make_command
 from cismo.cli.terminal import format_table, printable, say
 from cismo.errors import CismoError, examples
-from cismo.options.analyses import CatalogOptions, EnrichOptions, MotifsOptions, ScanOptions, SpacingOptions
+from cismo.options.analyses import (
+    CatalogOptions,
+    EnrichOptions,
+    FindOptions,
+    MotifsOptions,
+    ScanOptions,
+    SpacingOptions,
+)
 from cismo.options.declare import Option, Options, no_effect
 from cismo.options.kinds import PathLike
 from cismo.options.modules import ModulesOptions, PredictOptions
@@ -39,8 +46,8 @@ def main() -> None:
 
     \b
     Example:
-      cismo build --maf upstream5000.maf.gz --names symbols.tsv -o human.zarr
-      cismo motifs human.zarr --genes muscle.txt -o muscle
+      cismo build --genome genome.fa --annotation genes.gtf -o human.zarr
+      cismo find human.zarr --expression deseq2.csv -o factors
     """
 
 
@@ -81,6 +88,8 @@ def analyse(options: Options, saving: Saving, describe: Describe) -> None:
         result = getattr(cismo, options.command)(**vars(options))
         result.save(folder, force=saving.force, report=saving.report)
     say(f"{describe(result)}\n\n{where(folder)}")
+    if isinstance(result, cismo.Factors) and (following := result.next_command(folder)):
+        say(f"To see how these factors combine:\n  {following}")
 
 
 def where(folder: Path) -> str:
@@ -190,6 +199,25 @@ def catalog(result: "cismo.MotifCatalog") -> str:
     """
     columns = ["motif", "q_value", "n_sites", "conserved_share", "expected_share", "best_match"]
     return with_table(result, result.tables["motifs"], columns, most=15)
+
+
+@analysis(FindOptions)
+def find(result: "cismo.Factors") -> str:
+    """Find the factors behind a set of genes, a ranking or peaks. Start here. INPUT is a store or a FASTA file.
+
+    \b
+    Examples:
+      cismo find human.zarr --genes muscle.txt -o muscle
+      cismo find human.zarr --expression deseq2.csv -o changed
+      cismo find human.zarr --genes markers.csv --by cluster -o clusters
+      cismo find --regions peaks.narrowPeak --genome genome.fa --annotation genes.gtf -o peaks
+    """
+    table = dict(result.tables["factors"])
+    table["factors"] = [examples(factors.split(","), 4) for factors in table["factors"]]
+    columns = ["family", "direction", "q_value", "consensus", "share", "control_share", "n_targets", "factors"]
+    if not result.run["is_ranking"]:
+        columns.remove("direction")
+    return with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
 
 
 @analysis(MotifsOptions)

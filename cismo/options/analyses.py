@@ -1,4 +1,4 @@
-"""The options of `motifs`, `enrich`, `affinities`, `spacing`, `scan` and `catalog`."""
+"""The options of `find`, `motifs`, `enrich`, `affinities`, `spacing`, `scan` and `catalog`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -25,8 +25,10 @@ from cismo.options.shared import (
     TreatAsOption,
     species_without_effect,
 )
+from cismo.options.stores import InputOrSources
 from cismo.options.values import NULL_ROUNDS, PAPER_MISMATCHES, parse_cutoff
 
+BY_ORGANISM = "jaspar:auto"  # the group that suits the input
 SEED_MISMATCHES = {6: 1, 8: 2, 10: 2}  # by the width of the word
 FEWEST_NULL_SETS = 8  # to fit their distribution
 MAX_GAP = 150  # bases, as in SpaMo
@@ -48,7 +50,7 @@ class MotifsOptions(RankingOptions):
         ),
     ] = None
     library: Annotated[Library, replace(LIBRARY, help=f"Known matrices, to name the new ones. {LIBRARY.help}")] = (
-        "jaspar"
+        BY_ORGANISM
     )
     widths: Annotated[
         Sequence[int],
@@ -106,7 +108,7 @@ class MotifsOptions(RankingOptions):
 class TableOptions(Options):
     """What decides the table of regions x matrices."""
 
-    library: LibraryOption = "jaspar"
+    library: LibraryOption = BY_ORGANISM
     mask: MaskOrAutoOption = "auto"
     strand: StrandOption = "both"
     treat_as: TreatAsOption = "auto"
@@ -115,6 +117,22 @@ class TableOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class EnrichOptions(TableOptions, RankingOptions):
     command = "enrich"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindOptions(InputOrSources, EnrichOptions):
+    command = "find"
+
+    n_motifs: Annotated[int, Option("New motifs to seek. With 0, only known matrices are tested.", least=0)] = 3
+    null_sets: Annotated[
+        int | None,
+        Option("Random sets to search for their p-values. Without it, as many as needed.", least=FEWEST_NULL_SETS),
+    ] = None
+
+    def without_effect(self) -> Iterator[Unused]:
+        yield from super().without_effect()
+        if not self.n_motifs:
+            yield Unused("null_sets", "with --n-motifs 0")
 
 
 @dataclass(frozen=True)
@@ -191,5 +209,5 @@ class CatalogOptions(Opening, Compute):
     _: KW_ONLY
     n_motifs: Annotated[int, Option("The most motifs to list. Only significant ones are.", least=1)] = 200
     library: Annotated[Library, replace(LIBRARY, help=f"Known matrices, only to name the motifs. {LIBRARY.help}")] = (
-        "jaspar"
+        BY_ORGANISM
     )

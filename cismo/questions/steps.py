@@ -10,8 +10,9 @@ from cismo.io.promoters import Promoters
 from cismo.io.source import Source
 from cismo.methods.centring import find_centring
 from cismo.methods.controls import FEWEST_CONTROLS, Comparison
-from cismo.methods.enrich.details import describe
+from cismo.methods.enrich.details import describe, list_sites
 from cismo.methods.enrich.findings import test_sets
+from cismo.methods.find import find_in_sets
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.modules import search as module_search
@@ -19,13 +20,16 @@ from cismo.methods.modules.search import split_ranking
 from cismo.methods.motifs import search as motif_search
 from cismo.methods.scan import scan_sets
 from cismo.methods.spacing import find_spacings, space_sets
-from cismo.options.analyses import EnrichOptions, MotifsOptions, ScanOptions, SpacingOptions
+from cismo.options.analyses import EnrichOptions, FindOptions, MotifsOptions, ScanOptions, SpacingOptions
 from cismo.options.modules import ModulesOptions
 from cismo.options.shared import SetOptions
+from cismo.questions.candidates import GeneStates
 from cismo.questions.genes import choose_comparison, choose_set, find_chosen_genes, given_control, masked
-from cismo.questions.inputs import open_library, open_source
+from cismo.questions.inputs import open_library, open_source, with_input_built
+from cismo.questions.library import with_library
 from cismo.results.base import REPORT_FILES, SIGNIFICANT, Result
 from cismo.results.enrich import Enrichment
+from cismo.results.find import Factors
 from cismo.results.modules import ModuleResult
 from cismo.results.motifs import MotifResult
 from cismo.results.sites import ScanResult
@@ -68,7 +72,7 @@ def _ask_motifs(job: Job, source: Source, options: MotifsOptions) -> Question[Mo
     else:
         matched, comparison = choose_comparison(job, source, options, fewest_given=FEWEST_CONTROLS)
     motif_search.check_size(comparison, options.paper)
-    return Question(options, matched, comparison)
+    return Question(with_library(job, source, options), matched, comparison)
 
 
 def _answer_motifs(job: Job, questions: Sequence[Question[MotifsOptions]]) -> Iterator[MotifResult]:
@@ -84,7 +88,7 @@ def _answer_motifs(job: Job, questions: Sequence[Question[MotifsOptions]]) -> It
 
 
 def _ask_enrich(job: Job, source: Source, options: EnrichOptions) -> Question[EnrichOptions]:
-    return Question(options, *choose_comparison(job, source, options))
+    return Question(with_library(job, source, options), *choose_comparison(job, source, options))
 
 
 def _answer_enrich(job: Job, questions: Sequence[Question[EnrichOptions]]) -> Iterator[Enrichment]:
@@ -93,8 +97,25 @@ def _answer_enrich(job: Job, questions: Sequence[Question[EnrichOptions]]) -> It
     for question, tested in zip(questions, outcomes, strict=True):
         if isinstance(tested, CismoError):
             raise tested
-        detailed = describe(job, options, tested)
-        yield Enrichment.of(detailed, question.record(job, detailed.facts))
+        detailed, order = describe(job, tested), tested.order
+        has_sites = tested.is_significant & ((tested.z > 0) | (question.comparison.ranking is not None))
+        sites = list_sites(job, detailed, order[has_sites[order]].tolist())
+        listed = replace(question.comparison, promoters=detailed.listed)
+        centring = find_centring(job, listed, tested.matrices, options.treat_as, options.strand == "both")
+        yield Enrichment.of(detailed, sites, centring, question.record(job, detailed.facts))
+
+
+def _ask_find(job: Job, source: Source, options: FindOptions) -> Question[FindOptions]:
+    options = with_library(job, source, with_input_built(job, options))
+    return Question(options, *choose_comparison(job, source, options, fewest_given=FEWEST_CONTROLS))
+
+
+def _answer_find(job: Job, questions: Sequence[Question[FindOptions]]) -> Iterator[Factors]:
+    options, comparisons = questions[0].options, [question.comparison for question in questions]
+    outcomes = find_in_sets(job, options, comparisons, open_library(job, options.library))
+    for question, merged in zip(questions, outcomes, strict=True):
+        states = GeneStates.of(job, question.options, question.matched, question.comparison)
+        yield Factors.of(merged, states.sort, question.record(job, merged.known.facts))
 
 
 def _ask_spacing(job: Job, source: Source, options: SpacingOptions) -> Question[SpacingOptions]:
@@ -145,6 +166,7 @@ _OF_THE_SEARCH = (
 )
 # In the order in which a config runs them.
 STEPS: dict[str, Step[Any, Any]] = {
+    "find": Step(FindOptions, Factors, _ask_find, _answer_find),
     "motifs": Step(MotifsOptions, MotifResult, _ask_motifs, _answer_motifs),
     "enrich": Step(EnrichOptions, Enrichment, _ask_enrich, _answer_enrich, at_once=256),
     "spacing": Step(SpacingOptions, SpacingResult, _ask_spacing, _answer_spacing),

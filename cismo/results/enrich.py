@@ -1,21 +1,24 @@
 """The tables, the verdict and the report of `enrich`."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from cismo import report
 from cismo.engine.compare import first_of_each
-from cismo.engine.matrix import Matrix
+from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.motifs.null_sets import SMALLEST
 from cismo.errors import examples
 from cismo.io.tsv import Table, columns_of, rows_of
+from cismo.methods.centring import Centring
 from cismo.methods.enrich.details import Detailed
 from cismo.methods.enrich.findings import DISCOVERY, NOTHING
+from cismo.report.drawing import COLOURS, Drawing
+from cismo.report.motif_figures import logo_list
 from cismo.report.page import Logo, Section, matrix_link
-from cismo.report.wording import CENTRE_TEST, LEAST_EXACT, chance, library_name
-from cismo.results.base import CLOSEST, IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.report.wording import CENTRE_TEST, CLOSEST, LEAST_EXACT, chance, library_name
+from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SMALL_CONTROL = 50
 FAMILIES_KEPT = 20  # of each direction, significant or not
@@ -39,20 +42,27 @@ class Enrichment(Finding):
     )
 
     @classmethod
-    def of(cls, detailed: Detailed, run: dict[str, Any]) -> Self:
-        tested, regions = detailed.tested, replace(regions_of(detailed.listed), summit=detailed.centring.summits)
-        matrices, order = tested.scored.table.scoring.matrices, tested.order
-        groups = [site_group(matrices[k], sites, detailed.sequences, regions) for k, sites in detailed.sites.items()]
+    def of(cls, detailed: Detailed, sites: dict[Matrix, Sites], centring: Centring, run: dict[str, Any]) -> Self:
+        tested, regions = detailed.tested, replace(regions_of(detailed.listed), summit=centring.summits)
+        matrices, order = tested.matrices, tested.order
+        groups = [site_group(matrix, own, detailed.sequences, regions) for matrix, own in sites.items()]
         echoes_last = order[np.argsort(detailed.echo_of[order] >= 0, kind="stable")]
         leaders = order[np.isin(order, echoes_last[first_of_each(tested.kin[echoes_last])])]
         depleted = leaders[(tested.is_significant & (tested.z < 0))[leaders]]
         best = [matrices[k] for k in dict.fromkeys([*leaders[:FAMILIES_KEPT], *depleted[:FAMILIES_KEPT]])]
-        return cls({"enrichment": _table(detailed)}, run | {"summary": tested.headline()}, regions, groups, best)
+        central = {} if centring.p_values is None else {"centre_p_value": centring.p_values[order]}
+        run = run | {"centring_tested": bool(central), "summary": tested.headline()}
+        return cls({"enrichment": {**enrichment_table(detailed), **central}}, run, regions, groups, best)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return rows_of(self.tables["enrichment"])
 
     def findings(self, sign: int) -> list[Row]:
         """The significant rows with a z of this sign that are no echoes."""
-        rows = rows_of(self.tables["enrichment"])
-        return [row for row in rows if row["q_value"] <= SIGNIFICANT and row["z"] * sign > 0 and not row["echo_of"]]
+        return [
+            row for row in self.rows if row["q_value"] <= SIGNIFICANT and row["z"] * sign > 0 and not row["echo_of"]
+        ]
 
     def leading_rows(self) -> list[int]:
         """The number of a row for each family: the findings, and then those with the smallest q-values."""
@@ -110,7 +120,7 @@ class Enrichment(Finding):
     def headline(self) -> dict[str, Any]:
         return self.run["summary"]
 
-    def plot(self) -> "report.drawing.Figure":
+    def overview(self) -> Drawing:
         shown = _leaders(self, 1)[:IN_OVERVIEW]
         if self.run["is_ranking"]:
             shown = _leaders(self, 1)[: IN_OVERVIEW // 2] + _leaders(self, -1)[: IN_OVERVIEW // 2]
@@ -118,11 +128,11 @@ class Enrichment(Finding):
         for matrix, row in shown or _leaders(self, -1)[:IN_OVERVIEW]:
             shares = f"a site in {row['share']:.0%} of the regions, against {row['control_share']:.0%}"
             entries.append((matrix, f"{row['family']}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
-        return report.motif_figures.logo_list(entries)
+        return logo_list(entries)
 
     def section(self) -> Section:
         section, is_ranking = Section("Known matrices"), self.run["is_ranking"]
-        section.figure("enriched-logos", self.plot(), "The best matrix of each of the leading families.")
+        section.figure("enriched-logos", self.overview(), "The best matrix of each of the leading families.")
         for sign, title in (
             (1, "With high values" if is_ranking else "Enriched"),
             (-1, "With low values" if is_ranking else "Depleted"),
@@ -139,7 +149,7 @@ class Enrichment(Finding):
             f"enrichment.tsv lists all {len(self.tables['enrichment']['motif']):,} matrices.",
             "note",
         )
-        most = len(report.drawing.COLOURS) // 2
+        most = len(COLOURS) // 2
         strongest = {row["motif"] for sign in (1, -1) for row in self.findings(sign)[:most]}
         if groups := [group for group in self.site_groups if group.motif in strongest]:
             where = ", each at its own end of the ranking" if is_ranking else ""
@@ -147,31 +157,31 @@ class Enrichment(Finding):
         return section
 
     def methods(self) -> str:
-        run = self.run
-        n_regions, n_controls = run["set"]["regions"], run["control"]["regions"]
-        weights = [
-            *([f"its conservation in {len(run['species'])} other species"] if run["conservation_weighted"] else []),
-            *(["its distance from the gene's start"] if run["position_weighted"] else []),
-        ]
-        text = f"For each matrix of {library_name(run)}, binding odds were summed over every window of each region"
-        if weights:
-            text += f", each window weighted by {' and by '.join(weights)}"
-        text += f". Their logarithms in {n_regions:,} regions"
-        if run["is_ranking"]:
-            text += " were related to the normal scores of their ranks, against "
-        else:
-            text += f" were compared with those in {n_controls:,} controls: "
-        central = f" {CENTRE_TEST}" if run["centring_tested"] else ""
-        return (
-            f"{text}{run['control']['description']}. Two-sided p-values come from a saddlepoint approximation, and "
-            f"were corrected for the number of matrices by Benjamini and Hochberg's method.{central}"
-        )
+        central = f" {CENTRE_TEST}" if self.run["centring_tested"] else ""
+        correction = "They are two-sided, and were corrected by Benjamini and Hochberg's method."
+        return f"{enrichment_methods(self.run)} {correction}{central}"
 
 
-def _table(detailed: Detailed) -> Table:
+def enrichment_methods(run: dict[str, Any]) -> str:
+    n_regions, n_controls = run["set"]["regions"], run["control"]["regions"]
+    weights = [
+        *([f"its conservation in {len(run['species'])} other species"] if run["conservation_weighted"] else []),
+        *(["its distance from the gene's start"] if run["position_weighted"] else []),
+    ]
+    text = f"For each matrix of {library_name(run)}, binding odds were summed over every window of each region"
+    if weights:
+        text += f", each window weighted by {' and by '.join(weights)}"
+    text += f". Their logarithms in {n_regions:,} regions"
+    if run["is_ranking"]:
+        text += " were related to the normal scores of their ranks, against "
+    else:
+        text += f" were compared with those in {n_controls:,} controls: "
+    return f"{text}{run['control']['description']}. P-values come from a saddlepoint approximation."
+
+
+def enrichment_table(detailed: Detailed) -> Table:
     tested, shares = detailed.tested, detailed.shares
-    matrices, order = tested.scored.table.scoring.matrices, tested.order
-    central = {} if detailed.centring.p_values is None else {"centre_p_value": detailed.centring.p_values[order]}
+    matrices, order = tested.matrices, tested.order
     return {
         "motif": [matrices[k].id for k in order],
         "name": [matrices[k].name for k in order],
@@ -188,14 +198,13 @@ def _table(detailed: Detailed) -> Table:
         "family": [matrices[k].family for k in order],
         "echo_of": ["" if k < 0 else matrices[k].family for k in detailed.echo_of[order]],
         "tested_on": tested.tested_on[order].tolist(),
-        **central,
     }
 
 
 def _leaders(result: Enrichment, sign: int) -> list[tuple[Matrix, Row]]:
     """The best of each significant family in that direction, echoes last; or else the closest enriched ones."""
     matrices = {matrix.id: matrix for matrix in result.best}
-    rows = [row for row in rows_of(result.tables["enrichment"]) if row["motif"] in matrices]
+    rows = [row for row in result.rows if row["motif"] in matrices]
     rows = [row for row in rows if (row["z"] < 0) == (sign < 0)]
     significant = sorted((row for row in rows if row["q_value"] <= SIGNIFICANT), key=lambda row: bool(row["echo_of"]))
     if sign > 0 and not significant:
@@ -204,7 +213,7 @@ def _leaders(result: Enrichment, sign: int) -> list[tuple[Matrix, Row]]:
 
 
 def _add_table(section: Section, result: Enrichment, leaders: list[tuple[Matrix, Row]]) -> None:
-    significant = [row for row in rows_of(result.tables["enrichment"]) if row["q_value"] <= SIGNIFICANT]
+    significant = [row for row in result.rows if row["q_value"] <= SIGNIFICANT]
     rows = [
         row
         | {"logo": Logo(matrix), "motif": matrix_link(matrix.id), "remarks": _remarks(row, significant)}

@@ -11,12 +11,14 @@ from cismo.results.base import Result
 from cismo.results.batch import Analysis, Batch
 from cismo.results.catalog import MotifCatalog
 from cismo.results.enrich import Enrichment
+from cismo.results.find import Factors
 from cismo.results.modules import ModuleResult, Prediction
 from cismo.results.motifs import MotifResult
 from cismo.results.sites import Evaluation, ScanResult
 from cismo.results.spacing import SpacingResult
 
 BY_COMMAND: dict[str, type[Result]] = {
+    "find": Factors,
     "motifs": MotifResult,
     "enrich": Enrichment,
     "modules": ModuleResult,

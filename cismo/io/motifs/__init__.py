@@ -68,7 +68,8 @@ class LibraryName(NamedTuple):
             n_pieces = next((n for n in range(len(pieces), 0, -1) if Path(":".join(pieces[:n])).exists()), len(pieces))
             files, rest = [Path(":".join(pieces[:n_pieces]))], pieces[n_pieces:]
         else:
-            groups = [rest.pop(0).lower()] if rest and rest[0].lower() in GROUPS else GROUPS
+            group = rest.pop(0).lower() if rest and rest[0].lower() in (*GROUPS, "auto") else ""
+            groups = [group] if group in GROUPS else GROUPS  # auto may come to mean any
             files = [DATA / f"jaspar-{group}.txt.xz" for group in groups]
         return cls(files, [name.strip() for name in ":".join(rest).split(",") if name.strip()])
 
@@ -143,7 +144,20 @@ def _mark_if_jaspars(matrix: Matrix) -> Matrix:
     return replace(matrix, family=family) if family else matrix
 
 
+class Bundled(NamedTuple):
+    id: str
+    name: str
+    group: str
+    family: str
+    jaspar_class: str
+    jaspar_family: str
+
+
+@cache
+def bundled_matrices() -> list[Bundled]:
+    return [Bundled(*line.split("\t")) for line in read_text(DATA / "jaspar-families.tsv.xz").splitlines()[1:]]
+
+
 @cache
 def _bundled_families() -> dict[tuple[str, str], str]:
-    _, *rows = (line.split("\t") for line in read_text(DATA / "jaspar-families.tsv.xz").splitlines())
-    return {(id.partition(".")[0], name.upper()): family for id, name, _, family, *_ in rows}
+    return {(row.id.partition(".")[0], row.name.upper()): row.family for row in bundled_matrices()}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cismo.cluster.runner import Load
 from cismo.engine.affinity.null import WEIGHT_UNIT, Shares, SiteShares
 from cismo.engine.affinity.odds import to_bits
 from cismo.engine.compare import first_of_each
@@ -19,20 +20,18 @@ from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.tsv import Table
-from cismo.methods.centring import Centring, find_centring
 from cismo.methods.enrich.findings import Tested, find_echoes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
 from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
-from cismo.options.analyses import EnrichOptions
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detailed:
     """The arrays are by matrix, in the library's order."""
 
@@ -43,13 +42,11 @@ class Detailed:
     cutoff: Array  # from 0 for the worst possible window to 1 for the best
     listed: Promoters  # the set, or both ends of a ranking
     sequences: Sequences  # of those
-    sites: dict[int, Sites]  # in those, by matrix
-    centring: Centring
     facts: dict[str, Any]  # for run.json
 
 
-def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
-    scored, order = tested.scored, tested.order
+def describe(job: Job, tested: Tested) -> Detailed:
+    scored = tested.scored
     comparison, scoring = scored.comparison, scored.table.scoring
     slope, shares = scored.departures.slope.copy(), _shares(scored)
     for number, again in tested.retested.items():
@@ -65,21 +62,20 @@ def describe(job: Job, options: EnrichOptions, tested: Tested) -> Detailed:
     listed = comparison.promoters
     if comparison.ranking is not None:
         listed = replace(listed, rows=scored.rows[ends.high | ends.low])
-    sequences = listed.load()
-    has_sites = tested.is_significant & ((tested.z > 0) | (comparison.ranking is not None))
-    with job.timed("sites"):
-        numbers = order[has_sites[order]].tolist()
-        found = job.runner.compute("Listing sites", partial(_find_sites, scoring, numbers, cutoff), [sequences])[0]
-    sites = dict(zip(numbers, found, strict=True))
-    if comparison.ranking is not None:
-        is_high = np.isin(listed.rows, scored.rows[ends.high])
-        sites = {k: own.take(is_high[own.sequence] == (tested.z[k] > 0)) for k, own in sites.items()}
-    centring = find_centring(
-        job, replace(comparison, promoters=listed), scoring.matrices, options.treat_as, scoring.both_strands
-    )
-    facts = _facts(scored, listed) | {"centring_tested": centring.p_values is not None}
     fold = np.exp2(slope * ends.span).round(4)
-    return Detailed(tested, fold, echo_of, shares, cutoff, listed, sequences, sites, centring, facts)
+    return Detailed(tested, fold, echo_of, shares, cutoff, listed, listed.load(), _facts(scored, listed))
+
+
+def list_sites(job: Job, detailed: Detailed, numbers: list[int]) -> dict[Matrix, Sites]:
+    """Of those matrices, in the listed regions. In a ranking, each has only the sites at its own end."""
+    tested, scored = detailed.tested, detailed.tested.scored
+    task = partial(_find_sites, scored.table.scoring, numbers, detailed.cutoff)
+    with job.timed("sites"):
+        (found,) = job.runner.compute("Listing sites", task, [detailed.sequences], Load.MIXED)
+    if scored.comparison.ranking is not None:
+        is_high = np.isin(detailed.listed.rows, scored.rows[_Ends.of(scored).high])
+        found = [own.take(is_high[own.sequence] == (tested.z[k] > 0)) for k, own in zip(numbers, found, strict=True)]
+    return {tested.matrices[number]: sites for number, sites in zip(numbers, found, strict=True)}
 
 
 class _Ends(NamedTuple):

@@ -40,6 +40,10 @@ class Tested:
     retested: dict[int, ScoredSet]  # by matrix: the other genes that it was tested on
 
     @property
+    def matrices(self) -> Sequence[Matrix]:
+        return self.scored.table.scoring.matrices
+
+    @property
     def order(self) -> Array:
         """Enrichment, best first; then depletion, strongest first; then what was not tested."""
         strength = np.abs(self.scored.departures.slope) / self.scored.departures.standard_error
@@ -53,12 +57,12 @@ class Tested:
     @cached_property
     def kin(self) -> Array:
         """A number that the matrices of one family and one direction share."""
-        families = [matrix.family for matrix in self.scored.table.scoring.matrices]
+        families = [matrix.family for matrix in self.matrices]
         return 2 * np.unique(families, return_inverse=True)[1] + (self.z < 0)
 
     def headline(self) -> dict[str, Any]:
         """Its columns in the summary of a batch."""
-        matrices, best = self.scored.table.scoring.matrices, int(self.order[0])
+        matrices, best = self.matrices, int(self.order[0])
         is_depleted = self.is_significant & (self.z < 0)
         return {
             "regions": len(self.scored.comparison.promoters),
@@ -82,6 +86,12 @@ def test_sets(
         with job.timed("affinities"):
             scored = next(all_scored)
         yield scored if isinstance(scored, CismoError) else _test(tables, scored, new_motifs, options.seed)
+
+
+def score_untested(scored: ScoredSet, motifs: Sequence[Matrix]) -> Tested:
+    """Motifs that were found in this very set get a z, to describe them by, and no p-value."""
+    again, missing = score_again(scored, replace(scored.table.scoring, matrices=motifs)), np.full(len(motifs), np.nan)
+    return Tested(again, again.departures.z, missing, missing, np.full(len(motifs), NOTHING, object), {})
 
 
 def _test(tables: Tables, scored: ScoredSet, new_motifs: dict[int, Matrix], seed: int) -> Tested:
@@ -146,7 +156,7 @@ def find_echoes(tested: Tested) -> Array:
 
 def _findings(tested: Tested) -> tuple[list[int], Array]:
     """Strongest first; and for each other matrix that was tested again, the finding that cost it most."""
-    scoring, matrices = tested.scored.table.scoring, tested.scored.table.scoring.matrices
+    scoring, matrices = tested.scored.table.scoring, tested.matrices
     findings, causes, greatest_loss = list[int](), np.full(len(matrices), -1), np.full(len(matrices), -np.inf)
     strength = at_first = np.where(tested.is_significant, np.abs(tested.z), 0)
     n_erasures, kin = np.zeros(len(matrices), int), tested.kin
@@ -168,7 +178,8 @@ def _findings(tested: Tested) -> tuple[list[int], Array]:
         may_lead = is_waiting | (np.isin(kin, kin[findings]) & (n_erasures < len(ERASED_CHANCES) - 1))
         again = np.flatnonzero(is_waiting | (may_lead & stands_alone(strength))).tolist()
         erased = [(Core.of(matrices[k]).matrix, ERASED_CHANCES[n]) for k, n in enumerate(n_erasures) if n]
-        left = score_again(tested.scored, replace(scoring, matrices=[matrices[k] for k in again], erased=erased))
+        rescoring = replace(scoring, matrices=[matrices[k] for k in again], erased=erased)
+        left = score_again(tested.scored, rescoring).departures
         # Erasing also costs precision, which is no sign of an echo. A matrix that keeps its whole effect keeps its z.
         kept = np.clip(left.slope / tested.scored.departures.slope[again], 0, 1)
         loss = np.zeros(len(matrices))

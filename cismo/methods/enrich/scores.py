@@ -118,14 +118,15 @@ def score_sets(tables: Tables, comparisons: Sequence[Comparison], seed: int) -> 
             yield replace(own_score, comparison=comparison) if isinstance(own_score, ScoredSet) else own_score
 
 
-def score_again(scored: ScoredSet, scoring: Scoring) -> Departures:
+def score_again(scored: ScoredSet, scoring: Scoring) -> ScoredSet:
     """Under another scoring of the same set and reference."""
     table = AffinityTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
     table.provide(np.union1d(scored.rows, scored.reference.plan.rows))
     reference, (features,) = scored.reference.plan.fit(table), table.take(scored.rows, ["features"])
     weighting = scored.weighting._replace(design=reference.model.basis.design(features))
     places = [np.arange(len(scored.rows))]
-    return next(map(Departures, *_departures(scored.comparison, table, reference, scored.rows, places, [weighting])))
+    (departures,) = map(Departures, *_departures(scored.comparison, table, reference, scored.rows, places, [weighting]))
+    return ScoredSet(scored.comparison, table, reference, scored.rows, weighting, departures)
 
 
 def _in_chunks(comparisons: Sequence[Comparison]) -> Iterator[list[Comparison]]:

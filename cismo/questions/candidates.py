@@ -1,0 +1,50 @@
+"""What a user's genes and tables say about the factors themselves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from cismo.io.genes import Matched
+from cismo.io.names import Lookup
+from cismo.methods.controls import Comparison
+from cismo.methods.job import Job
+from cismo.options.shared import GeneChoice
+from cismo.questions.genes import gene_table, table_of
+
+
+@dataclass(frozen=True)
+class GeneStates:
+    """A gene has *changed* if it is in the set or at an end of the ranking. It is *expressed* if it is listed."""
+
+    lookup: Lookup
+    genes: list[str]  # of each region
+    changed: set[str]
+    expressed: set[str]
+
+    @classmethod
+    def of(cls, job: Job, options: GeneChoice, matched: Matched, comparison: Comparison) -> Self:
+        source, ranking, universe = comparison.promoters.source, comparison.ranking, comparison.universe
+        genes, rows = source.regions.gene, comparison.promoters.rows
+        listed = [*genes[rows].tolist(), *matched.unmatched]
+        if ranking is not None:
+            changed, expressed = genes[rows[ranking.high | ranking.low]].tolist(), listed
+        else:
+            changed, expressed = listed if options.genes is not None else [], []
+            if comparison.given and universe is not None and universe.source is source:
+                expressed = genes[universe.rows].tolist()
+            elif options.picks_rows and (origin := table_of(job, options.genes)):
+                expressed = gene_table(job, source, origin).names
+        return cls(source.lookup, genes.tolist(), *({name.upper() for name in own} for own in (changed, expressed)))
+
+    def sort(self, factors: Iterable[str]) -> tuple[list[str], list[str]]:
+        """Each once, the changed ones first and then the expressed ones; and the changed ones alone."""
+        distinct = dict[str, str]()
+        for factor in factors:
+            distinct.setdefault(factor.upper(), factor)
+        changed = [factor for factor in distinct.values() if self._is_among(factor, self.changed)]
+        others = [factor for factor in distinct.values() if factor not in changed]
+        return changed + sorted(others, key=lambda factor: not self._is_among(factor, self.expressed)), changed
+
+    def _is_among(self, factor: str, names: set[str]) -> bool:
+        own = [factor, *(self.genes[row] for row in self.lookup.find(factor).rows)]
+        return any(name.upper() in names for name in own)
