@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cismo.batches.comparison import add_activity, z_by_motif
+from cismo.batches.comparison import add_activity, z_by_id
 from cismo.batches.tasks import Task, in_groups, tasks_of
 from cismo.cluster import progress
 from cismo.cluster.runner import JobError, Runner
@@ -143,7 +143,7 @@ def summarise_group(checkpoints: Path | None, group: Sequence[Task], runner: Run
 
 
 def _summarised(task: Task, result: Result) -> Outcome:
-    return result.headline() | ({"kept": z_by_motif(result.tables["enrichment"])} if task.command == "find" else {})
+    return result.headline() | ({"kept": z_by_id(result.tables["enrichment"])} if task.command == "find" else {})
 
 
 def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Question[Any]]:

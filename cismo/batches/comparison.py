@@ -1,11 +1,13 @@
-"""The table that compares the sets of a batch."""
+"""The tables that compare the sets of a batch."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from cismo.batches.tasks import Task
 from cismo.engine.dna import Array
-from cismo.io.tsv import read_table
-from cismo.methods.enrich.details import compare_sets
+from cismo.io.tsv import Table, read_table
+from cismo.methods.enrich.sets import compare_sets
 from cismo.methods.job import Job
 from cismo.options.analyses import EnrichOptions
 from cismo.questions.inputs import open_input_of, open_library
@@ -13,24 +15,33 @@ from cismo.questions.library import with_library
 from cismo.results.batch import Batch
 
 
-def add_activity(job: Job, first: Task, batch: Batch, z_by_task: dict[str, Array]) -> None:
-    """The table that compares the sets. The z of a task that `z_by_task` lacks comes from its result."""
+def add_activity(job: Job, first: Task, batch: Batch, z_by_task: Mapping[str, Array]) -> None:
+    """`enrich` gives its z in the library's order, and `find` as `z_by_id` does. The rest come from the results."""
     done = [row for row in batch.rows if row["status"] == "done"]
     options = first.steps.get("enrich") or first.steps.get("find")
     if not (done and "set" in done[0] and isinstance(options, EnrichOptions)):
         return
     if not options.is_set("library"):
         options = with_library(job, open_input_of(job, options), options)
-    matrices = open_library(job, options.library)
-    for task in (row["task"] for row in done if row["task"] not in z_by_task):
-        z_by_motif = _z_by_motif(batch, task, options.command)
-        z_by_task[task] = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
+    matrices, z_by_set = open_library(job, options.library), {}
     label = "set" if len({row["set"] for row in done}) == len(done) else "task"
-    z_by_set = {row[label]: z_by_task[row["task"]] for row in done}
-    batch.tables["activity"], batch.best = compare_sets(matrices, z_by_set)
+    for row in done:
+        if (z := z_by_task.get(row["task"])) is None:
+            z_by_motif = _saved_z(batch, row["task"], options.command)
+            z = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
+        elif options.command == "find":
+            z = z[np.argsort([matrix.id for matrix in matrices]).argsort()]
+        z_by_set[row[label]] = z
+    sizes = np.array([row.get("regions") or row[f"{options.command}_regions"] for row in done])
+    tables, batch.best = compare_sets(matrices, z_by_set, sizes)
+    batch.tables |= tables
 
 
-def _z_by_motif(batch: Batch, task: str, step: str) -> dict[str, float]:
+def z_by_id(enrichment: Table) -> Array:
+    return np.asarray(enrichment["z"], np.float32)[np.argsort(np.array(enrichment["motif"]))]
+
+
+def _saved_z(batch: Batch, task: str, step: str) -> dict[str, float]:
     """From the task's file if it has one, since an earlier run or another shard may have done it."""
     if batch.folder is None:
         table = batch.results[task].tables["enrichment"]

@@ -197,7 +197,7 @@ def catalog(result: "cismo.MotifCatalog") -> str:
       cismo catalog yeast.zarr -o catalog
       cismo enrich yeast.zarr --genes G1.txt --library catalog/motifs.meme -o g1
     """
-    columns = ["motif", "q_value", "n_sites", "conserved_share", "expected_share", "best_match"]
+    columns = ["motif", "q_value", "n_sites", "conserved_share", "expected_share", "family", "best_match"]
     return with_table(result, result.tables["motifs"], columns, most=15)
 
 
@@ -230,7 +230,8 @@ def motifs(result: "cismo.MotifResult") -> str:
       cismo motifs human.zarr --expression results.tsv --column stat -o ranked
     """
     table = result.tables["motifs"]
-    return with_table(result, table, [*list(table)[:8], *(name for name in ("end", "z") if name in table)])
+    columns = ["motif", "family", "score", "p_value", "mask", "n_genes", "n_sites", "end", "z", "best_match"]
+    return with_table(result, table, [name for name in columns if name in table])
 
 
 @analysis(EnrichOptions)
@@ -259,7 +260,8 @@ def spacing(result: "cismo.SpacingResult") -> str:
     table = result.tables["spacing"]
     groups = list(table["group"])
     leaders = sorted(map(groups.index, set(groups)))
-    return with_table(result, {column: [table[column][row] for row in leaders] for column in list(table)[:10]})
+    columns = ["first_family", "second_family", "first", "second", "orientation", "distance", "n_regions", "expected"]
+    return with_table(result, {column: [table[column][row] for row in leaders] for column in [*columns, "q_value"]})
 
 
 @analysis(ScanOptions)
@@ -271,7 +273,7 @@ def scan(result: "cismo.ScanResult") -> str:
       cismo scan human.zarr --genes muscle.txt --library jaspar:vertebrates --cutoff minFP -o sites
     """
     n_sites = result.tables["matrices"]["n_sites"]
-    return f"{sum(n_sites):,} sites of {len(n_sites):,} matrices."
+    return f"{sum(n_sites):,} sites of {len(n_sites):,} matrices.\n\n{format_table(result.by_family(), most=10)}"
 
 
 @analysis(ModulesOptions)

@@ -43,7 +43,7 @@ def _library_for(regions: RegionTable) -> str:
 def _group_of_names(regions: RegionTable) -> str | None:
     """Each name that is a group's factor or gene id votes for it. A few symbols are the same in several groups."""
     names = {name.upper() for column in (regions.name, regions.gene, regions.alias) for name in column.tolist()}
-    votes = Counter(id.lastgroup for id in map(_GENE_IDS.match, names) if id)
+    votes = Counter(str(id.lastgroup) for id in map(_GENE_IDS.match, names) if id)
     for group in GROUPS:
         votes[group] += len(names & {row.name.upper() for row in bundled_matrices() if row.group == group})
     (group, most), (_, second) = votes.most_common(2)

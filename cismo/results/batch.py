@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import q_values, two_sided
 from cismo.io.motifs import meme, read_written
 from cismo.io.tsv import columns_of, rows_of
-from cismo.methods.enrich.details import FIRST_COLUMNS
+from cismo.methods.enrich.sets import FIRST_COLUMNS
 from cismo.report.heatmap import heatmap
 from cismo.report.page import Link, Logo, Noted, Page, Section, matrix_link, methods_section
 from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
@@ -177,6 +178,7 @@ def _add_heatmap(section: Section, result: Batch, name: str, meaning: str) -> No
     table, matrices = result.tables[name], {matrix.id: matrix for matrix in result.best}
     sets = np.array([column for column in table if column not in FIRST_COLUMNS])
     rows = np.flatnonzero([motif in matrices for motif in table["motif"]])
+    rows = rows[first_of_each(np.array(table["family"])[rows])]
     z = np.nan_to_num(np.array([np.asarray(table[column])[rows] for column in sets], float).T)
     columns = np.sort(np.argsort(-np.abs(z).max(axis=0), kind="stable")[:MOST_SETS])
     q_value = np.array([q_values(two_sided(np.asarray(table[own], float)))[rows] for own in sets[columns]]).T

@@ -153,7 +153,7 @@ class Factors(Finding):
             Factor(
                 row["family"],
                 matrix,
-                *(row[name] for name in ("direction", "q_value", "share", "control_share")),
+                **{name: row[name] for name in ("direction", "q_value", "share", "control_share")},
                 candidates=list(filter(None, row["factors"].split(","))),
                 targets=genes.get(row["motif"], []),
                 new_motif=found.get(row["new_motif"]),

@@ -1,6 +1,5 @@
 """What a reader wants beside a p-value: echoes, how many regions have a site, and where."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ import numpy as np
 from cismo.cluster.runner import Load
 from cismo.engine.affinity.null import WEIGHT_UNIT, Shares, SiteShares
 from cismo.engine.affinity.odds import to_bits
-from cismo.engine.compare import first_of_each
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
@@ -19,16 +17,12 @@ from cismo.engine.scan.scanner import LEVELS
 from cismo.engine.scan.sites import LogOdds
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
-from cismo.io.tsv import Table
 from cismo.methods.enrich.findings import Tested, find_echoes
 from cismo.methods.enrich.reference import describe_control
 from cismo.methods.enrich.scores import ScoredSet
 from cismo.methods.enrich.table import Scoring
 from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
-
-FIRST_COLUMNS = ("motif", "name", "family")
-FAMILIES_KEPT = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,22 +132,3 @@ def _facts(scored: ScoredSet, listed: Promoters) -> dict[str, Any]:
         "conservation_weighted": scoring.by_conservation,
         "position_weighted": scoring.by_position,
     }
-
-
-class Activity(NamedTuple):
-    table: Table  # the matrices with the greatest z in any set, up or down, come first
-    leaders: list[Matrix]  # the best of each of the first families
-
-
-def compare_sets(matrices: Sequence[Matrix], z_by_set: Mapping[str, Array]) -> Activity:
-    z = np.array(list(z_by_set.values()), np.float32)
-    order = np.argsort(-np.nan_to_num(np.fmax.reduce(np.abs(z))), kind="stable")
-    table: dict[str, object] = {
-        "motif": [matrices[number].id for number in order],
-        "name": [matrices[number].name for number in order],
-        "family": [matrices[number].family for number in order],
-    }
-    for name, own in zip(z_by_set, z, strict=True):
-        table[f"{name} (set)" if name in FIRST_COLUMNS else name] = own[order]
-    leaders = order[first_of_each([matrices[number].family for number in order])]
-    return Activity(table, [matrices[number] for number in leaders[:FAMILIES_KEPT]])

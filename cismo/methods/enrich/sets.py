@@ -1,0 +1,61 @@
+"""What many sets share, and what tells them apart, from the z of each matrix in each."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cismo.engine.compare import first_of_each
+from cismo.engine.dna import Array
+from cismo.engine.matrix import Matrix
+from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
+from cismo.io.tsv import Table
+
+FIRST_COLUMNS = ("motif", "name", "family")
+FAMILIES_KEPT = 40
+
+
+def compare_sets(
+    matrices: Sequence[Matrix], z_by_set: Mapping[str, Array], sizes: Array
+) -> tuple[dict[str, Table], list[Matrix]]:
+    """The tables, and the best matrix of the leading families of each."""
+    z, families = np.array(list(z_by_set.values()), np.float32), np.array([matrix.family for matrix in matrices])
+    by_table = {"activity": z} | ({"contrast": _against_the_others(z, sizes)} if len(z) > 1 else {})
+    tables, leaders = dict[str, Table](), list[int]()
+    for name, own in by_table.items():
+        # A set is told from the others by what it has. What it lacks, another has.
+        order = np.argsort(-np.nan_to_num(np.fmax.reduce(own if name == "contrast" else np.abs(own))), kind="stable")
+        headings = [f"{heading} (set)" if heading in FIRST_COLUMNS else heading for heading in z_by_set]
+        tables[name] = {**_named(matrices, order), **dict(zip(headings, own[:, order], strict=True))}
+        leaders += order[first_of_each(families[order])][:FAMILIES_KEPT].tolist()
+    if len(z) > 1:
+        shared, tables["shared"] = _shared(matrices, families, z)
+        leaders += shared[:FAMILIES_KEPT].tolist()
+    return tables, [matrices[number] for number in dict.fromkeys(leaders)]
+
+
+def _named(matrices: Sequence[Matrix], order: Array) -> Table:
+    rows = [(matrices[number].id, matrices[number].name, matrices[number].family) for number in order.tolist()]
+    return dict(zip(FIRST_COLUMNS, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def _against_the_others(z: Array, sizes: Array) -> Array:
+    """The z of the difference in effect, which is z over the root of a set's size."""
+    roots = np.sqrt(sizes, dtype=np.float32)[:, None]
+    n_others = np.float32(sizes.sum()) - roots**2
+    difference = z / roots - ((z * roots).sum(axis=0) - z * roots) / n_others
+    contrast = difference / np.sqrt(1 / roots**2 + 1 / n_others)
+    # That takes the sets to be independent. Opposite rankings differ by more, as most matrices then show.
+    spreads = np.median(np.abs(np.nan_to_num(contrast)), axis=1, keepdims=True) / np.float32(0.6745)
+    return (contrast / np.maximum(spreads, 1)).round(4)
+
+
+def _shared(matrices: Sequence[Matrix], families: Array, z: Array) -> tuple[Array, Table]:
+    """By the z that more than half of the sets reach. Its chance is at most twice that of one, however they overlap."""
+    reached = np.sort(np.nan_to_num(z), axis=0)[(len(z) - 1) // 2].astype(float).round(4)
+    q = q_values(two_sided(np.maximum(reached, 0)))
+    order = np.argsort(-reached, kind="stable")
+    order = order[first_of_each(families[order])]
+    n_sets = np.zeros(len(matrices), int)
+    for own in z:
+        n_sets += (own > 0) & (q_values(two_sided(own.astype(float))) <= SIGNIFICANT)
+    return order, {**_named(matrices, order), "z": reached[order], "q_value": q[order], "n_sets": n_sets[order]}
