@@ -390,3 +390,15 @@ def test_a_weak_factor_survives_where_erasing_the_others_costs_precision():
     texts = {f"g{n}": promoter(n) for n in range(600)}
     result = cismo.enrich(texts, list(texts)[:300], library=[matrix_for(*pair) for pair in words.items()])
     assert {row["motif"] for row in result.findings(1)} == set(words)
+
+
+@pytest.mark.parametrize("command", ["enrich", "find"])
+def test_what_clusters_share_is_told_from_what_sets_one_apart(data, command):
+    rng, sets = random.Random(16), {f"c{k}": [f"g{n}" for n in range(50 * k, 50 * k + 50)] for k in range(3)}
+    words = [(UP * (n < 150), DOWN * (n < 50)) for n in range(600)]
+    texts = {f"g{n}": "".join((dna(rng, 20) + word + dna(rng, 50))[:60] for word in words[n]) for n in range(600)}
+    quick = {"n_motifs": 0} if command == "find" else {}
+    batch = getattr(cismo, command)(texts, sets, library=data / "lib", summary_only=True, **quick)
+    contrast, shared = batch.frame("contrast").set_index("motif"), batch.frame("shared").query("q_value <= 0.05")
+    assert contrast.index[0] == "down" and contrast.c0["down"] > 5 > 2.5 > contrast.loc["up", list(sets)].abs().max()
+    assert shared[["motif", "n_sets"]].values.tolist() == [["up", 3]]

@@ -12,6 +12,7 @@ from cismo.io.tsv import Table
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40
+DOUBT = 100  # a library of so many matrices is half believed when it says that chance differences are small
 
 
 def compare_sets(
@@ -44,9 +45,11 @@ def _against_the_others(z: Array, sizes: Array) -> Array:
     n_others = np.float32(sizes.sum()) - roots**2
     difference = z / roots - ((z * roots).sum(axis=0) - z * roots) / n_others
     contrast = difference / np.sqrt(1 / roots**2 + 1 / n_others)
-    # That takes the sets to be independent. Opposite rankings differ by more, as most matrices then show.
-    spreads = np.median(np.abs(np.nan_to_num(contrast)), axis=1, keepdims=True) / np.float32(0.6745)
-    return (contrast / np.maximum(spreads, 1)).round(4)
+    # That takes the sets to be independent. Sets that overlap differ by less, and opposite rankings by more, as the
+    # bulk of the matrices shows.
+    seen = (np.median(np.abs(np.nan_to_num(contrast)), axis=1, keepdims=True) / np.float32(0.6745)) ** 2
+    trusted = (z.shape[1] * seen + DOUBT) / (z.shape[1] + DOUBT)
+    return (contrast / np.sqrt(np.maximum(seen, trusted))).round(4)
 
 
 def _shared(matrices: Sequence[Matrix], families: Array, z: Array) -> tuple[Array, Table]:
