@@ -137,7 +137,7 @@ def _cell(column: str, value: Any) -> Cell:
         case Logo(matrix):
             return Cell(value, matrix.consensus)
         case Bars(share):
-            return Cell(value, share)
+            return Cell(value, "" if math.isnan(share) else share)
         case Names(names, 0):
             return Cell(value, len(names))
         case Link() | Noted() | Names():

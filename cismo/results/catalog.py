@@ -13,7 +13,7 @@ from cismo.io.sites import ResultRegions
 from cismo.io.tsv import columns_of, rows_of
 from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
-from cismo.report.page import Noted, Page, Section, methods_section
+from cismo.report.page import Logo, Noted, Page, Section, methods_section
 from cismo.report.wording import library_name, named, place
 from cismo.results.base import IN_OVERVIEW, Finding, frame_of, regions_of, site_group
 
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 
 COLUMNS = "motif consensus score q_value n_sites n_genes conserved_share expected_share best_match match"
 COLUMNS += " match_similarity match_q_value position position_p_value forward_share strand_p_value seed variants family"
-WITH_LOGO = 60  # motifs
 PREFERENCE = 0.001  # the p-value below which a position or a strand is mentioned
 HEADINGS = {
     "motif": "Motif",
+    "family": "Resembles",
+    "match_similarity": "Similarity",
     "q_value": "q-value",
     "n_sites": "Sites",
     "n_genes": "Genes",
     "conserved_share": "Conserved",
     "expected_share": "Expected",
-    "family": "Resembles",
-    "match_similarity": "Similarity",
+    "preferences": "Where",
 }
 
 
@@ -96,26 +96,42 @@ class MotifCatalog(Finding):
         write_gmt(folder / "targets.gmt", self.targets, {matrix.id: matrix.name for matrix in self.found})
 
     def overview(self) -> Drawing:
-        return _logos(self, IN_OVERVIEW)
+        entries = []
+        for motif, row in zip(self.found[:IN_OVERVIEW], rows_of(self.tables["motifs"]), strict=False):
+            alike = f", like {named(row.get('family'), row['best_match'])}" if row["best_match"] else ""
+            shares = f"{row['conserved_share']:.0%} conserved, {row['expected_share']:.0%} expected"
+            lines = motif.id.partition("_")[0] + alike, f"{row['n_sites']:,} sites; {shares}"
+            entries.append((motif, "\n".join([*lines, _preferences(row, self.regions)])))
+        return motif_figures.logo_list(entries)
 
     def page(self) -> Page:
         run = self.run
-        sections = [self.section(), _position_section(self), _table_section(self)] if self.found else []
+        sections = [self.section()] if self.found else []
         sections += [_input_section(run), methods_section(run, [self.methods()])]
         title = f"cismo: conserved motifs of {Path(run['parameters']['store']).name}"
         return Page(title, [(self.verdict, self.is_significant)], sections)
 
     def section(self) -> Section:
-        section, shown = Section("Motifs"), self.found[:WITH_LOGO]
+        section, rows = Section("Motifs"), rows_of(self.tables["motifs"])
+        shown = {
+            "motif": [Logo(motif, [motif.id]) for motif in self.found],
+            "family": [Noted(row.get("family", ""), row["best_match"]) for row in rows],
+            "preferences": [_preferences(row, self.regions) for row in rows],
+        }
+        section.table({**self.tables["motifs"], **shown}, HEADINGS)
         section.text(
             "Each motif matches many places in the promoters. Its sites are the matches that the other species have "
             "kept. The expected share is that of other words of like composition in equally conserved surroundings. A "
-            "resemblance suggests a family of factors, and does not prove which one binds.",
+            "resemblance suggests a family of factors, and does not prove which one binds. A q-value is the share of "
+            "chance findings to expect among the motifs down to this one. targets.gmt lists each motif's genes, and "
+            "motifs.meme serves as the --library of cismo enrich and cismo modules.",
             "note",
         )
-        which = "All motifs" if len(shown) == len(self.found) else f"The best {len(shown)} motifs"
-        caption = f"{which}. Letter height is information, up to 2 bits."
-        section.figure("overview", _logos(self, WITH_LOGO), caption)
+        caption = "Letter height is information, up to 2 bits."
+        section.figure("overview", self.overview(), caption, folded_as="The best motifs as a figure")
+        section.text("Positions", "heading")
+        caption = "Where the best motifs' sites lie. Dotted: the sites of all motifs, scaled to the same number."
+        section.figure("positions", motif_figures.positions(list(self.site_groups), self.regions), caption)
         return section
 
     def methods(self) -> str:
@@ -154,43 +170,13 @@ def _row(motif: "ConservedMotif") -> dict[str, Any]:
     }
 
 
-def _logos(result: MotifCatalog, most: int) -> Drawing:
-    captions = (_caption(row, result.regions) for row in rows_of(result.tables["motifs"]))
-    return motif_figures.logo_list(list(zip(result.found[:most], captions, strict=False)))
-
-
-def _caption(row: dict[str, Any], regions: ResultRegions) -> str:
-    rank = row["motif"].partition("_")[0]
-    lines = [
-        f"{rank}, like {named(row.get('family'), row['best_match'])}" if row["best_match"] else rank,
-        f"{row['n_sites']:,} sites; {row['conserved_share']:.0%} conserved, {row['expected_share']:.0%} expected",
-    ]
+def _preferences(row: dict[str, Any], regions: ResultRegions) -> str:
     preferences = []
     if row["position_p_value"] < PREFERENCE:
         preferences.append(f"typically {place(row['position'], regions.anchors.kind)}")
     if row["strand_p_value"] < PREFERENCE:
         preferences.append(f"{row['forward_share']:.0%} on the gene's strand")
-    return "\n".join([*lines, "; ".join(preferences)])
-
-
-def _position_section(result: MotifCatalog) -> Section:
-    section, groups = Section("Positions"), list(result.site_groups)
-    if groups:
-        caption = "Where the best motifs' sites lie. Dotted: the sites of all motifs, scaled to the same number."
-        section.figure("positions", motif_figures.positions(groups, result.regions), caption)
-    return section
-
-
-def _table_section(result: MotifCatalog) -> Section:
-    section = Section("Table")
-    families = [Noted(row.get("family", ""), row["best_match"]) for row in rows_of(result.tables["motifs"])]
-    section.table({**result.tables["motifs"], "family": families}, HEADINGS)
-    section.text(
-        "A q-value is the share of chance findings to expect among the motifs down to this one. targets.gmt lists "
-        "each motif's genes, and motifs.meme serves as the --library of cismo enrich and cismo modules.",
-        "note",
-    )
-    return section
+    return "; ".join(preferences)
 
 
 def _input_section(run: dict[str, Any]) -> Section:

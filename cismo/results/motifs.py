@@ -37,14 +37,14 @@ MATCH_COLUMNS = "motif match name similarity p_value q_value family"
 HEADINGS = {
     "motif": "Motif",
     "family": "Resembles",
-    "match_q_value": "Match q-value",
-    "score": "Score",
     "p_value": "p-value",
+    "score": "Score",
     "end": "End",
     "z": "z",
     "n_genes": "Regions",
     "n_sites": "Sites",
     "centre_p_value": "Centre p-value",
+    "match_q_value": "Match q-value",
 }
 CLUSTERED = 0.01  # the p-value below which the page says where sites gather
 

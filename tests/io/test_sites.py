@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+import cismo
 from cismo.io.motifs import WRITERS
-from tests.support.data import fasta, matrix_for
+from tests.support.data import dna, fasta, matrix_for, planted
 from tests.support.random_files import GENOME, annotation
 
 
@@ -41,3 +42,37 @@ def test_sites_bed_cuts_the_sites_from_the_genome(cli, write, seed):
         ("GAT", "+"),
         ("ATC", "-"),
     }
+    places = [(chromosome, int(start)) for chromosome, start, *_ in lines]
+    assert places == sorted(places) and len(set(map(tuple, lines))) == len(lines)
+
+
+def read_bed(folder):
+    return [line.split("\t") for line in (folder / "sites.bed").read_text().splitlines()]
+
+
+def test_a_scan_of_a_genome_gives_its_sites_in_order(tmp_path, write):
+    genome = write("g.fa", fasta({"chr2": "TTTGATCCAAATTT", "chr10": "AAATTNNGGATCAA"}))
+    library = [matrix_for('a "b"', "GATCC"), matrix_for("c", "CCAAA"), matrix_for("d", "TTTGA")]
+    assert read_bed(cismo.scan(genome, library=library, cutoff=1).save(tmp_path / "o")) == [
+        ["chr10", "7", "12", "a_b_", "1000", "-"],
+        ["chr2", "0", "5", "d", "1000", "+"],
+        ["chr2", "3", "8", "a_b_", "1000", "+"],
+        ["chr2", "6", "11", "c", "1000", "+"],
+    ]
+
+
+def test_a_site_in_two_promoters_has_one_line(tmp_path, write):
+    genome = write("g.fa", fasta({"c": "A" * 40 + "GATCC" + "A" * 40}))
+    genes = write("a.bed", "c\t0\t30\tleft\t0\t-\nc\t60\t85\tright\t0\t+\n")
+    store = cismo.build(tmp_path / "s", genome=genome, annotation=genes, upstream=25, repeats="none")
+    found = cismo.scan(store, library=[matrix_for("m", "GATCC")], cutoff=1)
+    assert len(found.sites) == 2
+    assert read_bed(found.save(tmp_path / "o")) == [["c", "40", "45", "m", "1000", "+"]]
+
+
+def test_sites_bed_leaves_out_motifs_that_are_not_significant(tmp_path):
+    rng = random.Random(0)
+    genome = {f"chr{n}": planted(rng, "TTACCCGGTA", 100) + dna(rng, 50) for n in range(40)}
+    found = cismo.motifs(genome, null_sets=20, library="jaspar:nematodes")
+    assert set(found.sites["motif"]) > {found.found[0].id}
+    assert {line[3] for line in read_bed(found.save(tmp_path / "o"))} == {found.found[0].id}

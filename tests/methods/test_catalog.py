@@ -54,7 +54,7 @@ def test_files(data, found):
     assert isinstance(loaded, cismo.MotifCatalog) and loaded.verdict == found.verdict
     assert loaded.targets == found.targets == read_gmt(folder / "targets.gmt")
     assert [len(genes) for genes in found.targets.values()] == found.motifs["n_genes"].tolist()
-    assert pd.read_table(folder / "sites.bed", header=None)[3].tolist() == found.sites["motif"].tolist()
+    assert sorted(pd.read_table(folder / "sites.bed", header=None)[3]) == sorted(found.sites["motif"])
     assert (
         found.found[2].id in loaded.page().html() and "3 motifs are conserved" in (folder / "report.html").read_text()
     )

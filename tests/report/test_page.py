@@ -1,11 +1,16 @@
 import random
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 import cismo
 from cismo.io.motifs import WRITERS
+from cismo.report.factors import Factor, add_factors
+from cismo.report.page import Page, Section
 from tests.support.data import dna, fasta, matrix_for, read_tsv
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "../x", "$a^$", '"><img/src=//x>']
@@ -17,7 +22,9 @@ def browser():
 
     chromium = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-quic", "--disable-background-networking"]
+        )
 
 
 @pytest.fixture
@@ -54,7 +61,7 @@ def test_the_demo(cli, view):
     table = page.locator("table").first
     for descending in (False, True):
         table.get_by_role("button", name="Sites").click()
-        sites = list(map(int, table.locator("tbody:not(.folded) td:nth-child(7)").all_inner_texts()))
+        sites = list(map(int, table.locator("tbody:not(.folded) td:nth-child(6)").all_inner_texts()))
         assert sites == sorted(sites, reverse=descending)
         assert len(set(sites)) > 1
 
@@ -97,6 +104,36 @@ def test_users_text_stays_text(cli, write, view):
     assert not any(cell.startswith("=") for cell in cells)
 
 
+def test_a_table_of_factors_sorts_and_folds_its_weak_rows(tmp_path, view):
+    rows = [("down", 1e-9, 0.2), ("up", 1e-300, 0.1), ("up", 0.01, 0.3), ("up", 0.2, 0.9), ("down", 0.7, float("nan"))]
+    factors = [
+        Factor(name, matrix_for(name, "TGACTCA"), direction, q_value, share, 0.05, HOSTILE, HOSTILE[:3], remark=name)
+        for name, (direction, q_value, share) in zip(HOSTILE, rows, strict=True)
+    ]
+    add_factors(section := Section("Factors"), factors)
+    Page("", [], [section]).write(tmp_path)
+    page = view(tmp_path / "report.html")
+
+    def families():
+        return [HOSTILE.index(name) for name in page.locator("td b:visible").all_inner_texts()]
+
+    assert families() == [1, 2, 0]  # up before down
+    for heading, order in (("q-value", [1, 0, 2]), ("q-value", [2, 0, 1]), ("With a site", [1, 0, 2])):
+        page.get_by_role("button", name=heading).click()
+        assert families() == order
+    page.get_by_role("button", name="2 more, not significant").click()
+    assert families() == [1, 0, 2, 3, 4]
+    page.locator("td:last-child summary").first.click()
+    assert page.locator("td p:visible").all_inner_texts() == [", ".join(HOSTILE[:3])]
+
+
+def test_a_page_needs_no_plotting_library(write):
+    rng = random.Random(0)
+    promoters = write("a.fa", fasta((f"g{n}", dna(rng, 100)) for n in range(20)))
+    program = f"import cismo, sys; cismo.enrich('{promoters}', library='jaspar:nematodes').save('{promoters}.out')"
+    subprocess.run([sys.executable, "-c", f"{program}; assert 'matplotlib' not in sys.modules"], check=True)
+
+
 def test_results_in_a_notebook(simulated):
     inputs = simulated / "store.zarr", simulated / "genes.txt"
     found = cismo.motifs(*inputs, library="jaspar:nematodes")
@@ -107,7 +144,7 @@ def test_results_in_a_notebook(simulated):
         (known := cismo.enrich(*inputs, library=found), known.enrichment),
     ):
         assert len(table) and len(result.sites)
-        assert "<svg" in result.plot()._repr_svg_()
+        assert isinstance(result.plot(), Figure) and "<svg" in result.plot()._repr_svg_()
         assert "<img" in result._repr_html_()
         assert result.verdict in repr(result)
     assert "<table" in cismo.predict(inputs[0], model)._repr_html_()

@@ -23,7 +23,7 @@ def test_a_floor_is_a_bound(value, words):
 def test_tables_show_bounds_only_for_p_and_q_values():
     table, section = {"score": [0.0], "p_value": [1e-10], "q_value": [0.0]}, Section("")
     section.table(table, {name: name for name in table})
-    assert [cell["text"] for cell in section.blocks[0]["rows"][0]] == ["0.00", "≤ 1e-10", "≤ 1e-250"]
+    assert [cell.content for cell in section.blocks[0]["rows"][0]] == ["0.00", "≤ 1e-10", "≤ 1e-250"]
     assert format_table(table).endswith("0.00   ≤ 1e-10  ≤ 1e-250")
 
 
