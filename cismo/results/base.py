@@ -259,7 +259,13 @@ def regions_of(promoters: Promoters) -> ResultRegions:
 
 
 def site_group(matrix: Matrix, sites: Sites, sequences: Sequences, regions: ResultRegions, **extra: Array) -> SiteGroup:
-    letters = np.ascontiguousarray(to_ascii(sites.letters(sequences, matrix.width))).view(f"S{matrix.width}").ravel()
+    return group_of_letters(matrix, sites, sites.letters(sequences, matrix.width), regions, extra)
+
+
+def group_of_letters(
+    matrix: Matrix, sites: Sites, codes: Array, regions: ResultRegions, extra: dict[str, Array]
+) -> SiteGroup:
+    letters = np.ascontiguousarray(to_ascii(codes)).view(f"S{matrix.width}").ravel()
     if regions.conservation is not None:
         covered = (regions.offsets[sites.sequence] + sites.start)[:, None] + np.arange(matrix.width)
         extra["conservation"] = regions.conservation[covered].mean(axis=1) / MAX_IDENTITY

@@ -11,7 +11,7 @@ from cismo.engine.scan.scanner import LEVELS, similarity
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.scan import Scanned
-from cismo.results.base import Result, ResultWithSites, frame_of, regions_of, site_group
+from cismo.results.base import Result, ResultWithSites, frame_of, group_of_letters, regions_of
 
 
 @dataclass(repr=False)
@@ -31,7 +31,10 @@ class ScanResult(ResultWithSites):
             "motif": [matrix.id for matrix in matrices],
             "name": [matrix.name for matrix in matrices],
             "cutoff": scanned.profile.levels / LEVELS,
-            "n_regions": [np.count_nonzero(np.diff(own.position.searchsorted(regions.offsets))) for own in hits],
+            "n_regions": [
+                np.count_nonzero(np.diff(regions.offsets.searchsorted(own.position, "right"), prepend=0))
+                for own in hits
+            ],
             "n_sites": [len(own.keys) for own in hits],
             "family": [matrix.family for matrix in matrices],
         }
@@ -60,7 +63,7 @@ class _SiteGroups:
             sites = self.scanned.hits.of(number).sites(sequences)
             letters = sites.letters(sequences, matrix.width)
             sites, core = replace(sites, score=similarity(matrix, letters)), similarity(matrix, letters, core=True)
-            yield site_group(matrix, sites, sequences, self.regions, core_score=core)
+            yield group_of_letters(matrix, sites, letters, self.regions, {"core_score": core})
 
 
 @dataclass(repr=False)
