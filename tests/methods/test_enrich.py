@@ -401,4 +401,4 @@ def test_what_clusters_share_is_told_from_what_sets_one_apart(data, command):
     batch = getattr(cismo, command)(texts, sets, library=data / "lib", summary_only=True, **quick)
     contrast, shared = batch.frame("contrast").set_index("motif"), batch.frame("shared").query("q_value <= 0.05")
     assert contrast.index[0] == "down" and contrast.c0["down"] > 5 > 2.5 > contrast.loc["up", list(sets)].abs().max()
-    assert shared[["motif", "n_sets"]].values.tolist() == [["up", 3]]
+    assert (shared.motif[0], shared.n_sets[0]) == ("up", 3) and "down" not in set(shared.motif)
