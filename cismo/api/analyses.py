@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING
 from cismo.api.public import public
 from cismo.batches.answers import answer
 from cismo.batches.folders import run_sets
-from cismo.engine.masking import Mask
 from cismo.errors import CismoError
 from cismo.io.genes import read_gmt
-from cismo.io.model_file import SavedModel, read_model
 from cismo.io.promoters import Promoters
 from cismo.methods.enrich.scores import Tables, affinities_of
 from cismo.methods.job import Job, start
@@ -26,13 +24,13 @@ from cismo.options.analyses import (
     ScanOptions,
     SpacingOptions,
 )
-from cismo.options.declare import no_effect
-from cismo.options.kinds import DataFrame, FittedModel, GeneSets, Input, PathLike
+from cismo.options.kinds import DataFrame, GeneSets, Input, PathLike
 from cismo.options.modules import ModulesOptions, PredictOptions
 from cismo.options.shared import Saving
 from cismo.questions.genes import find_genes
 from cismo.questions.inputs import open_library, open_source
 from cismo.questions.library import with_library
+from cismo.questions.models import matched_to, open_model
 from cismo.questions.steps import STEPS
 from cismo.results.batch import Batch
 from cismo.results.catalog import MotifCatalog
@@ -239,30 +237,12 @@ def predict(options: PredictOptions) -> Prediction:
     True
     """
     with start(options) as job:
-        saved = _saved_model(job, options.model)
-        species = options.species or (saved.species if options.mask is None and not saved.mean_conservation else ())
-        source = open_source(job, options.input, options.names, species, options.downstream)
-        if saved.mean_conservation and not set(saved.species) <= set(source.species):
-            log.warning(
-                "The model weighs sites by their conservation in %s, which this input lacks; all count alike here, so "
-                "go by the q-values and not by the model's threshold.",
-                ", ".join(saved.species),
-            )
-            saved = replace(saved, mean_conservation=None)
-        elif saved.mean_conservation and options.mask is None:
-            source = source.with_species(saved.species)
-        mask = Mask.parse(options.mask or saved.mask, len(source.species))
-        if options.species and not mask.votes:
-            raise no_effect("species", f"with the mask {mask}, which counts no species")
+        saved = open_model(job, options.model)
+        source = open_source(job, options.input, options.names, options.species, options.downstream)
+        saved, source, mask = matched_to(saved, source, options.mask, bool(options.species))
         promoters = Promoters(source, find_genes(job, source, options.genes).rows, mask)
         targets = rank_targets(job.runner, saved, promoters, options)
         return Prediction.of(targets, job.record(options, species=source.species, **targets.facts))
-
-
-def _saved_model(job: Job, model: PathLike | FittedModel) -> SavedModel:
-    if not isinstance(model, str | Path):
-        return model.saved
-    return read_model(job.read(Path(model) / "model.json" if Path(model).is_dir() else model))
 
 
 @public(CatalogOptions)
