@@ -162,13 +162,8 @@ class Objective(ABC):
         """A smaller one over `patience` generations ends a run."""
         return self.negligible(fitness)
 
-    def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
-        """Good modules to begin with, given the best lone single of each matrix."""
-        yield from ()
-        return []
-
-    def settle(self, seeds: Sequence[Array]) -> None:  # noqa: B027
-        """Fit the costs to the data, given each search's modules to begin with, best first."""
+    def settle(self, best_singles: Sequence[Array]) -> None:  # noqa: B027
+        """Fit the costs to the data, given each search's best model of one single."""
 
     def evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
         """The host does not wait for a GPU."""

@@ -38,7 +38,7 @@ def screen(objective: Objective) -> list[Screen]:
     if (n_unlike := len(unrelated_matrices(objective.space.rivals, needed))) < needed:
         raise CismoError(f"The library has {n_unlike} unlike matrices, too few for {needed} singles; lower --singles.")
     screens = objective.answer((_screen_terms(objective, own) for own in limits), numbers)
-    objective.settle([own.seeds for own in screens])
+    objective.settle([own.best_single for own in screens])
     return screens
 
 
@@ -68,8 +68,7 @@ def _screen_terms(objective: Objective, limits: Limits) -> Inquiry[Screen]:
         pairs = np.concatenate([loose, sharp])[np.argsort(turns, kind="stable")]
     seeds = enc.empty_population(len(pairs), 1, limits.n_places)[:, 0]
     seeds[:, 0], seeds[:, min(1 + limits.singles[1], limits.n_places)] = best_single[0, 0], pairs
-    fitted = yield from objective.first_modules(limits, singles)
-    return Screen(draws, singles, best_single, np.array([*fitted, *seeds], np.int32).reshape(-1, *seeds.shape[1:]))
+    return Screen(draws, singles, best_single, seeds)
 
 
 def _best_pairs(template: Array, pairs: Array) -> Inquiry[Array]:

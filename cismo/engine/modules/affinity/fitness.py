@@ -30,12 +30,10 @@ WINDOW_COST, MODULE_COST, NEGATIVE_COST = 5.0, 8.0, 4.0
 # Each term after the first must also add this share of what the model explains. A clear model thus stays free of
 # strangers, while a faint one may draw on faint terms.
 TERM_SHARE = 0.055
-# That share is waived, by degrees, where the rest of the library explains more than chance would: among many faint
-# signals, a faint term is likely to be one of them.
-SURPLUS_RANGE, FEWEST_FOR_SURPLUS = (0.4, 0.8), 50
-_CHANCE_MEDIAN = 0.455  # of what an unrelated matrix explains, chi-squared with one degree; its mean is 1
+# That share is waived where, beside the best single, the median matrix still explains this much. Chance gives 0.45,
+# and among many faint signals a faint term is likely to be one of them.
+FAINT_SIGNALS, FEWEST_FOR_MEDIAN = 0.7, 50
 _SCREENED_CUTOFFS = np.array([1, 4])  # above a matrix's lowest
-_LENGTHS, _OFFSETS = 4, 16  # of the windows that the forward regression tries
 
 
 def affinity_space(
@@ -175,57 +173,14 @@ class AffinityObjective(Objective):
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         return whole.fitness - without.fitness
 
-    def settle(self, seeds: Sequence[Array]) -> None:
-        if len(self.space.lowest) >= FEWEST_FOR_SURPLUS:
-            surpluses = self.answer((self._surplus(own[0]) for own in seeds), range(len(seeds)))
-            self._term_shares = self.device.put(TERM_SHARE * np.interp(surpluses, SURPLUS_RANGE, (1, 0)).round(2))
+    def settle(self, best_singles: Sequence[Array]) -> None:
+        if len(self.space.lowest) >= FEWEST_FOR_MEDIAN:
+            medians = np.array(self.answer(map(self._median_beside, best_singles), range(len(best_singles))))
+            self._term_shares = self.device.put(TERM_SHARE * (medians < FAINT_SIGNALS))
 
-    def _surplus(self, module: Array) -> Inquiry[float]:
-        """By how much a typical matrix explains more than chance: alone in the module's window, plus beside it."""
-        n, cutoffs = len(self.space.lowest), self.space.lowest + 1
-        candidates = np.repeat(np.vstack([module, enc.NO_TERM])[None], 2 * n + 1, axis=0)
-        candidates[:n, 1:] = enc.NO_TERM
-        candidates[:-1, -1, enc.FIRST], candidates[:-1, -1, enc.CUTOFF] = np.tile([np.arange(n), cutoffs], 2)
-        alone, beside, without = np.split((yield candidates[:, None]).explained, [n, 2 * n])
-        return float(np.median(alone) - _CHANCE_MEDIAN + (beside - without).mean() - 1)
-
-    def first_modules(self, limits: Limits, singles: Array) -> Inquiry[list[Array]]:
-        """A forward regression: singles over the whole region and their best window; then singles in that window."""
-        if not limits.singles[1]:
-            return []
-        empty = enc.empty_population(1, 1, limits.n_places)[0, 0]
-        empty[0, [enc.WINDOW, enc.ANCHOR]] = limits.window[1], enc.WHOLE
-        everywhere = yield from _add_singles(limits, empty, singles)
-        placed = yield from self._best_window(limits, everywhere)
-        empty[0] = placed[0]
-        if placed[0, enc.ANCHOR] >= enc.BEST_SITE:
-            empty[1] = placed[1]
-        within = yield from _add_singles(limits, empty, singles)
-        replaced = yield from self._best_window(limits, within)
-        return [replaced, within, placed] + ([everywhere] if limits.may_be_whole else [])
-
-    def _best_window(self, limits: Limits, module: Array) -> Inquiry[Array]:
-        step = self.mutations.window_step
-        lengths = np.unique((np.geomspace(*limits.window, _LENGTHS) / step).round() * step).clip(*limits.window)
-        offsets = np.unique((np.linspace(*self.space.offsets, _OFFSETS) / step).round() * step)
-        places = [(enc.ORIGIN, 0), (enc.BEST_SITE + module[1, enc.FIRST], 0), *((enc.ORIGIN, at) for at in offsets)]
-        windows = [(length, *place) for place in places for length in lengths]
-        candidates = np.repeat(module[None], len(windows), axis=0)
-        candidates[:, 0, [enc.WINDOW, enc.ANCHOR, enc.OFFSET]] = windows
-        return candidates[(yield candidates[:, None]).fitness.argmax()]
-
-
-def _add_singles(limits: Limits, module: Array, singles: Array) -> Inquiry[Array]:
-    """Add the best of `singles` while that raises the fitness."""
-    best = -np.inf
-    for n_held in range(enc.has_term(module).sum(), min(limits.singles[1], limits.matrices - 2 * limits.pairs[0])):
-        others = np.delete(singles, module[1 : 1 + n_held, enc.FIRST], axis=0)
-        if not len(others):
-            break
-        candidates = np.repeat(module[None], len(others), axis=0)
-        candidates[:, 1 + n_held] = others
-        fitness = (yield candidates[:, None]).fitness
-        if fitness.max() <= best and n_held >= limits.singles[0]:
-            break
-        module, best = candidates[fitness.argmax()], fitness.max()
-    return module
+    def _median_beside(self, model: Array) -> Inquiry[float]:
+        others = self.lone_singles(self.searches[0].settings.limits)[:, :, 0, 1].reshape(-1, enc.FIELDS)
+        candidates = np.repeat(np.vstack([model[0], enc.NO_TERM])[None], 1 + len(others), axis=0)
+        candidates[1:, -1] = others
+        explained = (yield candidates[:, None]).explained
+        return float(np.median(explained[1:] - explained[0]))
