@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -40,6 +40,25 @@ class ModelScores:
     sites: Array  # behind the scores, with SITE_FIELDS
 
 
+class ModelInput(NamedTuple):
+    """All that a model reads of some regions. `variants` edits it."""
+
+    sequences: Sequences  # masked
+    origins: Array  # of each region, the base at position 0
+    weights: Array | None  # of a site that is centred on each base
+
+    @classmethod
+    def of(cls, saved: SavedModel, promoters: Promoters) -> Self:
+        weights = base_weights([promoters], saved.mean_conservation, saved.unconserved)
+        return cls(promoters.load(), origins_for(saved.model, promoters), weights)
+
+
+def model_values(saved: SavedModel, given: ModelInput, device: str) -> Array:
+    """For each region, what `predict` reports."""
+    model = saved.model.to_array(saved.library)
+    return _scorer(saved, model, given, device).promoter_scores(model[None])[0]
+
+
 def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> ModelScores:
     batches = promoters.batches(BATCH_BASES)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
@@ -58,11 +77,10 @@ def _light(saved: SavedModel) -> SavedModel:
     return replace(saved, training=None)
 
 
-def _scorer(saved: SavedModel, model: Array, promoters: Promoters, sequences: Sequences, device: str) -> Scorer:
+def _scorer(saved: SavedModel, model: Array, given: ModelInput, device: str) -> Scorer:
+    sequences, origins, weights = given
     if saved.gc is not None:
-        weights = base_weights([promoters], saved.mean_conservation, saved.unconserved)
         index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights)
-        origins = origins_for(saved.model, promoters)
         return AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
     terms, lowest = model[:, 1:].reshape(-1, enc.FIELDS), np.full(len(saved.library), enc.CUTOFF_UNITS)
     for member in range(2):
@@ -74,13 +92,12 @@ def _scorer(saved: SavedModel, model: Array, promoters: Promoters, sequences: Se
 
 
 def _score(saved: SavedModel, promoters: Promoters, device: str) -> Array:
-    model = saved.model.to_array(saved.library)
-    return _scorer(saved, model, promoters, promoters.load(), device).promoter_scores(model[None])[0]
+    return model_values(saved, ModelInput.of(saved, promoters), device)
 
 
 def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple[Array, Array]:
-    first, sequences, model = item[0], item[1].load(), saved.model.to_array(saved.library)
-    scorer = _scorer(saved, model, item[1], sequences, device)
+    first, given, model = item[0], ModelInput.of(saved, item[1]), saved.model.to_array(saved.library)
+    scorer, sequences = _scorer(saved, model, given, device), given.sequences
     index = scorer.index
     rows = [
         (matrix, number, term, promoter, index.starts[at] >> 1, index.starts[at] & 1, index.marks[at] >> STRAND_BITS)
