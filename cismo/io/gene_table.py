@@ -16,11 +16,13 @@ from typing import Any, Self
 import numpy as np
 
 from cismo.engine.dna import Array
+from cismo.engine.statistics import mid_ranks
 from cismo.errors import CismoError, examples
 from cismo.io import headings
-from cismo.io.genes import SAMPLE_ROWS, find_layout
-from cismo.io.names import Lookup
-from cismo.io.tables import Rows, TableSource, column_of, is_missing, read_rows, to_number
+from cismo.io.gene_layout import read_layout
+from cismo.io.genome.intervals import SAMPLE_ROWS, IntervalLayout
+from cismo.io.places import Locator
+from cismo.io.tables import Rows, TableSource, column_of, index_of, is_missing, to_number
 
 log = logging.getLogger(__name__)
 _OPERATORS = {
@@ -42,6 +44,7 @@ _COMPARISON = re.compile(
 _ABSOLUTE = re.compile(r"abs\((.+)\)|\|(.+)\|")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
 _LIKE_A_NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0]*\d.{0,6}")  # also with a unit or a thousands separator
+FOLLOWS = 0.8  # the rank correlation from which a column says the same as the p-values
 SMALL_P = 1e-3  # shares and correlations seldom come this close to 0
 
 
@@ -96,15 +99,23 @@ class GeneTable:
     rows: Rows
     genes_in: int
     all_rows: Rows  # before `where`
+    intervals: IntervalLayout | None  # if the rows are intervals
 
     @classmethod
-    def read(cls, path: TableSource, lookup: Lookup) -> Self:
-        layout = find_layout(read_rows(path), lookup, path)
+    def read(cls, path: TableSource, locator: Locator, gene_column: str | None = None) -> Self:
+        layout = read_layout(path, locator, gene_column)
         width = max(map(len, layout.body))
         header = layout.header + [str(index + 1) for index in range(len(layout.header), width)]
+        if width > 1 and layout.genes_in < width - bool(layout.intervals):
+            log.info("%s: the names are in column %s.", path, header[layout.genes_in] or layout.genes_in + 1)
         if not header[layout.genes_in] and "gene" not in header:
             header[layout.genes_in] = "gene"
-        return cls(path, header, layout.body, layout.genes_in, layout.body)
+        intervals = layout.intervals.layout if layout.intervals else None
+        return cls(path, header, layout.body, layout.genes_in, layout.body, intervals)
+
+    @property
+    def whole(self) -> Self:
+        return replace(self, rows=self.all_rows)
 
     @property
     def names(self) -> list[str]:
@@ -117,10 +128,11 @@ class GeneTable:
     @cached_property
     def numeric_columns(self) -> list[str]:
         """Those that measure something, unlike ids and the numbers of rows or clusters."""
+        labels = {self.genes_in, *(self.intervals.describing if self.intervals else ())}
         return [
             heading
             for index, heading in enumerate(self.header)
-            if heading and index != self.genes_in and not headings.is_label(heading)
+            if heading and index not in labels and not headings.is_label(heading)
             if _mostly_numbers(column_of(self.all_rows, index))
         ]
 
@@ -133,14 +145,7 @@ class GeneTable:
         return 4 * sum((to_number(cell) or 0) > 0.2 for cell in cells) > len(cells)
 
     def find(self, column: str) -> int:
-        column = column.strip("`\"' ")
-        for same in (str, str.casefold):
-            places = [place for place, name in enumerate(self.header) if same(name) == same(column)]
-            if len(places) > 1:
-                raise CismoError(f"{self.path} has {len(places)} columns named {column!r}; rename all but one.")
-            if places:
-                return places[0]
-        raise CismoError(f"{self.path} has no column {column!r}; its columns are {examples(self.header, 30)}.")
+        return index_of(column, self.header, len(self.header), self.path)
 
     def values(self, column: str) -> Array:
         """A float for each row, NaN where it is missing."""
@@ -149,12 +154,30 @@ class GeneTable:
             log.info("%s: %d rows have no %s.", self.path, n_missing, column)
         return values
 
+    def loose_values(self, column: str) -> Array:
+        """NaN for whatever is no number: a column that was not asked for causes no error."""
+        return np.array(list(map(to_number, column_of(self.rows, self.header.index(column)))), float)
+
+    @property
+    def effect_column(self) -> str | None:
+        """The one that says up or down, and how much."""
+        kinds = headings.is_log_fold_change, headings.is_signed, headings.is_ratio
+        return next((heading for kind in kinds for heading in self.numeric_columns if kind(heading)), None)
+
+    def effects(self, column: str) -> Array:
+        """Above 0 for up. A ratio may be written with a sign, as -2 for a half."""
+        values = self.loose_values(column)
+        is_ratio = headings.is_ratio(column) and not np.any(self.whole.loose_values(column) < 0)
+        return np.log(np.maximum(values, np.finfo(float).tiny)) if is_ratio else values
+
     def value_column(self) -> str:
-        """The only column of numbers, or else the only log fold change."""
+        """The only column of numbers, or else the only log fold change, or else the score of intervals."""
         numeric = self.numeric_columns
         chosen = numeric if len(numeric) == 1 else list(filter(headings.is_log_fold_change, numeric))
-        if len(self.header) == 1:
-            raise CismoError(f"{self.path} has names but no values; give a list of genes as --genes.")
+        if not chosen and self.intervals and self.intervals.score is not None:
+            chosen = [self.header[self.intervals.score]]
+        if not numeric and (len(self.header) == 1 or self.intervals):
+            raise CismoError(f"{self.path} has names or places but no values; give it as --genes.")
         if len(chosen) != 1:
             raise CismoError(
                 f"Say with --column which values of {self.path} to use: {examples(numeric or self.header, 30)}."
@@ -252,36 +275,50 @@ def take_end(
     values = table.values(heading)
     if np.isnan(values).all():
         raise CismoError(f"No row of {table.path} that is kept has a {heading}; choose another --column.")
-    if _is_significance(heading):
-        lowest = _small_is_significant(heading, values) != bottom
+    by_evidence = _small_is_significant(table, heading)
+    if by_evidence is not None:
+        lowest = by_evidence != bottom
     else:
         lowest = bottom or _lowest_is_best(table, heading, values, was_named=column is not None)
     log.info("%s: taking the %d %s by %s.", table.path, count, "lowest" if lowest else "highest", heading)
 
-    weakest_first = bottom and _is_significance(heading)
-    ranked = _sorted(table, values if lowest else -values, weakest_first)
-    chosen = ranked[ranked["name"].map(is_name)].drop_duplicates("name").head(count)
-    if _is_significance(heading) and not bottom:
-        _warn_of_directions(table, chosen["effect"].to_numpy(), ranked["effect"].to_numpy())
-    return chosen["name"].tolist()
+    effect, names = table.effect_column, table.names
+    effects = table.effects(effect) if effect else np.zeros(len(names))
+    # Ties go by the p-values, the size of the effect and the name, in turn.
+    evidence = np.array([*map(table.loose_values, table.p_columns), -np.abs(effects)])
+    ties = -evidence if bottom and by_evidence is not None else evidence
+    order = np.lexsort([np.array(names), *ties[::-1], values if lowest else -values])
+    best_rows: dict[str, int] = {}
+    for row in order[~np.isnan(values[order])].tolist():
+        if len(best_rows) < count and is_name(names[row]):
+            best_rows.setdefault(names[row], row)
+    n_up, n_down = (np.count_nonzero(sign * effects[list(best_rows.values())] > 0) for sign in (1, -1))
+    if by_evidence is not None and not bottom and n_down and np.any(effects > 0):
+        what = f"mix {n_up} up- and {n_down} down-regulated genes" if n_up else "are all down-regulated"
+        log.warning("%s: the chosen rows %s; %s.", table.path, what, _how_to_keep_up(effect))
+    return list(best_rows)
 
 
-def _is_significance(heading: str) -> bool:
-    return headings.is_p_value(heading) or headings.is_log_p_value(heading) or headings.is_rank(heading)
-
-
-def _small_is_significant(heading: str, values: Array) -> bool:
+def _small_is_significant(table: GeneTable, heading: str) -> bool | None:
+    """None unless the column measures significance, by its heading or because it follows the table's p-values."""
+    values = table.whole.loose_values(heading)
+    if headings.is_p_value(heading):
+        return True
     if headings.is_log_p_value(heading):
         return bool(np.nanmax(values) <= 0)  # log p, not -log p
-    return True
+    agreement = max((_agreement(values, table.whole.loose_values(p)) for p in table.p_columns), default=0)
+    if headings.is_rank(heading) or (headings.may_be_rank(heading) and not np.any(np.nan_to_num(values) % 1)):
+        return agreement > -FOLLOWS
+    is_certain = headings.is_signed(heading) or headings.is_ratio(heading) or headings.is_amount(heading)
+    return True if agreement >= FOLLOWS and (not is_certain or headings.is_score(heading)) else None
 
 
-def _effect_column(table: GeneTable) -> str | None:
-    """The column that says up or down, and how much."""
-    for kind in (headings.is_log_fold_change, headings.is_signed):
-        if found := list(filter(kind, table.numeric_columns)):
-            return found[0]
-    return None
+def _agreement(first: Array, second: Array) -> float:
+    """Spearman's correlation; 0 where there is too little to tell."""
+    known = ~np.isnan(first + second)
+    if known.sum() < 5 or not (np.ptp(first[known]) > 0 and np.ptp(second[known]) > 0):
+        return 0
+    return float(np.corrcoef(mid_ranks(first[known]), mid_ranks(second[known]))[0, 1])
 
 
 def _usual_column(table: GeneTable, bottom: bool) -> str:
@@ -290,7 +327,7 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
         return "scores"
     if not table.p_columns:
         return table.value_column()
-    if bottom and (effect := _effect_column(table)):
+    if bottom and (effect := table.effect_column):
         raise CismoError(
             f"Say which end of {table.path} --bottom means: add --column {effect} for the most down-regulated genes, "
             f"or --column {table.p_columns[0]} for the least significant."
@@ -300,7 +337,7 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
 
 def _lowest_is_best(table: GeneTable, heading: str, values: Array, was_named: bool) -> bool:
     """For a column that is no p-value by its heading. `values` are those of the rows that --where kept."""
-    kept, whole = values[~np.isnan(values)], _loose_values(table.all_rows, table.find(heading))
+    kept, whole = values[~np.isnan(values)], table.whole.loose_values(heading)
     whole = whole[~np.isnan(whole)]
     # Among down-regulated genes alone, the strongest is the lowest.
     if kept.max() <= 0 and (headings.is_signed(heading) or whole.max() > 0):
@@ -325,41 +362,18 @@ def _lowest_is_best(table: GeneTable, heading: str, values: Array, was_named: bo
     return False
 
 
-def _sorted(table: GeneTable, key: Array, weakest_first: bool) -> Any:
-    """A DataFrame of `name` and `effect`, by rising `key`. Ties go by p-values, size of effect and name, in turn."""
-    import pandas as pd
-
-    effect = _effect_column(table)
-    effects = _loose_values(table.rows, table.header.index(effect)) if effect else np.zeros(len(key))
-    evidence = [_loose_values(table.rows, table.header.index(heading)) for heading in table.p_columns]
-    evidence.append(-np.abs(effects))
-    ties = {f"tie {number}": -values if weakest_first else values for number, values in enumerate(evidence)}
-    frame = pd.DataFrame({"key": key, **ties, "name": table.names, "effect": effects})
-    return frame.dropna(subset="key").sort_values(list(frame.columns))
-
-
-def _loose_values(rows: Rows, index: int) -> Array:
-    """NaN for whatever is no number: a column that was not asked for causes no error."""
-    return np.array([None if is_missing(cell) else to_number(cell) for cell in column_of(rows, index)], float)
-
-
-def _warn_of_directions(table: GeneTable, chosen: Array, kept: Array) -> None:
-    """`chosen` and `kept` are the effects of the rows that were taken, and of those that they were taken from."""
-    n_up, n_down = np.count_nonzero(chosen > 0), np.count_nonzero(chosen < 0)
-    if n_down and np.any(kept > 0):
-        what = f"mix {n_up} up- and {n_down} down-regulated genes" if n_up else "are all down-regulated"
-        message = '%s: the chosen rows %s; --where "%s > 0" keeps those that go up.'
-        log.warning(message, table.path, what, _effect_column(table))
+def _how_to_keep_up(effect: str | None) -> str:
+    return f'--where "{effect} > {int(headings.is_ratio(str(effect)))}" keeps those that go up'
 
 
 def warn_of_mixed_groups(groups: Mapping[str, GeneTable]) -> None:
     """Seurat's markers of a cluster include the genes that it lacks, unless `only.pos` was set."""
     table = next(iter(groups.values()))
-    if effect := _effect_column(table):
-        effects = {name: _loose_values(group.rows, table.header.index(effect)) for name, group in groups.items()}
+    if effect := table.effect_column:
+        effects = {name: group.effects(effect) for name, group in groups.items()}
         if mixed := [name for name, own in effects.items() if np.any(own > 0) and np.any(own < 0)]:
-            message = '%s: up- and down-regulated genes are mixed in %s; --where "%s > 0" keeps those that go up.'
-            log.warning(message, table.path, examples(mixed), effect)
+            message = "%s: up- and down-regulated genes are mixed in %s; %s."
+            log.warning(message, table.path, examples(mixed), _how_to_keep_up(effect))
 
 
 def _warn_of_several_groups(table: GeneTable, option: str) -> None:

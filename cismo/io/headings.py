@@ -12,10 +12,14 @@ _P_VALUE = (
     r"([pqse][._ -]?(val(ue)?s?|adj(ust(ed)?)?)|[lp]?fdr|lfsr|fwer|bh|bonferroni|benjamini|holm)([^a-z].*)?"
 )
 _LOGARITHM = r"(neg|minus|n|m)?(log(10|2)?|ln)"
-_FOLD_CHANGE = r"(avg_)?log2?[._ (]?(fc|fold.?changes?\)?|ratio)|lfc"
-_STATISTIC = r"t|z|stat|scores|z.?score|t.?(stat(istic)?|value)|nes|beta|coef(ficient)?|estimate|effect(.?size)?"
+_FOLD_CHANGE = r"(avg_)?log2?[._ (]?(fc|fold.?changes?|ratio)[).]?|lfc"
+# sleuth's effect is b; limma's B is the log odds of a change in either direction.
+_STATISTIC = (
+    r"t|z|(wald.|test.)?stats?|scores|z.?score|t.?(stat(istic)?|value)|nes|"
+    r"(?-i:b)|beta|fold|coef(ficient)?|estimate|effect(.?size)?"
+)
 _LABEL = (
-    r"cluster|group|chr(om(osome)?)?|start|end|strand|index|row|unnamed: \d+|\.\.\.\d+|"
+    r"cluster|group|idx|chr(om(osome)?)?|start|end|strand|index|row|unnamed: \d+|\.\.\.\d+|"
     r"(.*[ _.])?(entrez(gene)?|gene)?[ _.]?id|entrez(gene)?"
 )
 
@@ -45,7 +49,12 @@ def is_log_p_value(heading: str) -> bool:
 
 
 def is_rank(heading: str) -> bool:
-    return _is(r"(.*[ _.])?rank(ing)?", heading)
+    return _is(r"(.*[ _.|])?rank(ing)?", heading)
+
+
+def may_be_rank(heading: str) -> bool:
+    """As scran's `rank.AUC` and `Top` are, and `rank_score` is not."""
+    return _is(r"rank[ _.].*|top", heading)
 
 
 def is_log_fold_change(heading: str) -> bool:
@@ -59,7 +68,7 @@ def is_ratio(heading: str) -> bool:
 
 def is_signed(heading: str) -> bool:
     """An effect or a statistic whose sign says up or down."""
-    return _is(rf"(.*[ _.])?({_FOLD_CHANGE})([ _.].*)?|{_STATISTIC}", heading)
+    return _is(rf"(.*[ _.|])?({_FOLD_CHANGE})([ _.].*)?|{_STATISTIC}", heading)
 
 
 def is_amount(heading: str) -> bool:
@@ -67,6 +76,15 @@ def is_amount(heading: str) -> bool:
     return _is(
         r".*(score|auc|pct|percent|corr(?!ect)|expr|tpm|[fr]pkm|cpm|count|weight|importance|signal|mean).*", heading
     )
+
+
+def is_score(heading: str) -> bool:
+    """More is usually better, but MAGeCK's is best when smallest."""
+    return _is(r".*score", heading) and not is_signed(heading)
+
+
+def is_measure(heading: str) -> bool:
+    return any(kind(heading) for kind in (is_p_value, is_signed, is_ratio, is_amount))
 
 
 def is_group(heading: str) -> bool:

@@ -44,7 +44,7 @@ class Lookup:
     """Exact matches come before relaxed ones; within each, region names before genes before aliases."""
 
     def __init__(self, regions: RegionTable) -> None:
-        self._regions = regions
+        self.regions = regions
         self._genes, self._names = regions.gene.tolist(), regions.name.tolist()
         self._found: dict[str, Named] = {}  # the sets of a batch name the same genes again and again
 
@@ -64,7 +64,7 @@ class Lookup:
             return table
 
         every = range(len(self._names))
-        aliases = index(self._regions.alias.tolist(), self._regions.alias_row.tolist())
+        aliases = index(self.regions.alias.tolist(), self.regions.alias_row.tolist())
         given = (_COPY.sub("", name) for name in self._names)
         placed = [row for row in every if "::" in self._names[row] or "(" in self._names[row]]
         bare = index((PLACE.sub("", self._names[row]) for row in placed), placed)

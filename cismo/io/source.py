@@ -18,6 +18,7 @@ from cismo.errors import CismoError, examples
 from cismo.io.maf import is_ancestor
 from cismo.io.names import Lookup
 from cismo.io.parts import Packed, Part, describe_bases, pack
+from cismo.io.places import Locator
 from cismo.io.region import AnchorKind, Region
 from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.resident import resident
@@ -103,6 +104,11 @@ class Source(ABC):
     def lookup(self) -> Lookup:
         # A lookup holds its table, so no other can get that id while it is kept.
         return resident.lookups.get(id(self.regions), partial(Lookup, self.regions))
+
+    @property
+    def locator(self) -> Locator:
+        """Like `lookup`, and it also finds the regions at a place such as chr1:100-400."""
+        return resident.lookups.get(("places", id(self.regions)), lambda: Locator(self.lookup))
 
     def __len__(self) -> int:
         return len(self.regions)

@@ -9,7 +9,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from cismo.errors import CismoError
+from cismo.errors import CismoError, examples
 from cismo.io.files import read_text, require_file
 
 Rows = list[list[str]]
@@ -59,7 +59,7 @@ def read_rows(path: TableSource) -> Rows:
         raise CismoError(f"{path} holds no rows; check that it is the right file.")
     if n_comments := rows.index(body[0]):
         last = rows[n_comments - 1]
-        if len(last) == len(body[0]) > 1 and all(last):
+        if len(last) == len(body[0]) and any(last[1:]):
             return [[last[0].lstrip("# "), *last[1:]], *body]
     return body
 
@@ -78,6 +78,21 @@ def to_number(cell: str) -> float | None:
 
 def column_of(rows: Rows, index: int) -> list[str]:
     return [row[index] if index < len(row) else "" for row in rows]
+
+
+def index_of(column: str, header: list[str], width: int, origin: object) -> int:
+    """Of the column with this heading, or else with this number."""
+    column = column.strip("`\"' ")
+    for same in (str, str.casefold):
+        places = [place for place, name in enumerate(header) if same(name) == same(column)]
+        if len(places) > 1:
+            raise CismoError(f"{origin} has {len(places)} columns named {column!r}; rename all but one.")
+        if places:
+            return places[0]
+    if column.isdecimal() and 0 < int(column) <= width:
+        return int(column) - 1
+    known = examples(header, 30) or f"numbered from 1 to {width}"
+    raise CismoError(f"{origin} has no column {column!r}; its columns are {known}.")
 
 
 def _is_comment(row: list[str]) -> bool:

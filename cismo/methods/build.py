@@ -18,7 +18,7 @@ from msgspec import structs
 from cismo.cluster import progress
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError, examples
-from cismo.io.cache import user_folder, recipe_of, with_room
+from cismo.io.cache import recipe_of, user_folder, with_room
 from cismo.io.claims import in_turn
 from cismo.io.fasta import read_fasta, regions_of
 from cismo.io.files import PathLike, require_file

@@ -17,7 +17,7 @@ INPUT = Option(
     is_argument=True,
 )
 _GENES = Option(
-    "The genes, one per line or as a table. Without it, all regions.",
+    "The genes, one per line or as a table; or intervals. Without it, all regions.",
     python_help="Or the names themselves, or a DataFrame.",
     is_file=True,
 )
@@ -33,7 +33,7 @@ GeneSetsOption = Annotated[
     GeneSets | Genes | None,
     replace(
         _GENES,
-        help="The genes, one per line, as a table, or as a .gmt of many sets. Without it, all regions.",
+        help="The genes, one per line, as a table, or as a .gmt of many sets; or intervals. Without it, all regions.",
         python_help=f"{_GENES.python_help} With many sets, the result is a `Batch`.",
     ),
 ]
@@ -61,7 +61,7 @@ CORE_CUTOFF = Option("The least core similarity of a site.", least=0, most=1)
 ExpressionOption = Annotated[
     Expression | None,
     Option(
-        "A table of genes and values, or a file of peaks with scores, in place of a set.",
+        "A table of genes or intervals with values, or a file of peaks with scores, in place of a set.",
         python_help="Or a DataFrame, or a dict or Series of values by gene.",
         is_file=True,
     ),
@@ -164,6 +164,9 @@ class GeneChoice(Options):
         int | None, Option("Keep the N rows at the other end, such as the lowest fold changes.", least=1)
     ] = None
     column: Annotated[str | None, Option("The table's column of values to rank by.", "NAME")] = None
+    gene_column: Annotated[
+        str | None, Option("The table's column of genes or places, by its heading or number.", "NAME")
+    ] = None
 
     @property
     def ranking(self) -> object:
@@ -182,7 +185,7 @@ class GeneChoice(Options):
     def without_effect(self) -> Iterator[Unused]:
         yield from super().without_effect()
         if not self.has_table:
-            for option in ("where", "top", "bottom", "column"):
+            for option in ("where", "top", "bottom", "column", "gene_column"):
                 yield Unused(option, "without a table of genes, which a .gmt file is not; give one as --genes")
         elif self.top is None and self.bottom is None and self.ranking is None:
             hint = f'to keep the rows of one value, use --where "{self.column} == 1"'

@@ -14,9 +14,9 @@ from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.ranking import Ranking
 from cismo.errors import CismoError
+from cismo.io.gene_layout import is_name
 from cismo.io.gene_table import GeneTable, take_end
-from cismo.io.genes import Matched, is_name, match_names, read_gene_list
-from cismo.io.genome.annotation import read_annotation
+from cismo.io.genes import Matched, match_names
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source
 from cismo.io.tables import FrameTable, TableSource, is_missing
@@ -25,10 +25,10 @@ from cismo.methods.job import Job
 from cismo.options.analyses import SpacingOptions
 from cismo.options.kinds import DataFrame, Genes
 from cismo.options.shared import ComparisonOptions, GeneChoice, RankingOptions
+from cismo.options.values import is_gmt
 from cismo.questions.inputs import open_control, open_source
 
 log = logging.getLogger(__name__)
-_PEAK_SUFFIXES = {".bed", ".narrowpeak", ".broadpeak", ".gappedpeak", ".regionpeak"}
 
 
 def masked(source: Source, rows: Array, mask: str) -> Promoters:
@@ -39,7 +39,8 @@ def choose_set(job: Job, source: Source, options: ComparisonOptions | SpacingOpt
     """Each gene once."""
     matched = find_chosen_genes(job, source, options)
     if (origin := table_of(job, options.genes)) is not None and not options.picks_rows:
-        refuse_unfiltered(gene_table(job, source, origin), options, 2 * len(matched.rows) > len(source))
+        table = gene_table(job, source, origin, options.gene_column)
+        refuse_unfiltered(table, options, 2 * len(matched.rows) > len(source))
     rows = source.regions.once_each(matched.rows)
     if n_copies := len(matched.rows) - len(rows):
         log.info("Isoforms and identical regions count once: %d left out.", n_copies)
@@ -73,29 +74,29 @@ def table_of(job: Job, given: object) -> TableSource | None:
     return FrameTable(given) if not isinstance(given, list) and isinstance(given, DataFrame) else None
 
 
-def find_genes(job: Job, source: Source, genes: Genes | None) -> Matched:
-    """The regions that `genes` names. None stands for all regions."""
+def find_genes(job: Job, source: Source, genes: Genes | None, choice: GeneChoice | None = None) -> Matched:
+    """The regions that `genes` names, by the rows of its table that `choice` asks for. None stands for all regions."""
     if genes is None:
         return Matched(np.arange(len(source)), len(source), [], [])
-    if table := table_of(job, genes):
-        return match_names(read_gene_list(table, source.lookup), source.regions, source.lookup, table)
-    names: Any = genes
-    return match_names(map(str, names), source.regions, source.lookup, "the gene list")
+    if is_gmt(genes):
+        raise CismoError(f"{genes} holds many sets; give a plain list here, or in Python use cismo.batch.")
+    if (origin := table_of(job, genes)) is None:
+        names: Any = genes
+        return match_names(map(str, names), source.locator, "the gene list")
+    choice = choice or GeneChoice()
+    table = gene_table(job, source, origin, choice.gene_column)
+    names = chosen_names(source, table if choice.where is None else table.where(choice.where), choice)
+    return match_names(names, source.locator, origin)
 
 
 def find_chosen_genes(job: Job, source: Source, choice: GeneChoice) -> Matched:
-    """As `find_genes`, of the table's rows that were asked for."""
-    origin = table_of(job, choice.genes)
-    if origin is None or not choice.picks_rows:
-        return find_genes(job, source, choice.genes)
-    table = gene_table(job, source, origin)
-    names = chosen_names(source, table if choice.where is None else table.where(choice.where), choice)
-    return match_names(names, source.regions, source.lookup, origin)
+    return find_genes(job, source, choice.genes, choice)
 
 
-def gene_table(job: Job, source: Source, origin: TableSource) -> GeneTable:
+def gene_table(job: Job, source: Source, origin: TableSource, gene_column: str | None = None) -> GeneTable:
     key = id(origin.frame) if isinstance(origin, FrameTable) else origin
-    return job.once(("table", key, source.identity), partial(GeneTable.read, origin, source.lookup))
+    read = partial(GeneTable.read, origin, source.locator, gene_column)
+    return job.once(("table", key, gene_column, source.identity), read)
 
 
 def chosen_names(source: Source, table: GeneTable, choice: GeneChoice) -> list[str]:
@@ -108,7 +109,7 @@ def chosen_names(source: Source, table: GeneTable, choice: GeneChoice) -> list[s
 
 def refuse_unfiltered(table: GeneTable, choice: GeneChoice, has_most_genes: bool = False) -> None:
     """A table of all genes is no set to compare with other genes."""
-    if (has_most_genes and table.numeric_columns) or table.is_unfiltered:
+    if (has_most_genes and table.numeric_columns and not table.intervals) or table.is_unfiltered:
         example = f"{table.p_columns[-1]} < 0.05" if table.p_columns else f"{table.numeric_columns[0]} > 1"
         whole = ", or give it as --expression" if isinstance(choice, RankingOptions) else ""
         raise CismoError(
@@ -161,9 +162,12 @@ def _named_values(job: Job, source: Source, options: RankingOptions) -> tuple[li
         except (TypeError, ValueError) as error:
             raise CismoError(f"--expression must have a number for each gene: {error}.") from None
         return [name for name, _ in pairs], np.array([value for _, value in pairs], float)
-    if isinstance(origin, Path) and column is None and where is None and _holds_peaks(origin):
-        return _peak_scores(job, origin)
-    table = gene_table(job, source, origin)
+    if isinstance(origin, Path) and origin.is_dir():
+        peaks = open_source(job, origin).regions
+        if np.isnan(peaks.score).all():
+            raise CismoError(f"The regions of {origin} have no scores, or all the same; give a table of values.")
+        return peaks.name.tolist(), peaks.score
+    table = gene_table(job, source, origin, options.gene_column)
     if column is None:
         column = table.value_column()
         log.info("%s: ranking by %s.", origin, column)
@@ -181,38 +185,15 @@ def _as_float(value: Any) -> float:
     return math.nan if not isinstance(value, float) and is_missing(str(value)) else float(value)
 
 
-def _holds_peaks(path: Path) -> bool:
-    is_macs_table = "_peaks.xls" in path.name.lower()
-    return path.is_dir() or is_macs_table or not _PEAK_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:]))
-
-
-def _peak_scores(job: Job, path: Path) -> tuple[list[str], Array]:
-    """Of a file of peaks, or of the store that was built from one."""
-    if path.is_dir():
-        regions = open_source(job, path).regions
-        names, scores = regions.name.tolist(), regions.score
-    else:
-        peaks = read_annotation(path)
-        if len({(peak.name, peak.chromosome, peak.start, peak.end) for peak in peaks}) > len({p.name for p in peaks}):
-            raise CismoError(
-                f"Different peaks of {path} share a name, so their scores cannot be told apart; "
-                "give the store that was built from it as --expression."
-            )
-        names, scores = [peak.name for peak in peaks], np.array([peak.score for peak in peaks])
-    if np.isnan(scores).all():
-        raise CismoError(f"The regions of {path} have no scores, or all the same; give a table of names and values.")
-    return names, scores
-
-
 def _place_names(source: Source, names: Sequence[str], subject: str) -> tuple[Matched, Array, Array]:
     """A region for each gene that is named, and pairs of the number of a name and that of its gene's region."""
-    matched = match_names(names, source.regions, source.lookup, subject)
+    matched = match_names(names, source.locator, subject)
     rows, genes = source.regions.once_each(matched.rows), source.regions.gene_number.tolist()
     place_of = {genes[row]: place for place, row in enumerate(rows.tolist())}
     pairs = [
         (number, place_of[gene])
         for number, name in enumerate(names)
-        for gene in {genes[row] for row in source.lookup.find(name).rows}
+        for gene in {genes[row] for row in source.locator.find(name).rows}
         if gene in place_of
     ]
     if repeated := np.count_nonzero(np.bincount([place for _, place in pairs]) > 1):

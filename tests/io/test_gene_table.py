@@ -171,3 +171,72 @@ def test_expression_tables(cli, write, simulated):
 def test_top_takes_small_p_values_under_any_name(picked, heading):
     assert picked(f"gene\t{heading}\nTP53\t0.5\nMYC\t0.01\n", top=1, column=heading) == ["MYC"]
     assert picked("gene\t-log10(padj)\nTP53\t0.5\nMYC\t9\n", top=1) == ["MYC"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "best"),
+    [
+        ("rank.AUC", "1 2 3 5 4", "A"),
+        ("neg|rank", "1 2 3 4 5", "A"),
+        ("Top", "1 4 3 2 5", "A"),
+        ("rank", "5 4 3 2 1", "A"),
+        ("neg|score", "1e-9 1e-5 0.01 0.2 0.9", "A"),
+        ("score", "9 7 4 5 1", "A"),
+        ("rank_score", "9.5 1 7 4 5", "A"),
+        ("baseMean", "1 2 3 4 5", "LYZ"),
+    ],
+)
+def test_the_best_end_is_checked_against_the_p_values(chosen, heading, values, best):
+    rows = zip(["A", "B", "C", "D", "LYZ"], values.split(), [1e-9, 1e-5, 0.01, 0.2, 0.9], strict=True)
+    table = f"gene,{heading},pval\n" + "".join(f"{gene},{value},{p}\n" for gene, value, p in rows)
+    assert chosen(table, top=1, column=heading) == best
+
+
+@pytest.mark.parametrize(
+    ("heading", "down", "least"), [("b", -2, 0), ("log2(FC)", -2, 0), ("Fold", -2, 0), ("fc", 0.2, 1)]
+)
+def test_effects_under_other_headings(chosen, caplog, heading, down, least):
+    assert chosen(f"id,{heading},pval\nA,{down},1e-9\nB,3,1e-5\nC,3,0.5\n", top=2) == "A B"
+    assert f'mix 1 up- and 1 down-regulated genes; --where "{heading} > {least}"' in caplog.text
+
+
+def test_a_cell_with_several_genes_is_always_split(chosen):
+    table = "gene\tq_value\nB,D\t1e-9\nA /// LYZ\t0.01\nC\t0.5\n"
+    assert (chosen(table), chosen(table, where="q_value < 0.05"), chosen(table, top=2)) == (
+        "A B C D LYZ",
+        "A B D LYZ",
+        "B D",
+    )
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "gene,note,padj\nA,,0.01\nB,,0.5\n",
+        "#gene\t\tpadj\nA\t\t0.01\nB\t\t0.5\n",
+        "gene,padj,\nA,0.01,\nB,0.5,\n",
+        "symbol,id,padj\n,A,0.01\n,B,0.5\n",
+        "padj\tnote\nA\t0.01\t\nB\t0.5\t\n",
+        ",gene,padj\n,A,0.01\n,B,0.5\n",
+        "gene,padj,note\nA,0.01\nB,0.5\n",
+    ],
+)
+def test_an_empty_column_leaves_the_header_in_place(chosen, table):
+    assert chosen(table, where="padj < 0.05") == "A"
+
+
+@pytest.mark.parametrize("table", ["gene,padj\n", '"","baseMean","padj"\n', "baseMean\tpadj\n"])
+def test_a_table_without_rows(chosen, table):
+    with pytest.raises(cismo.CismoError, match=r"has headings \(.*padj\) and no rows"):
+        chosen(table, where="padj < 0.05")
+
+
+def test_the_user_may_name_the_column_of_genes(chosen):
+    table = "up,down\nA,C\nB,D\n"
+    with pytest.raises(cismo.CismoError, match="choose one with `gene_column`"):
+        chosen(table)
+    assert (chosen(table, gene_column="down"), chosen(table, gene_column="1")) == ("C D", "A B")
+
+
+def test_counts_are_not_taken_for_intervals(chosen):
+    assert chosen("A\t30\t10\nB\t1\t5\n", top=1, column="2") == "A"

@@ -189,9 +189,12 @@ def test_peaks_rank_by_their_score(tmp_path, write, data):
     of_file, of_store = (cismo.enrich(store, expression=own, library=data / "lib") for own in (peaks, tmp_path / "s"))
     assert of_file.findings(1)[0]["motif"] == "up" and "centre_p_value" in of_file.enrichment
     pd.testing.assert_frame_equal(of_file.enrichment, of_store.enrichment)
-    alike = write("alike.bed", "".join(f"chr1\t{100 * n}\t{100 * n + 100}\tp{n % 100}\t{n}\n" for n in range(200)))
-    with pytest.raises(cismo.CismoError, match="share a name"):
-        cismo.enrich(store, expression=alike, library=data / "lib")
+    alike = write(
+        "alike.bed", "".join(f"chr1\t{100 * n}\t{100 * n + 100}\tp{n % 100}\t{200 - n}\n" for n in range(200))
+    )
+    pd.testing.assert_frame_equal(
+        cismo.enrich(store, expression=alike, library=data / "lib").enrichment, of_file.enrichment
+    )
 
 
 def test_the_cache_the_batch_and_the_chunks_change_nothing(data, tmp_path, monkeypatch):

@@ -77,6 +77,11 @@ class IntervalLayout:
     summit_is_position: bool = False  # and not the distance from the start
 
     @property
+    def describing(self) -> set[int | None]:
+        """The columns that say where an interval lies and what it is called."""
+        return {self.chromosome, self.start, self.end, self.name, self.strand, self.width, self.summit}
+
+    @property
     def strands(self) -> dict[str, int]:
         return _HOMER_STRANDS if self.tool == "HOMER" else _NUMBERED_STRANDS
 
