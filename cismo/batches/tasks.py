@@ -86,7 +86,7 @@ def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:
     source = open_input_of(job, options)
     origin = table_of(job, options.genes if options.ranking is None else options.ranking)
     assert origin is not None  # the options were checked
-    table, changes = gene_table(job, source, origin), dict[str, dict[str, Any]]()
+    table, changes = gene_table(job, source, origin, options.gene_column), dict[str, dict[str, Any]]()
     if isinstance(options, RankingOptions) and options.each_column:
         if not table.numeric_columns:
             raise CismoError(f"{origin} has no column of numbers; its columns are {examples(table.header, 30)}.")
