@@ -77,18 +77,19 @@ class Reader:
     def fraction_read(self) -> float:
         return self._raw.tell() / self._size
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, welcome: str = "") -> Iterator[bytes]:
+        """`welcome` is a format of `_FOREIGN` that the caller reads."""
         with _damage_named(self.path):
             first = self._stream.read(BLOCK_BYTES).removeprefix(b"\xef\xbb\xbf")
             for start, kind, fix in _FOREIGN:
-                if re.match(start, first[:HEAD_BYTES], re.IGNORECASE | re.DOTALL):
+                if kind != welcome and re.match(start, first[:HEAD_BYTES], re.IGNORECASE | re.DOTALL):
                     raise CismoError(f"{self.path} looks like {kind}; {fix}.")
             yield first
             while block := self._stream.read(BLOCK_BYTES):
                 yield block
 
-    def lines(self) -> Iterator[bytes]:
-        return split_blocks(self.blocks(), b"\n")
+    def lines(self, welcome: str = "") -> Iterator[bytes]:
+        return split_blocks(self.blocks(welcome), b"\n")
 
 
 def split_blocks(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:

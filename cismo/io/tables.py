@@ -3,14 +3,16 @@
 import csv
 import re
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from cismo.errors import CismoError, examples
-from cismo.io.files import read_text, require_file
+from cismo.io.files import open_input, read_text, require_file
 
 Rows = list[list[str]]
 MISSING = frozenset({"", "-", ".", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "--", "---"})
@@ -62,6 +64,20 @@ def read_rows(path: TableSource) -> Rows:
         if len(last) == len(body[0]) and any(last[1:]):
             return [[last[0].lstrip("# "), *last[1:]], *body]
     return body
+
+
+def stream_cells(path: Path, welcome: str = "") -> Iterator[list[str]]:
+    """As `read_cells`, a line at a time, for UTF-8 text that may be too large to hold."""
+    with open_input(path) as reader:
+        lines = (line.decode(errors="replace").rstrip("\r") for line in reader.lines(welcome))
+        head = list(islice(lines, 20_000))
+        separator = _find_separator([line for line in head if not line.startswith("##")])
+        for line in chain(head, lines):
+            if '"' in line or "'" in line or " " in line:
+                split = csv.reader([line], delimiter=separator, skipinitialspace=True)
+                yield list(map(_trim, next(split)))
+            else:
+                yield line.split(separator)
 
 
 def is_missing(cell: str) -> bool:

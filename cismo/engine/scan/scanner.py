@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from cismo.engine import simd
-from cismo.engine.device import Cpu, Device, Gpu, blocks
-from cismo.engine.dna import BREAK, Array, N, Sequences
+from cismo.engine.device import Cpu, Device, DeviceArray, Gpu, blocks
+from cismo.engine.dna import BREAK, Array, N, Sequences, offsets_of
 from cismo.engine.jit import helper, kernel
 from cismo.engine.matrix import Matrix, Sites
 from cismo.errors import CismoError
@@ -103,7 +103,7 @@ class Scanner:
         first_step = np.concatenate([[0], steps.cumsum()]).astype(np.int32)
         filters = simd.aligned_zeros(int(first_step[-1]) * 256 * LANES, np.uint8)
         _fill_filters(exact, lanes, first_step, filters)
-        self._n_groups, self._span = n_groups, span
+        self.widths, self._n_groups, self._span = np.array([m.width for m in matrices], np.int32), n_groups, span
         self._tables = [device.put(table) for table in (filters.view(np.uint32), first_step, lanes, exact)]
 
     def scan(self, sequences: Sequences) -> Hits:
@@ -112,27 +112,35 @@ class Scanner:
             return Hits(self._on_gpu(self.device, words, reach, len(sequences.codes)))
         return Hits(self._on_cpu(self.device, words, reach, len(sequences.codes)))
 
+    def keys_on_device(self, sequences: Sequences) -> DeviceArray:
+        """Those of `scan`, for work that goes on there."""
+        find = self._launch if isinstance(self.device, Gpu) else self._on_cpu
+        return find(self.device, *words_and_reach(sequences), len(sequences.codes))  # type: ignore[arg-type]
+
     def _on_cpu(self, cpu: Cpu, words: Array, reach: Array, n_positions: int) -> Array:
-        found = [np.empty(0, np.int64)]
+        """A matrix's hits are found in order, so they need only be dealt out by matrix."""
+        found, counts = [], [np.zeros(len(self.widths), np.int64)]
         filters, first_step, lanes, exact = self._tables
         scan_tile = partial(_scan_tile, filters.view(np.uint8), first_step, lanes, exact, words, reach)
 
         def work(group: int) -> None:
             buffer = np.empty(TILE * LANES, np.int64)
             tiles = range(0, n_positions, TILE)
-            keys = [buffer[: scan_tile(group, at, min(at + TILE, n_positions), buffer)].copy() for at in tiles]
-            found.append(np.concatenate([buffer[:0], *keys]))
-            check_count(sum(map(len, found)))
+            pieces = [buffer[: scan_tile(group, at, min(at + TILE, n_positions), buffer)].copy() for at in tiles]
+            found.append(pieces)
+            counts.append(sum((np.bincount(own >> MATRIX_SHIFT, None, len(self.widths)) for own in pieces), counts[0]))
+            check_count(sum(int(own.sum()) for own in counts))
 
         cpu.each(work, range(self._n_groups))
-        keys = np.concatenate(found)
-        keys.sort()
+        cursors = offsets_of(np.sum(counts, axis=0))
+        keys = np.empty(cursors[-1], np.int64)
+        cpu.each(lambda pieces: [_deal(pieces.pop(0), cursors, keys) for _ in range(len(pieces))], found)
         return keys
 
     def _on_gpu(self, gpu: Gpu, words: Array, reach: Array, n_positions: int) -> Array:
         """A stretch that does not fit the GPU's memory, with its hits, is halved."""
         try:
-            return self._launch(gpu, words[: n_positions + WIDEST + 4], reach[:n_positions], n_positions)
+            return gpu.get(self._launch(gpu, words[: n_positions + WIDEST + 4], reach[:n_positions], n_positions))
         except MemoryError:
             if n_positions < 2048:
                 raise
@@ -143,7 +151,7 @@ class Scanner:
         )
         return np.sort(np.concatenate([left, right + (half << POSITION_SHIFT)]))
 
-    def _launch(self, gpu: Gpu, words: Array, reach: Array, n_positions: int) -> Array:
+    def _launch(self, gpu: Gpu, words: Array, reach: Array, n_positions: int) -> DeviceArray:
         arguments = *self._tables, self._span, gpu.put(words), gpu.put(reach), n_positions
         room = 1024 + n_positions * self._n_groups // 8
         while True:
@@ -152,7 +160,7 @@ class Scanner:
             gpu.launch("scan/scanner.cu", "scan", grid, *arguments, keys, len(keys), count)
             room = check_count(int(gpu.get(count)[0]))
             if room <= len(keys):
-                return gpu.get(gpu.xp.sort(keys[:room]))
+                return gpu.xp.sort(keys[:room])
 
 
 def check_count(n_hits: int) -> int:
@@ -235,6 +243,13 @@ def _scan_tile(
                 keys[n_found] = place | (lane & 1) << REVERSE_SHIFT | level
                 n_found += level >= 0
     return n_found
+
+
+@kernel
+def _deal(piece: Array, cursors: Array, keys: Array) -> None:
+    for key in piece:
+        keys[cursors[key >> MATRIX_SHIFT]] = key
+        cursors[key >> MATRIX_SHIFT] += 1
 
 
 def information(matrix: Matrix) -> Array:
