@@ -75,9 +75,10 @@ def unguarded(cell: str) -> str:
 
 
 def _cells(column: Any) -> Iterable[Any]:
-    if not isinstance(column, np.ndarray):
-        return map(_cell, column)
-    return column.tolist() if column.dtype.kind in "iu" else map(_cell, column.tolist())
+    values = column.tolist() if isinstance(column, np.ndarray) else list(column)
+    kinds = set(map(type, values))
+    is_plain = kinds == {int} or (kinds == {str} and not any(map(_FORMULA.match, set(values))))
+    return values if is_plain else map(_cell, values)
 
 
 def _cell(value: Any) -> Any:

@@ -38,14 +38,17 @@ class Cutoff:
         letters = control.letter_frequencies()
         if self.rule == "p":
             return np.array([level_at_p(losses(matrix), letters, self.value) for matrix in matrices])
-        loosest = [min(min_fn(matrix), level_at_p(losses(matrix), letters, _LOOSEST_P)) for matrix in matrices]
-        hits = Scanner(device, matrices, np.array(loosest)).scan(control)
+        min_fns = list(map(min_fn, matrices))
+        loosest = np.minimum(min_fns, [level_at_p(losses(matrix), letters, _LOOSEST_P) for matrix in matrices])
+        hits = Scanner(device, matrices, loosest).scan(control)
         allowed = MIN_FP_PER_KB * np.count_nonzero(control.codes & N == 0) / 1000
         chosen = []
         for number, matrix in enumerate(matrices):
             passing = np.bincount(hits.of(number).level, minlength=LEVELS + 1)[::-1].cumsum()[::-1]
             min_fp = min(LEVELS, max(loosest[number], int(np.count_nonzero(passing > allowed))))
-            chosen.append(min_fp if self.rule == "minfp" else _min_sum(matrix, passing, min_fp))
+            chosen.append(
+                min_fp if self.rule == "minfp" else _min_sum(matrix, passing, *sorted((min_fns[number], min_fp)))
+            )
         return np.array(chosen)
 
 
@@ -63,9 +66,8 @@ def level_at_p(lost: Array, letters: Array, p: float) -> int:
     return int(np.count_nonzero(reaching(np.floor(lost * LEVELS), np.tile(letters, (len(lost), 1))) > p))
 
 
-def _min_sum(matrix: Matrix, passing: Array, min_fp: int) -> int:
-    """As in Match, false positives are counted as a share of those at the looser end."""
-    low, high = sorted((min_fn(matrix), min_fp))
+def _min_sum(matrix: Matrix, passing: Array, low: int, high: int) -> int:
+    """Between minFN and minFP. As in Match, false positives are counted as a share of those at the looser end."""
     errors = (1 - _kept(matrix) + passing / max(1, passing[low]))[low : high + 1]
     return low + int(errors.round(9).argmin())
 

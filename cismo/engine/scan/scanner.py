@@ -269,4 +269,7 @@ def losses(matrix: Matrix, core: bool = False) -> Array:
 
 def similarity(matrix: Matrix, letters: Array, core: bool = False) -> Array:
     """Of each row of letters."""
-    return 1 - losses(matrix, core)[np.arange(matrix.width), letters].sum(axis=1)
+    lost = np.zeros(len(letters))
+    for of_position, column in zip(losses(matrix, core), letters.T, strict=True):  # four times as quick as one gather
+        lost += of_position.take(column)
+    return 1 - lost
