@@ -1,12 +1,13 @@
 """The tables that compare the sets of a batch."""
 
+import csv
 from collections.abc import Mapping
 
 import numpy as np
 
 from cismo.batches.tasks import Task
 from cismo.engine.dna import Array
-from cismo.io.tsv import Table, read_table
+from cismo.io.tsv import Table, unguarded
 from cismo.methods.enrich.sets import compare_sets
 from cismo.methods.job import Job
 from cismo.options.analyses import EnrichOptions
@@ -28,7 +29,7 @@ def add_activity(job: Job, first: Task, batch: Batch, z_by_task: Mapping[str, Ar
     for row in done:
         if (z := z_by_task.get(row["task"])) is None:
             z_by_motif = _saved_z(batch, row["task"], options.command)
-            z = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
+            z = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices], np.float32)
         elif options.command == "find":
             z = z[np.argsort([matrix.id for matrix in matrices]).argsort()]
         z_by_set[row[label]] = z
@@ -45,7 +46,8 @@ def _saved_z(batch: Batch, task: str, step: str) -> dict[str, float]:
     """From the task's file if it has one, since an earlier run or another shard may have done it."""
     if batch.folder is None:
         table = batch.results[task].tables["enrichment"]
-    else:
-        folder = batch.folder / task
-        table = read_table((folder / step if (folder / step).is_dir() else folder) / "enrichment.tsv", ["motif"])
-    return dict(zip(table["motif"], table["z"], strict=True))
+        return dict(zip(table["motif"], table["z"], strict=True))
+    folder = batch.folder / task
+    path = (folder / step if (folder / step).is_dir() else folder) / "enrichment.tsv"
+    with path.open(encoding="utf-8", newline="") as file:  # not by pandas, whose import would be a tenth of the job
+        return {unguarded(row["motif"]): float(row["z"]) for row in csv.DictReader(file, delimiter="\t")}

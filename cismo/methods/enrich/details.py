@@ -52,7 +52,7 @@ def describe(job: Job, tested: Tested) -> Detailed:
 
     with job.timed("echoes"):
         echo_of = find_echoes(tested)
-    ends, cutoff = _Ends.of(scored), _scaled(scoring, shares.cutoff)
+    ends, cutoff = _Ends.of(scored), _scaled(job, scoring, shares.cutoff)
     listed = comparison.promoters
     if comparison.ranking is not None:
         listed = replace(listed, rows=scored.rows[ends.high | ends.low])
@@ -105,9 +105,10 @@ def _shares(scored: ScoredSet) -> Shares:
     return Shares(*(np.where(is_high, ours, theirs) for ours, theirs in zip(high, low, strict=True)))
 
 
-def _scaled(scoring: Scoring, codes: Array) -> Array:
+def _scaled(job: Job, scoring: Scoring, codes: Array) -> Array:
     slack = 0.05  # bits; the kernel's odds are rounded
-    levels = LogOdds(scoring.matrices, scoring.letters).levels_at_bits(to_bits(codes) - slack)
+    odds = job.once(("log odds", scoring.key), partial(LogOdds, scoring.matrices, scoring.letters))
+    levels = odds.levels_at_bits(to_bits(codes) - slack)
     return np.floor(levels.clip(0, LEVELS)) / LEVELS
 
 

@@ -1,6 +1,7 @@
 """What many sets share, and what tells them apart, from the z of each matrix in each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -12,25 +13,32 @@ from cismo.io.tsv import Table
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40
+MOST_COMPARED = 500  # sets; of more, the others are much like the control
 DOUBT = 100  # a library of so many matrices is half believed when it says that chance differences are small
 
 
 def compare_sets(
     matrices: Sequence[Matrix], z_by_set: Mapping[str, Array], sizes: Array
 ) -> tuple[dict[str, Table], list[Matrix]]:
-    """The tables, and the best matrix of the leading families of each."""
-    z, families = np.array(list(z_by_set.values()), np.float32), np.array([matrix.family for matrix in matrices])
-    by_table = {"activity": z} | ({"contrast": _against_the_others(z, sizes)} if len(z) > 1 else {})
+    """The tables, and the best matrix of the leading families of each. The arrays are reordered in place."""
+    families = np.array([matrix.family for matrix in matrices])
     tables, leaders = dict[str, Table](), list[int]()
-    for name, own in by_table.items():
-        # A set is told from the others by what it has. What it lacks, another has.
-        order = np.argsort(-np.nan_to_num(np.fmax.reduce(own if name == "contrast" else np.abs(own))), kind="stable")
-        headings = [f"{heading} (set)" if heading in FIRST_COLUMNS else heading for heading in z_by_set]
-        tables[name] = {**_named(matrices, order), **dict(zip(headings, own[:, order], strict=True))}
-        leaders += order[first_of_each(families[order])][:FAMILIES_KEPT].tolist()
-    if len(z) > 1:
+
+    def add(name: str, columns: Iterable[Array], strength: Array) -> None:
+        order = np.argsort(-np.nan_to_num(strength), kind="stable")
+        tables[name] = table = dict(_named(matrices, order))
+        for heading, column in zip(z_by_set, columns, strict=True):
+            column[:] = column[order]
+            table[f"{heading} (set)" if heading in FIRST_COLUMNS else heading] = column
+        leaders.extend(order[first_of_each(families[order])][:FAMILIES_KEPT].tolist())
+
+    z = np.array(list(z_by_set.values())) if 1 < len(z_by_set) <= MOST_COMPARED else None
+    add("activity", z_by_set.values(), reduce(np.fmax, map(np.abs, z_by_set.values())))
+    if z is not None:
+        contrast = _against_the_others(z, sizes)
+        add("contrast", contrast, np.fmax.reduce(contrast))  # a set is told from the others by what it has
         shared, tables["shared"] = _shared(matrices, families, z)
-        leaders += shared[:FAMILIES_KEPT].tolist()
+        leaders.extend(shared[:FAMILIES_KEPT].tolist())
     return tables, [matrices[number] for number in dict.fromkeys(leaders)]
 
 
