@@ -49,6 +49,11 @@ class ReferencePlan:
     def key(self, table: AffinityTable) -> str:
         return identity_of([table.key, digest(self.rows), None if self.others is None else self.others.key])
 
+    def cut_down(self, n_regions: int) -> "ReferencePlan":
+        """To the least that serves a set of so many. The rest only lets sets of other sizes share it."""
+        size = max(FEWEST_REGIONS, REGIONS_PER_GENE * n_regions)
+        return self if self.others is not None else replace(self, rows=_sample(0, self.rows, size))
+
     def fit(self, table: AffinityTable) -> Reference:
         return resident.references.get(self.key(table), partial(self._fit, table))
 

@@ -119,11 +119,13 @@ def score_sets(tables: Tables, comparisons: Sequence[Comparison], seed: int) -> 
 
 
 def score_again(scored: ScoredSet, scoring: Scoring) -> ScoredSet:
-    """Under another scoring of the same set and reference."""
+    """Under another scoring of the same set, against enough of its reference."""
     table = AffinityTable(scored.table.runner, scored.table.source, scored.table.mask, scoring, keep=False)
-    table.provide(np.union1d(scored.rows, scored.reference.plan.rows))
-    reference, (features,) = scored.reference.plan.fit(table), table.take(scored.rows, ["features"])
-    weighting = scored.weighting._replace(design=reference.model.basis.design(features))
+    plan = scored.reference.plan.cut_down(len(scored.rows))
+    table.provide(np.union1d(scored.rows, plan.rows))
+    reference, (features,) = plan.fit(table), table.take(scored.rows, ["features"])
+    design, in_reference = reference.model.basis.design(features), np.isin(scored.rows, reference.rows)
+    weighting = scored.weighting._replace(design=design, in_reference=in_reference)
     places = [np.arange(len(scored.rows))]
     (departures,) = map(Departures, *_departures(scored.comparison, table, reference, scored.rows, places, [weighting]))
     return ScoredSet(scored.comparison, table, reference, scored.rows, weighting, departures)
