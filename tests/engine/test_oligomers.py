@@ -80,6 +80,12 @@ def test_counts_stay_exact_in_a_long_sequence(device, method):
     assert_equals_naive(device, texts, 6, 2, method)
 
 
+@pytest.mark.parametrize("n_windows", [63, 64, 65])
+def test_counts_stay_exact_where_six_bits_end(device, n_windows):
+    texts = ["C" * (n_windows + 7) + "NGCCCCCCCN" + dna(random.Random(0), 30), "GGCCCCCC"]
+    assert_equals_naive(device, texts, 8, 2, "table")
+
+
 def test_a_lower_markov_order(device):
     assert_equals_naive(device, awkward_sequences(3), 8, 2, None, core=4)
     assert longest_filled(count_words(Sequences.of(GENOME[:1]))) == 4

@@ -55,8 +55,11 @@ def by_table(packed: PackedSets) -> None:
 
 def _run_on_gpu(gpu: Gpu, packed: PackedSets) -> None:
     groups = packed.groups_by_prefix(GPU_LETTERS)
-    slices = min(int(np.diff(packed.first_sequence).max()), blocks(2048, len(groups)))
-    gpu.launch(_CUDA, "nearest", (len(groups), slices), *packed.arguments[:-1], gpu.put(groups), packed.mismatches)
+    n_sequences = int(np.diff(packed.first_sequence).max())
+    n_own = min(FLUSH, blocks(n_sequences * len(groups), 2048))  # for a block; fewer if the card would not fill
+    n_shares = blocks(n_sequences, n_own)
+    grid = len(groups), min(n_shares, 1 << 15), blocks(n_shares, 1 << 15)
+    gpu.launch(_CUDA, "nearest", grid, *packed.arguments[:-1], gpu.put(groups), n_own, packed.mismatches)
     n_sets, step = len(packed.first_sequence) - 1, max(1, GPU_CELLS // 4**packed.width)
     for first_set in range(0, n_sets, step):
         edges = [first_set, min(first_set + step, n_sets)]
