@@ -3,10 +3,20 @@
 import csv
 import shutil
 import sys
+import time
 
 import numpy as np
 
 from benchmarks.measure import cismo, has_peer, promoters, run, save
+from cismo.cluster.runner import Runner
+from cismo.engine.affinity.odds import OddsSummer
+from cismo.engine.affinity.weighted import WeightedDna
+from cismo.engine.masking import Mask
+from cismo.io.store import open_store
+from cismo.methods.enrich.scores import Tables
+from cismo.methods.job import Job
+from cismo.options.analyses import TableOptions
+from cismo.questions.inputs import open_library
 
 LIBRARY, TBP = "jaspar:vertebrates", "TATAAAAGGCG"
 
@@ -29,6 +39,34 @@ def affinity_table(name, folder):
         finished = cismo("background", _store(folder, n_regions, 5000), "--library", LIBRARY, "--device", name)
         if n_regions > 200:
             print(f"  {n_regions:,} regions: {finished}")
+
+
+def host_share(name, folder):
+    """Of that table, the CPU time that no GPU takes over: reading, the rows, and the cache. It needs no GPU."""
+    on_device = 0
+
+    def clock(owner, method):
+        def clocked(*arguments):
+            nonlocal on_device
+            began = time.process_time()
+            result = unclocked(*arguments)
+            on_device += time.process_time() - began
+            return result
+
+        unclocked = getattr(owner, method)
+        setattr(owner, method, clocked)
+
+    for owner, methods in ((Mask, "codes_on"), (WeightedDna, "of sketches count_bases"), (OddsSummer, "odds")):
+        for method in methods.split():
+            clock(owner, method)
+    job = Job(Runner("cpu", 1))
+    tables = Tables(job.runner, TableOptions(), open_library(job, LIBRARY))
+    for n_regions in (200, 6000):  # the first compiles
+        store = open_store(_store(folder, n_regions, 5000))
+        on_device, began = 0, time.process_time()
+        tables.of_source(store).build()
+        whole, n_mb = time.process_time() - began, n_regions * 5000 / 1e6
+    print(f"  {1e3 * (whole - on_device) / n_mb:.1f} ms a Mb on the host, of {1e3 * whole / n_mb:.0f} in all; goal 3")
 
 
 def many_sets(name, folder):
@@ -70,4 +108,4 @@ def _beside_yamtk(folder, length):
         print(f"    yamtk against 1,000 others: {finished}")
 
 
-BENCHMARKS = [affinity_table, many_sets, one_set]
+BENCHMARKS = [affinity_table, host_share, many_sets, one_set]

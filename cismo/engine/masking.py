@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from cismo.engine.device import Cpu, Device, DeviceArray, Gpu
 from cismo.engine.dna import BREAK, LETTER, REPEAT, Array, N, Sequences, encode
 from cismo.engine.jit import kernel
 from cismo.errors import CismoError
@@ -79,13 +80,22 @@ class Mask:
         return f"{self.kind}:{self.votes}{window}"
 
     def apply(self, tracks: Tracks) -> Sequences:
+        return Sequences(self.codes_on(Cpu(), tracks), tracks.offsets)
+
+    def codes_on(self, device: Device, tracks: Tracks) -> DeviceArray:
+        bases = device.put(tracks.bases)
         if self.kind == "none":
-            return Sequences(tracks.bases & LETTER, tracks.offsets)
+            return bases & LETTER
         if self.kind == "repeats":
-            return Sequences(np.minimum(tracks.bases, N), tracks.offsets)
-        reach = self.size // 2 if self.kind == "window" else 0
-        arrays = tracks.bases, tracks.votes, tracks.gaps, tracks.offsets
-        return Sequences(_keep_conserved(*arrays, self.votes, reach, self.threshold), tracks.offsets)
+            return device.xp.minimum(bases, N)
+        reach, codes = self.size // 2 if self.kind == "window" else 0, device.xp.empty_like(bases)
+        arrays = bases, *map(device.put, (tracks.votes, tracks.gaps, tracks.offsets))
+        arguments: tuple[Any, ...] = *arrays, self.votes, reach, self.threshold, codes
+        if isinstance(device, Gpu):
+            device.launch("masking.cu", "keep_conserved", (len(tracks.offsets) - 1,), *arguments)
+        else:
+            _keep_conserved(*arguments)
+        return codes
 
 
 def paper_masks(n_species: int) -> list[Mask]:
@@ -95,9 +105,8 @@ def paper_masks(n_species: int) -> list[Mask]:
 
 @kernel
 def _keep_conserved(
-    bases: Array, votes: Array, gaps: Array, offsets: Array, needed: int, reach: int, threshold: int
-) -> Array:
-    codes = np.empty_like(bases)
+    bases: Array, votes: Array, gaps: Array, offsets: Array, needed: int, reach: int, threshold: int, codes: Array
+) -> None:
     for region in range(len(offsets) - 1):
         start, stop = offsets[region], offsets[region + 1]
         # running[c] sums the scores of the columns before c. A gap longer than the reach acts like one that long.
@@ -119,4 +128,3 @@ def _keep_conserved(
                 kept |= running[column + reach + 1] - running[column - reach] > threshold
             letter = bases[at] if kept & (bases[at] & (N | REPEAT) == 0) else N
             codes[at] = letter | BREAK * ((gaps[at] > 0) & (at > start))
-    return codes

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cismo.engine.composition.shuffles import shuffled
+from cismo.engine.device import Device, DeviceArray
 from cismo.engine.dna import Array, Sequences, to_ascii
 from cismo.engine.masking import Mask
 from cismo.engine.provenance import Discovery, sketch_of
@@ -43,6 +44,14 @@ class Promoters:
     def load(self) -> Sequences:
         sequences = self.mask.apply(self.source.tracks(self.rows, conservation=bool(self.mask.votes)))
         return sequences if self.shuffle_seed is None else shuffled(sequences, stream(self.shuffle_seed, "shuffle"))
+
+    def load_on(self, device: Device) -> tuple[DeviceArray, Array]:
+        """The codes of `load`, masked on the device; and the offsets."""
+        if self.shuffle_seed is not None:
+            sequences = self.load()
+            return device.put(sequences.codes), sequences.offsets
+        tracks = self.source.tracks(self.rows, conservation=bool(self.mask.votes))
+        return self.mask.codes_on(device, tracks), tracks.offsets
 
     def load_unmasked(self) -> Sequences:
         return replace(self, mask=Mask("none")).load()

@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
@@ -54,12 +55,12 @@ class RecentValues:
 class OnDevices:
     """Values that hold arrays on a device, whose name comes first in each key. Each device has a room of its own."""
 
-    def __init__(self, room: int, size: Callable[[Any], int] = lambda value: 1) -> None:
-        self._room, self._size = room, size
+    def __init__(self, room: int, size: Callable[[Any], int] = lambda value: 1, small: bool = False) -> None:
+        self._new_room = partial(RecentValues, room, size, small)
         self.by_device: dict[str, RecentValues] = {}
 
     def get(self, key: tuple[Any, ...], build: Callable[[], Value]) -> Value:
-        return self.by_device.setdefault(key[0], RecentValues(self._room, self._size)).get(key, build)
+        return self.by_device.setdefault(key[0], self._new_room()).get(key, build)
 
     def clear(self) -> None:
         self.by_device.clear()
@@ -81,7 +82,6 @@ class Resident:
         self.peaks = RecentValues(1)  # a set's sequences, ready for tests of their centres
         self.universes = RecentValues(4)  # their regions, each gene once, beside the table whose id is in the key
         self.affinities = RecentValues(256 * MB, _n_bytes, small=True)  # of a store's parts
-        self.weighted_dna = RecentValues(1 << 27, lambda dna: len(dna.log_weights), small=True)  # room in bases
         self.references = RecentValues(256 * MB, _n_bytes)  # with what their affinities are like
         self.site_shares = RecentValues(8)  # of those references
         self.relatives = RecentValues(2)  # which matrices of a library are alike
@@ -90,6 +90,7 @@ class Resident:
         self.pools = OnDevices(2)  # of the motif search
         self.scanners = OnDevices(2)
         self.spacing_tests = OnDevices(1)
+        self.weighted_dna = OnDevices(1 << 27, lambda loaded: len(loaded[0].codes), small=True)  # room in bases
         self.odds_summers = OnDevices(2)
         self.search_spaces = OnDevices(2)
 

@@ -6,7 +6,7 @@ Every array is checked against the manifest, because zarr reads a lost chunk as 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from numcodecs import Zstd
 from zarr.codecs import ZstdCodec
 
 from cismo.engine.dna import Array
@@ -84,7 +85,15 @@ class Store(Source):
 
     def read_from_disk(self, part: int, name: str) -> Array:
         entry = self.manifest["parts"][part]
-        return _read(self.folder, f"parts/{entry['name']}/{name}", entry["digests"][name], self.identity)
+        path, expected = f"parts/{entry['name']}/{name}", entry["digests"][name]
+        if (
+            name != "rows"
+        ):  # nearly always one chunk, which zarr takes longer to open than to decode
+            with suppress(OSError, RuntimeError, ValueError, MemoryError):
+                track = Zstd().decode((self.folder / path / "c.0").read_bytes())
+                if digest(array := np.frombuffer(track, "<u2" if name == "votes" else np.uint8)) == expected:
+                    return array
+        return _read(self.folder, path, expected, self.identity)
 
 
 def open_store(path: Path) -> Store:

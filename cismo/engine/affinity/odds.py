@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cismo.engine import simd
-from cismo.engine.device import Device, Gpu, blocks
-from cismo.engine.dna import Array, Sequences, gather
+from cismo.engine.device import Device, DeviceArray, Gpu, blocks
+from cismo.engine.dna import Array, Sequences
 from cismo.engine.jit import kernel
 from cismo.engine.matrix import Matrix, log_odds
 from cismo.engine.scan.scanner import WIDEST, words_and_reach
@@ -25,8 +25,8 @@ CODES_PER_BIT = 128
 CODE_OF_EVEN_ODDS = round((127 - 0.043) * CODES_PER_BIT)
 LOWEST, HIGHEST = -60 * CODES_PER_BIT, 100 * CODES_PER_BIT  # of a window; no sum of these leaves a float32's range
 MOST_BITS = 250  # that a matrix's columns may add up to, either way, in an int16
-# Sites are commonest about this far before a gene's start, within a factor of two either way.
-USUAL_DISTANCE, LOG_SPREAD, ELSEWHERE = 200, 0.7, 0.25
+GPU_THREADS, LANES_PER_THREAD = 1024, 4
+_CUDA = "affinity/odds.cu"
 
 
 class SummedOdds(NamedTuple):
@@ -58,11 +58,6 @@ class OddsSummer:
         self._device = device
         widths = np.array([matrix.width for matrix in matrices])
         order = np.argsort(widths, kind="stable")
-        self._lane_of = lanes = np.argsort(order)
-        within = lanes % MATRICES_PER_GROUP
-        self._sum_of = (
-            lanes - within + within % 2 * (MATRICES_PER_GROUP // 2) + within // 2
-        )  # the even lanes come first
         groups = [order[at : at + MATRICES_PER_GROUP] for at in range(0, len(order), MATRICES_PER_GROUP)]
         first_step = np.cumsum([0, *(blocks(widths[group].max(), 4) for group in groups)], dtype=np.int32)
         tables = simd.aligned_zeros(int(first_step[-1]) * 256 * ROW, np.int16)  # step, four letters, strand, lane
@@ -71,27 +66,31 @@ class OddsSummer:
             own = tables[first_step[number] * 256 * ROW : first_step[number + 1] * 256 * ROW]
             own[:] = _word_scores([_column_scores(matrices[k], letters) for k in group], both_strands).ravel()
             extents[number, :, : len(group)] = widths[group] // 2, widths[group] - widths[group] // 2
-        self._tables = [device.put(table) for table in (tables, first_step, extents.ravel())]
-        self._n_lanes = len(groups) * MATRICES_PER_GROUP
-
-    def odds(self, sequences: Sequences, log_weights: Array) -> SummedOdds:
-        """`log_weights`, from `fixed_bits`, are for the window centred on each base, on its better strand."""
-        device, letters = self._device, np.pad(sequences.codes & 3, (MARGIN, MARGIN + 4))
-        # A narrow matrix's first word may begin in the region before, under columns that score nothing.
-        words = letters[:-3] | letters[1:-2] << 2 | letters[2:-1] << 4 | letters[3:] << 6
-        bases = words, words_and_reach(sequences)[1], log_weights, sequences.offsets
-        arguments: list[Any] = [*self._tables, *map(device.put, bases)]
-        sums = device.xp.empty(len(sequences) * self._n_lanes, np.float32)
-        best = device.xp.empty(len(sums), np.int16)
         if isinstance(device, Gpu):
-            arguments += len(sequences), self._n_lanes, sums, best
-            device.launch("affinity/odds.cu", "sum_odds", (blocks(len(sums)),), *arguments)
+            forward, reverse = tables.reshape(-1, 2, MATRICES_PER_GROUP).astype(np.int32).transpose(1, 0, 2)
+            tables = forward + (reverse << 16)
+        self._tables = [device.put(table) for table in (tables, first_step, extents.ravel(), order.astype(np.int32))]
+        self._n_matrices = len(matrices)
+
+    def odds(self, codes: DeviceArray, offsets: DeviceArray, log_weights: DeviceArray) -> SummedOdds:
+        """`log_weights`, from `fixed_bits`, are for the window centred on each base, on its better strand."""
+        device, xp, n_regions = self._device, self._device.xp, len(offsets) - 1
+        summed, best = xp.empty((2, n_regions, self._n_matrices), np.uint16)
+        # A narrow matrix's first word may begin in the region before, under columns that score nothing.
+        if isinstance(device, Gpu):
+            words, centres = xp.zeros(len(codes) + 2 * MARGIN, np.uint32), xp.empty(len(codes), np.int32)
+            device.launch(_CUDA, "read_ahead", (n_regions,), codes, log_weights, offsets, words, centres)
+            n_blocks = blocks(n_regions * MATRICES_PER_GROUP // LANES_PER_THREAD, GPU_THREADS)
+            grid = n_blocks, blocks(self._n_matrices, MATRICES_PER_GROUP)
+            arguments: list[Any] = [*self._tables, words, centres, offsets, n_regions, self._n_matrices, summed, best]
+            device.launch(_CUDA, "sum_odds", grid, *arguments, threads=GPU_THREADS)
         else:
-            arguments += self._n_lanes, sums, best
+            letters = np.pad(codes & 3, (MARGIN, MARGIN + 4))
+            words = letters[:-3] + letters[1:-2] * 4 + letters[2:-1] * 16 + letters[3:] * 64
+            reach = words_and_reach(Sequences(codes, offsets))[1]
+            arguments = [*self._tables, words, reach, log_weights, offsets, summed, best]
             _sum_odds(*arguments)
-        codes = (sums.view(np.int32) >> 16).astype(np.uint16), (best + CODE_OF_EVEN_ODDS).astype(np.uint16)
-        summed, top = (device.get(own).reshape(-1, self._n_lanes) for own in codes)
-        return SummedOdds(summed.take(self._sum_of, axis=1), top.take(self._lane_of, axis=1))
+        return SummedOdds(device.get(summed), device.get(best))
 
 
 def _column_scores(matrix: Matrix, letters: Array) -> Array:
@@ -116,14 +115,16 @@ def _sum_odds(
     tables: Array,
     first_step: Array,
     extents: Array,
+    matrix_of: Array,
     words: Array,
     reach: Array,
     log_weights: Array,
     offsets: Array,
-    n_lanes: int,
-    sums: Array,
+    summed: Array,
     best: Array,
 ) -> None:
+    sums, tops = np.empty(MATRICES_PER_GROUP, np.float32), np.empty(MATRICES_PER_GROUP, np.int16)
+    bits = sums.view(np.int32)
     for group in range(len(first_step) - 1):
         first, n_steps = first_step[group], first_step[group + 1] - first_step[group]
         before, after = simd.load(extents, group * ROW), simd.load(extents, group * ROW + MATRICES_PER_GROUP)
@@ -150,15 +151,10 @@ def _sum_odds(
                     pairs = simd.float_bits(score + (log_weights[np.uint64(centre)] + CODE_OF_EVEN_ODDS))
                     even, odd = even + simd.bits_float(pairs << 16), odd + simd.bits_float(pairs >> 16 << 16)
                 left = min(left + 1, WIDEST) if right > 1 else 0
-            place = region * n_lanes + group * MATRICES_PER_GROUP
-            simd.store(sums, place, even)
-            simd.store(sums, place + MATRICES_PER_GROUP // 2, odd)
-            simd.store(best, place, top)
-
-
-def position_weights(lengths: Array, starts: Array) -> Array:
-    """For each base of regions end to end, in `fixed_bits`. `starts` has the base of each at which its gene starts."""
-    farthest = starts.max(initial=0)
-    before = np.arange(farthest, (starts - lengths).min(initial=0), -1)
-    bump = np.exp(-0.5 * (np.log(np.maximum(before, 1) / USUAL_DISTANCE) / LOG_SPREAD) ** 2)
-    return gather(fixed_bits(np.log2(ELSEWHERE + bump)), farthest - starts, lengths)
+            simd.store(sums, 0, even)
+            simd.store(sums, MATRICES_PER_GROUP // 2, odd)
+            simd.store(tops, 0, top)
+            for lane in range(min(MATRICES_PER_GROUP, len(matrix_of) - group * MATRICES_PER_GROUP)):
+                matrix = np.uint64(matrix_of[group * MATRICES_PER_GROUP + lane])
+                summed[region, matrix] = bits[(lane & 1) * (MATRICES_PER_GROUP // 2) + (lane >> 1)] >> 16
+                best[region, matrix] = tops[lane] + CODE_OF_EVEN_ODDS

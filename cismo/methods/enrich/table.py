@@ -1,21 +1,22 @@
 """The table of regions x matrices. It is built a part of the source at a time and kept, once enough of it is needed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cismo.cluster.runner import Runner
-from cismo.engine.affinity.odds import OddsSummer, fixed_bits, position_weights, to_odds
-from cismo.engine.composition.features import count_bases, features
-from cismo.engine.conservation import weight_by_sum
-from cismo.engine.device import get_device
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.affinity.odds import OddsSummer
+from cismo.engine.affinity.weighted import WeightedDna
+from cismo.engine.composition.features import features
+from cismo.engine.device import Device, get_device
+from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix, background_of
-from cismo.engine.relatives import SKETCH, sketches, without_simple_repeats
+from cismo.engine.relatives import SKETCH
 from cismo.engine.scan.scanner import SECONDS_PER_WINDOW
 from cismo.engine.scan.sites import Eraser
 from cismo.io.cache import Cache
@@ -23,30 +24,12 @@ from cismo.io.promoters import Promoters
 from cismo.io.region_table import anchors_of
 from cismo.io.resident import resident
 from cismo.io.source import Source, digest, identity_of
-from cismo.methods.conservation import conservation_sums
+from cismo.methods.conservation import conservation
 from cismo.options.values import PART_BASES
 
 FEWEST_BASES = 8  # a region with fewer takes no part
-PARTS_AT_ONCE = 32  # whose tables are in memory while they are built
+GPU_BASES = 1 << 23  # in one task, and as many cells of the table at most; with 1,000 matrices that fills a card
 MOST_LOOSE_ROWS = 1 << 14  # that are held in memory without being kept
-
-
-class _WeightedDna(NamedTuple):
-    sequences: Sequences
-    log_weights: Array  # of a site that is centred on each base
-    is_usable: Array  # by region
-    sketches: Array  # by region, to recognise its copies
-
-    @classmethod
-    def of(cls, promoters: Promoters, by_position: bool, by_conservation: bool) -> "_WeightedDna":
-        sequences = without_simple_repeats(promoters.load())
-        log_weights = np.zeros(len(sequences.codes), np.int16)
-        if by_position:
-            starts = anchors_of(promoters.source.regions, promoters.rows, "promoters").bases
-            log_weights += position_weights(promoters.lengths, starts)
-        if by_conservation:
-            log_weights += fixed_bits(np.log2(weight_by_sum()))[conservation_sums(promoters)]
-        return cls(sequences, log_weights, count_bases(sequences)[:, 0] >= FEWEST_BASES, sketches(sequences))
 
 
 @dataclass(frozen=True)
@@ -69,30 +52,39 @@ class Scoring:
 
     @cached_property
     def row_type(self) -> np.dtype[Any]:
-        """See `SummedOdds` and `_WeightedDna`. The `features` count each base with its weight, as the odds do."""
+        """See `SummedOdds`. The `features` count each base with its weight; a `sketch` recognises copies."""
         odds = [(name, np.uint16, (len(self.matrices),)) for name in ("summed", "best")]
         return np.dtype([("is_usable", bool), ("sketch", np.uint64, (SKETCH,)), ("features", float, (3,)), *odds], True)
 
     def rows_of(self, promoters: Promoters, device: str) -> Array:
-        load = partial(_WeightedDna.of, promoters, self.by_position, self.by_conservation)
+        load = partial(self._load, promoters, get_device(device))
         if self.erased:  # the same DNA is tested round after round
-            dna = resident.weighted_dna.get(identity_of([promoters.key, self.by_position, self.by_conservation]), load)
+            key = identity_of([promoters.key, self.by_position, self.by_conservation])
+            dna, sketches, (n_bases, _) = resident.weighted_dna.get((device, key), load)
             matrices, chances = zip(*self.erased, strict=True)
             eraser = partial(Eraser, get_device(device), matrices, chances, self.letters, self.both_strands)
-            sequences = resident.scanners.get((device, self.key), eraser).erase(dna.sequences)
+            dna = dna.with_codes(resident.scanners.get((device, self.key), eraser).erase(dna.on_host()).codes)
+            _, counts = dna.count_bases()
         else:
-            dna = load()
-            sequences = dna.sequences
+            dna, sketches, (n_bases, counts) = load()
         prepare = partial(OddsSummer, get_device(device), self.matrices, self.letters, self.both_strands)
-        summer, rows = resident.odds_summers.get((device, self.key), prepare), np.empty(len(sequences), self.row_type)
-        rows["summed"], rows["best"] = summer.odds(sequences, dna.log_weights)
-        rows["features"] = features(count_bases(sequences, to_odds(dna.log_weights)))
-        rows["is_usable"], rows["sketch"] = dna.is_usable, dna.sketches
+        summer, rows = resident.odds_summers.get((device, self.key), prepare), np.empty(len(dna), self.row_type)
+        rows["summed"], rows["best"] = summer.odds(dna.codes, dna.offsets, dna.log_weights)
+        rows["features"], rows["is_usable"], rows["sketch"] = features(counts), n_bases >= FEWEST_BASES, sketches
         return rows
 
+    def _load(self, promoters: Promoters, device: Device) -> tuple[WeightedDna, Array, tuple[Array, Array]]:
+        source, rows = promoters.source, promoters.rows
+        starts = anchors_of(source.regions, rows, "promoters").bases if self.by_position else None
+        identity = conservation(source, rows) if self.by_conservation else None
+        dna = WeightedDna.of(device, *promoters.load_on(device), starts, identity)
+        return dna, dna.sketches(), dna.count_bases()
+
+    def choose_device(self, runner: Runner, n_bases: int) -> str:
+        return runner.choose_device(SECONDS_PER_WINDOW * n_bases * len(self.matrices))
+
     def compute(self, runner: Runner, batches: Sequence[Promoters]) -> list[Array]:
-        n_bases = sum(int(batch.lengths.sum()) for batch in batches)
-        runner.choose_device(SECONDS_PER_WINDOW * n_bases * len(self.matrices))
+        self.choose_device(runner, sum(int(batch.lengths.sum()) for batch in batches))
         return runner.compute("Summing binding odds", self.rows_of, batches)
 
 
@@ -115,12 +107,18 @@ class AffinityTable:
     def build(self) -> None:
         """The whole table, as far as it is not kept already."""
         missing = [part for part in self._parts_of(np.arange(len(self.source))) if not self._is_kept(part)]
-        self.runner.choose_device(SECONDS_PER_WINDOW * self.source.regions.length.sum() * len(self.scoring.matrices))
-        at_once = max(PARTS_AT_ONCE, 4 * self.runner.width)
-        for parts in (missing[at : at + at_once] for at in range(0, len(missing), at_once)):
-            tables = self.scoring.compute(self.runner, list(map(self._promoters_in, parts)))
-            for part, table in zip(parts, tables, strict=True):
-                self._kept.put([self.key, part], table)
+        regions, scoring = self.source.regions, self.scoring
+        n_rows, n_bases = (np.bincount(regions.part, weights)[missing] for weights in (None, regions.length))
+        fill = np.maximum(n_bases, n_rows * len(scoring.matrices)) / GPU_BASES  # each part's share of a task
+        if scoring.choose_device(self.runner, n_bases.sum()) == "cpu":
+            fill[:] = 1
+        tasks = np.split(missing, np.flatnonzero(np.diff((fill.cumsum() - fill) // 1)) + 1) if missing else []
+        batches = [self._promoters_in(*parts) for parts in tasks]
+        with closing(self.runner.as_computed("Summing binding odds", scoring.rows_of, batches)) as tables:
+            for number, table in tables:  # written while the next ones are read and computed
+                edges = n_rows[np.searchsorted(missing, tasks[number])].cumsum()
+                for part, own in zip(tasks[number].tolist(), np.split(table, edges[:-1]), strict=True):
+                    self._kept.put([self.key, part], own)
 
     def provide(self, rows: Array) -> None:
         """Get ready for `take` of these rows. The whole table is built only if they are a good part of it."""
@@ -134,7 +132,8 @@ class AffinityTable:
             self.build()
             return
         new = np.setdiff1d(rows, self._loose_rows)
-        computed = self.scoring.compute(self.runner, Promoters(self.source, new, self.mask).batches(PART_BASES))
+        size = GPU_BASES if self.scoring.choose_device(self.runner, lengths[new].sum()) == "gpu" else PART_BASES
+        computed = self.scoring.compute(self.runner, Promoters(self.source, new, self.mask).batches(size))
         order = np.argsort(np.concatenate([self._loose_rows, new]))
         self._loose_rows, self._loose = rows, np.concatenate([self._loose, *computed])[order]
 
@@ -169,5 +168,5 @@ class AffinityTable:
     def _parts_of(self, rows: Array) -> list[int]:
         return np.unique(self.source.regions.part[rows]).tolist()
 
-    def _promoters_in(self, part: int) -> Promoters:
-        return Promoters(self.source, self.source.rows_in(part), self.mask)
+    def _promoters_in(self, *parts: int) -> Promoters:
+        return Promoters(self.source, np.concatenate([self.source.rows_in(part) for part in parts]), self.mask)

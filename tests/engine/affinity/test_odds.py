@@ -13,8 +13,9 @@ LETTERS = np.array([0.3, 0.2, 0.2, 0.3])
 @pytest.mark.parametrize("both_strands", [True, False])
 def test_odds_equal_the_naive_ones(device, both_strands):
     matrices, texts, weights = random_case(1)
-    given = Sequences.of(texts), fixed_bits(np.log2(np.concatenate(weights)))
-    found = OddsSummer(device, matrices, LETTERS, both_strands).odds(*given)
+    sequences = Sequences.of(texts)
+    given = sequences.codes, sequences.offsets, fixed_bits(np.log2(np.concatenate(weights)))
+    found = OddsSummer(device, matrices, LETTERS, both_strands).odds(*map(device.put, given))
     expected = [
         [naive.odds(m, LETTERS, *own, both_strands) for m in matrices] for own in zip(texts, weights, strict=True)
     ]
@@ -27,7 +28,8 @@ def test_odds_equal_the_naive_ones(device, both_strands):
 
 def test_a_matrix_does_not_feel_its_neighbours():
     matrices, texts, weights = random_case(2)
-    given = Sequences.of(texts), fixed_bits(np.log2(np.concatenate(weights)))
+    sequences = Sequences.of(texts)
+    given = sequences.codes, sequences.offsets, fixed_bits(np.log2(np.concatenate(weights)))
     together = OddsSummer(Cpu(), matrices, LETTERS, True).odds(*given).summed
     alone = [OddsSummer(Cpu(), [matrix], LETTERS, True).odds(*given).summed[:, 0] for matrix in matrices]
     np.testing.assert_array_equal(together.T, alone)
