@@ -9,15 +9,16 @@ import numpy as np
 from benchmarks.measure import PLANTED, beside_streme, ceilings, has_peer, over_floor, promoters, run, save, timed
 from cismo.engine.device import get_device
 from cismo.engine.dna import decode, reverse_complement
-from cismo.engine.motifs.dataset import Dataset, markov_chain
-from cismo.engine.motifs.likelihood import find_candidates
-from cismo.engine.motifs.refine import seed_frequencies
+from cismo.engine.motifs.contest import best_scores
+from cismo.engine.motifs.contrasts import SearchSettings, contrast_of
+from cismo.engine.motifs.searches import of_random_dna
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import OligomerSearch, best_oligomers
 from cismo.engine.scan.cutoffs import level_at_p
 from cismo.engine.scan.scanner import LEVELS, Scanner, losses
 from cismo.engine.words import count_words
 from cismo.io.motifs import library_files, read_matrices
+from cismo.methods.motifs.batches import BATCH_ON_CPU, BATCH_ON_GPU
 from cismo.options.values import PAPER_MISMATCHES
 
 BEST = min(PLANTED, reverse_complement(PLANTED))
@@ -77,14 +78,11 @@ def floors(name, folder):
 
 
 def refinement(name, folder):
-    """A matrix of 12 columns against every window of 22 x 5,000 bp. This is CPU work on any device."""
-    sequences, frequencies = promoters(22, 5000), seed_frequencies(PLANTED)
-    dataset = Dataset.of(sequences, markov_chain(count_words(promoters(1000, 5000, 99, "")), 5))
-    found, seconds = timed(lambda: find_candidates(dataset, [frequencies], True), repeats=100)
-    assert np.diff(found.firsts).all()
-    # Four additions of 8 bytes a window, which reads 6.
-    floor = over_floor(get_device("cpu"), seconds, 32 * len(sequences.codes), 6 * len(sequences.codes))
-    print(f"  {len(sequences.codes) / seconds:.2e} windows/s, {floor}")
+    """The default search of one batch of null sets of 40 x 500 bp, from one thread."""
+    device, n = get_device(name), (BATCH_ON_CPU if name == "cpu" else BATCH_ON_GPU) // (200 * 40 * 500)
+    searches = [of_random_dna(promoters(40, 500, seed, ""), None) for seed in range(n)]
+    _, seconds = timed(lambda: best_scores(contrast_of(device, SearchSettings(), searches, None)), device)
+    print(f"  {n} searches in {seconds:.2f} s: {n / seconds:,.0f} a second")
 
 
 def linear(name, folder):

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-_I32 = ir.IntType(32)
+_I8, _I32 = ir.IntType(8), ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -87,6 +87,29 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
         return result
 
     return Vector(array.dtype, indices.lanes)(array, indices), generate
+
+
+@intrinsic
+def look_up(_: Any, table: Any, first: Any, indices: Any) -> Any:
+    """For each of 64 bytes under 16, that entry of the 16 bytes of `table` from `first` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def lanes(low: Any, high: Any, numbers: Any) -> Any:
+            return builder.shuffle_vector(low, high, ir.VectorType(_I32, len(numbers))(list(numbers)))
+
+        entries = builder.load(_address(context, builder, signature, arguments, ir.VectorType(_I8, 16)), align=1)
+        if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+            twice = lanes(entries, entries, range(32))
+            halves = (lanes(arguments[2], arguments[2], range(at, at + 32)) for at in (0, 32))
+            low, high = (_call(builder, "llvm.x86.avx2.pshuf.b", twice.type, twice, half) for half in halves)
+            return lanes(low, high, range(64))
+        quarters = [entries.type(ir.Undefined)] * 4  # LLVM knows this pattern as NEON's and SSSE3's one instruction
+        for lane in range(64):
+            entry = builder.extract_element(entries, builder.extract_element(arguments[2], _I32(lane)))
+            quarters[lane // 16] = builder.insert_element(quarters[lane // 16], entry, _I32(lane % 16))
+        return lanes(lanes(quarters[0], quarters[1], range(32)), lanes(quarters[2], quarters[3], range(32)), range(64))
+
+    return indices(table, first, indices), generate
 
 
 @intrinsic

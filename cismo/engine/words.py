@@ -93,14 +93,14 @@ def mismatches(a: int | np.uint64, b: int | np.uint64) -> int:
     return int(count_bits((x | x >> np.uint64(1)) & np.uint64(0x5555555555555555)))
 
 
-def count_words(sequences: Sequences) -> Array:
-    """Forward-strand counts of all words up to width 8, in one table: those of width 0, then 1, and so on.
+def count_words(sequences: Sequences, longest: int = LONGEST_COUNTED, rows: Array | None = None) -> Array:
+    """Forward-strand counts of all words up to a width, in one table: those of width 0, then 1, and so on.
 
-    Tables of different sequences add up.
+    With `rows`, of those sequences only. Tables of different sequences add up.
     """
-    counts = np.zeros(4 ** (LONGEST_COUNTED + 1) // 3, np.int64)
-    _count_longest(sequences.codes, sequences.offsets, counts)
-    for width in reversed(range(1, LONGEST_COUNTED)):
+    counts, rows = np.zeros(4 ** (longest + 1) // 3, np.int64), np.arange(len(sequences)) if rows is None else rows
+    _count_longest(sequences.codes, sequences.offsets[rows], sequences.offsets[rows + 1], longest, counts)
+    for width in reversed(range(1, longest)):
         counts_at(counts, width)[:] += counts_at(counts, width + 1).reshape(4, -1).sum(axis=0)
     return counts
 
@@ -115,12 +115,12 @@ def masking_percentage(kept_counts: Array, unmasked_counts: Array) -> float:
 
 
 @kernel
-def _count_longest(codes: Array, offsets: Array, counts: Array) -> None:
+def _count_longest(codes: Array, starts: Array, stops: Array, longest: int, counts: Array) -> None:
     """Count only the longest word that ends at each base: its suffixes follow by summing."""
-    for sequence in range(len(offsets) - 1):
+    for sequence in range(len(starts)):
         run = word = 0
-        for code in codes[offsets[sequence] : offsets[sequence + 1]]:
-            run = min(run_length(run, code), LONGEST_COUNTED)
+        for code in codes[starts[sequence] : stops[sequence]]:
+            run = min(run_length(run, code), longest)
             word = word << 2 | code & 3
             within = (1 << 2 * run) - 1
             counts[np.uint64((within & 0x5555) + (word & within))] += 1

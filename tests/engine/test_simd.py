@@ -76,3 +76,13 @@ def test_aligned_zeros_begin_on_a_cache_line():
     for size in (1, 17, 1000):
         array = simd.aligned_zeros(size, np.int16)
         assert (array.ctypes.data % 64, len(array), array.any()) == (0, size, False)
+
+
+def test_bytes_are_looked_up_in_a_table_of_sixteen():
+    @numba.njit
+    def run(table, indices, out):
+        store(out, 0, simd.look_up(table, 3, load(indices, 0) & 15))
+
+    (table, indices), out = np.random.default_rng(0).integers(0, 256, (2, 64), np.uint8), np.zeros(64, np.uint8)
+    run(table, indices, out)
+    assert out.tolist() == table[3 + indices % 16].tolist()

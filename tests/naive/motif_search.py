@@ -40,7 +40,7 @@ def background_costs(text, chain):
     """-ln of each base's probability."""
     order = max(map(len, chain)) - 1
     words = (text[max(0, at - order) : at + 1].rpartition("N")[2] for at in range(len(text)))
-    return [-math.log(chain[word]) if word else 0 for word in words]
+    return [min(-math.log(chain[word]), 5.25) if word else 0 for word in words]
 
 
 class Regions:
@@ -105,17 +105,16 @@ def seeds(regions, pool, n_seeds, control):
     return chosen
 
 
-def candidates(text, costs, matrix, least=1):
-    """(start, is reverse, ratio) of the windows whose log likelihood ratio reaches `least`."""
+def candidates(text, costs, matrix):
+    """(start, is reverse, ratio) of the windows whose log likelihood ratio reaches 3."""
     width, logs = len(matrix), [dict(zip("ACGT", column, strict=True)) for column in np.log(matrix).tolist()]
     starts = [at for at in range(len(text) - width + 1) if "N" not in text[at : at + width]]
     found = []
     for at, is_reverse in product(starts, (False, True)):
         word = other_strand(text[at : at + width]) if is_reverse else text[at : at + width]
         log_ratio = sum(costs[at : at + width]) + sum(map(dict.get, logs, word))
-        if log_ratio >= least:
-            capped = 1 / (math.exp(-log_ratio) + math.exp(-14))
-            found.append((at, is_reverse, capped / (2 * (len(starts) + 20))))
+        if log_ratio >= 3:
+            found.append((at, is_reverse, math.exp(min(log_ratio, 14)) / (2 * len(starts) + 40)))
     return found
 
 
@@ -167,7 +166,7 @@ def tally(regions, sites, width, flank):
     counts, costs = np.zeros((width + 2 * flank, 4)), np.zeros(width + 2 * flank)
     for (k, start, is_reverse, weight), offset in product(sites, range(-flank, width + flank)):
         text, at = regions.texts[k], start + offset
-        if weight >= 0.002 and 0 <= at < len(text) and "N" not in text[min(at, start) : max(at, start) + 1]:
+        if 0 <= at < len(text) and "N" not in text[min(at, start) : max(at, start) + 1]:
             column = flank + (width - 1 - offset if is_reverse else offset)
             counts[column, ("TGCA" if is_reverse else "ACGT").index(text[at])] += weight
             costs[column] += weight * regions.costs[k][at]
@@ -208,8 +207,6 @@ def refine(regions, matrix, n_steps, resize=False):
             runs = [run for run in runs if run.start < flank + width - 2 and run.stop >= flank + 3]
             span = max(runs, key=lambda run: math.fsum(gains[run]))
         matrix = frequencies[span]
-        if is_resizing and span == slice(flank, flank + width) and np.abs(matrix - old).max() < 0.03:
-            break
     old_cost, cost = ((counts[span] * np.log(f)).sum() - logs[span].sum() for f in (old, matrix))
     return Fit(matrix, sites, odds, likelihood - old_cost / 2, cost)
 
@@ -229,15 +226,16 @@ def likelihood_score(regions, fit):
 def deduction(regions, fit, pool, control):
     found = [candidates(pool.texts[k], pool.costs[k], fit.matrix) for k in control]
     odds = np.array([odds_of_region(own, len(fit.matrix))[0] for own in found])
-    share, _ = likeliest_share(odds, pool.exposure[control] / pool.exposure[control].mean(), 0.1, 1)
+    share, _ = likeliest_share(odds, (pool.sizes[control] / regions.sizes.mean()) ** 0.7, 0.1, 1)
     explained = max(0, np.log1p(chance_of_sites(share, regions.exposure) * (fit.odds - 1)).sum())
     return explained - 0.75 * min(explained, 16)
 
 
-def association_score(judges, weights, terms, fit):
-    """`terms` are the smooth functions of the judges' length and composition."""
-    found = [candidates(text, costs, fit.matrix, 3) for text, costs in zip(judges.texts, judges.costs, strict=True)]
-    affinity = np.log1p(3 * judges.exposure * [sum(ratio for _, _, ratio in own) for own in found])
+def association_score(regions, judges, weights, terms, fit):
+    """The `judges` are the regions and their control; `terms` are the smooth functions of their composition."""
+    found = [candidates(text, costs, fit.matrix) for text, costs in zip(judges.texts, judges.costs, strict=True)]
+    exposure = (judges.sizes / regions.sizes.mean()) ** 0.7
+    affinity = np.log1p(3 * exposure * [sum(ratio for _, _, ratio in own) for own in found])
     x, y = (values - terms @ np.linalg.lstsq(terms, values)[0] for values in (affinity, weights))
     z = np.corrcoef(x, y)[0, 1] * math.sqrt(len(x)) if affinity.any() else 0
     return max(z, 0) ** 2 / 2 - fit.cost

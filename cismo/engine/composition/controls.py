@@ -11,11 +11,11 @@ from itertools import islice
 
 import numpy as np
 
-from cismo.engine.composition.features import CPG_UNIT, GC_UNIT, LENGTH_UNIT
+from cismo.engine.composition.features import CPG_UNIT, GC_UNIT, LENGTH_UNIT, orthonormal
 from cismo.engine.dna import Array
+from cismo.engine.fixed import exact_exp, exact_log
 from cismo.engine.jit import helper, kernel
 from cismo.engine.randomness import below, new_state
-from cismo.engine.statistics import logistic
 
 MOST_CANDIDATES = 30_000
 STIFFNESS = 0.05  # keeps the weights finite for a target that no sample can reach
@@ -32,19 +32,43 @@ def matching_weights(features: Array, target: Array, size: int) -> Array:
     a few regions of extreme composition cannot stand for all.
     """
     n_taken = min(2 * size + 30, len(features) / 2)
-    terms = np.column_stack([np.ones(len(features)), features - target])
-    slopes, wanted = np.zeros((2, terms.shape[1]))
-    slopes[0], wanted[0] = np.log(n_taken / (len(features) - n_taken)), n_taken
-    ridge = np.diag(STIFFNESS * n_taken * (np.arange(len(slopes)) > 0))
-    for _ in range(50):  # Newton's method
-        chances = logistic(terms @ slopes)
-        curvature = (terms.T * (chances * (1 - chances) + 1e-9)) @ terms + ridge
-        step = np.linalg.solve(curvature, chances @ terms - wanted + ridge @ slopes)
-        slopes -= step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < 1e-5:
-            break
-    chances = logistic(terms @ slopes.round(4)) + 1e-12
+    chances = np.empty(len(features))
+    _tilt(features, target, n_taken, chances)
     return chances / chances.sum()
+
+
+@kernel
+def _tilt(features: Array, target: Array, n_taken: float, chances: Array) -> None:
+    """Newton's method, for the slopes of the log odds of the `chances`. Each sum is made in one order."""
+    slopes, sums = np.zeros(4), np.empty((5, 4))  # the curvature, and the gradient under it
+    slopes[0] = exact_log(n_taken / (len(features) - n_taken))
+    for _ in range(50):
+        for i in range(len(chances)):
+            a, b, c = features[i, 0] - target[0], features[i, 1] - target[1], features[i, 2] - target[2]
+            chances[i] = 1 / (1 + exact_exp(-slopes[0] - slopes[1] * a - slopes[2] * b - slopes[3] * c)) + 1e-12
+        sums[:] = 0
+        for i in range(len(chances)):
+            terms = 1.0, features[i, 0] - target[0], features[i, 1] - target[1], features[i, 2] - target[2]
+            spread = chances[i] * (1 - chances[i]) + 1e-9
+            factors = spread, spread * terms[1], spread * terms[2], spread * terms[3], chances[i]
+            for j in range(5):
+                for k in range(4):
+                    sums[j, k] += factors[j] * terms[k]
+        sums[4, 0] -= n_taken
+        for k in range(1, 4):
+            sums[k, k] += STIFFNESS * n_taken
+            sums[4, k] += STIFFNESS * n_taken * slopes[k]
+        step, longest = np.zeros(4), 0.0
+        for mixture in orthonormal(sums[:4], 0.0):
+            for j in range(4):
+                for k in range(4):
+                    step[k] += mixture[k] * mixture[j] * sums[4, j]
+        for k in range(4):
+            longest = max(longest, abs(step[k]))
+        if longest < 1e-3:
+            break
+        for k in range(4):
+            slopes[k] -= step[k] / max(1.0, longest)
 
 
 @dataclass(frozen=True)

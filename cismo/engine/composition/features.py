@@ -3,6 +3,7 @@
 import numpy as np
 
 from cismo.engine.dna import LETTER, Array, N, Sequences
+from cismo.engine.fixed import logs
 from cismo.engine.jit import kernel
 
 # One unit is a difference that matters: a quarter in length, 2% of GC, about 1.5% of CpG. It moves an affinity by about
@@ -12,6 +13,7 @@ REGIONS_PER_TERM = 10  # so that a few regions are not fitted away
 KNOTS = (0.5, 0.2, 0.8, 0.05, 0.95)  # quantiles at which a feature's slope may change, the most useful first
 LEAST_SIZE = 4  # the sum of squares of a term, in units, below which it cannot move a z by more than a half
 BEND_SCALE = 0.4  # bends are smaller than slopes
+STEPS = 256  # to a unit. Terms are whole numbers of them, so that their products are exact in any BLAS
 
 
 def count_bases(sequences: Sequences, weights: Array | None = None) -> Array:
@@ -38,7 +40,7 @@ def _count_bases(codes: Array, offsets: Array, weights: Array, counts: Array) ->
 def features(counts: Array) -> Array:
     """Shape (regions, 3): length, GC and CpG content, each in its unit; from counts as `count_bases` gives them."""
     n, n_gc, n_cpg = np.maximum(counts[:, 0], 1), counts[:, 1], counts[:, 2]
-    return np.stack([np.log(n) / LENGTH_UNIT, n_gc / n / GC_UNIT, np.sqrt(n_cpg / n) / CPG_UNIT], axis=1).round(6)
+    return np.stack([logs(n) / LENGTH_UNIT, n_gc / n / GC_UNIT, np.sqrt(n_cpg / n) / CPG_UNIT], axis=1).round(6)
 
 
 class Basis:
@@ -51,12 +53,9 @@ class Basis:
         self._least, self._most, self._mean = features.min(axis=0), features.max(axis=0), features.mean(axis=0)
         self._knots = np.quantile(features - self._mean, KNOTS, axis=0)
         self._n_terms = 1 + len(features) // REGIONS_PER_TERM
-        terms = self._terms(features)
-        self._centres = np.append(0, terms[:, 1:].mean(axis=0))  # so that no term that is dropped holds the constant
-        terms -= self._centres
-        sizes, directions = np.linalg.eigh(terms.T @ terms)
-        is_kept = sizes > min(LEAST_SIZE, len(features) / 2)
-        self._to_orthonormal = directions[:, is_kept] / np.sqrt(sizes[is_kept])
+        terms = self.terms(features)
+        mixtures = orthonormal(terms.T @ terms, min(LEAST_SIZE, len(features) / 2) * STEPS**2)
+        self.to_orthonormal = mixtures[mixtures.diagonal() > 0].T
 
     @property
     def is_complete(self) -> bool:
@@ -65,14 +64,50 @@ class Basis:
 
     def design(self, features: Array) -> Array:
         """Shape (regions, terms). A region beyond the range of the first ones is treated as one at its edge."""
-        return (self._terms(features) - self._centres) @ self._to_orthonormal
+        return self.terms(features) @ self.to_orthonormal
 
-    def _terms(self, features: Array) -> Array:
-        centred = np.clip(features, self._least, self._most) - self._mean
-        length, gc, cpg = centred[:, :3].T
-        first_bends, *bends = (np.maximum(centred - knot, 0) for knot in self._knots)
-        curved = np.column_stack([first_bends, gc * cpg, gc * length, cpg * length, *(own[:, :3] for own in bends)])
-        return np.column_stack([np.ones(len(centred)), centred, BEND_SCALE * curved])[:, : self._n_terms]
+    def terms(self, features: Array) -> Array:
+        terms = np.empty((len(features), min(self._n_terms, 1 + 2 * features.shape[1] + 3 * len(KNOTS))))
+        _fill_terms(np.clip(features, self._least, self._most) - self._mean, self._knots, terms)
+        return terms
+
+
+@kernel
+def _fill_terms(centred: Array, knots: Array, terms: Array) -> None:
+    """A constant, the slopes, their first bends, three products, and further bends of the first three."""
+    n = centred.shape[1]
+    own = np.ones(1 + 2 * n + 3 * len(knots))
+    for region in range(len(terms)):
+        for k in range(n):
+            own[1 + k], own[1 + n + k] = centred[region, k], BEND_SCALE * max(centred[region, k] - knots[0, k], 0)
+        for k in range(3):
+            own[1 + 2 * n + k] = BEND_SCALE * centred[region, (k + 1) % 3] * centred[region, (k + 2) % 3]
+            for knot in range(1, len(knots)):
+                own[1 + 2 * n + 3 * knot + k] = BEND_SCALE * max(centred[region, k] - knots[knot, k], 0)
+        for k in range(terms.shape[1]):
+            terms[region, k] = np.rint(own[k] * STEPS)
+
+
+@kernel
+def orthonormal(products: Array, least: float) -> Array:
+    """From the `products` of some terms, the mixture of them, a row each, that is orthonormal to all before it.
+
+    It is zero if it would have a sum of squares under `least`. LAPACK's last bits would depend on the CPU.
+    """
+    n = len(products)
+    mixtures = np.zeros((n, n))
+    for k in range(n):
+        size, mixtures[k, k] = products[k, k], 1.0
+        for earlier in range(k):
+            overlap = 0.0
+            for j in range(k):
+                overlap += mixtures[earlier, j] * products[j, k]
+            for j in range(k):
+                mixtures[k, j] -= overlap * mixtures[earlier, j]
+            size -= overlap * overlap
+        for j in range(n):
+            mixtures[k, j] = mixtures[k, j] / np.sqrt(size) if size > least else 0.0
+    return mixtures
 
 
 def design_of(features: Array) -> Array:

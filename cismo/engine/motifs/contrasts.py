@@ -1,253 +1,198 @@
-"""What a search sets its regions against. That decides its seeds, its background and its scores, which are in nats."""
+"""A batch of searches of one kind. The kind decides their seeds and their scores, which are in nats."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.composition.features import design_of
-from cismo.engine.composition.shuffles import shuffled, usual_evidence
-from cismo.engine.device import Device
-from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.motifs.dataset import Dataset, exposure_of, markov_chain
-from cismo.engine.motifs.likelihood import find_candidates, fit_shares, own_share, sequence_odds, sum_by_sequence
-from cismo.engine.motifs.pool import Pool, Regions, is_ample
-from cismo.engine.motifs.refine import OCCAM, Fit, telling_bases
-from cismo.engine.motifs.seeding import Word, best_words, count_all_shapes, expected_by_chain
+from cismo.engine.composition.features import count_bases
+from cismo.engine.composition.shuffles import usual_evidence
+from cismo.engine.device import Device, DeviceArray
+from cismo.engine.dna import Array, Sequences, offsets_of
+from cismo.engine.fixed import ONE, logs
+from cismo.engine.jit import kernel
+from cismo.engine.motifs.candidates import Cells, find_candidates, in_parts
+from cismo.engine.motifs.dataset import Dataset, Scope, exposure_of
+from cismo.engine.motifs.likelihood import affinities, fit_shares, log_ratio, region_odds
+from cismo.engine.motifs.matrices import Matrices
+from cismo.engine.motifs.pool import PoolArrays
+from cismo.engine.motifs.refine import OCCAM, Fits
+from cismo.engine.motifs.searches import Search, own_chain
+from cismo.engine.motifs.seeding import Words, best_words, readings
 from cismo.engine.oligomers.search import OligomerSearch
-from cismo.engine.randomness import stream
-from cismo.engine.ranking import Ranking
-from cismo.engine.relatives import counted_once
-from cismo.engine.words import count_words
 
 COVERAGE = 3.0  # nats for each factor e in the sites per region, up to one
 # Real factors have sites in the control too, so the first nats that the control explains are only partly taken off.
 FORGIVEN, FORGIVEN_UP_TO = 0.75, 16.0
-LARGE_SET = 100  # regions
-LEAST_LOG_ODDS = 3.0  # weaker windows would add almost nothing to an affinity
-AFFINITY_SCALE = 3.0
-SHUFFLED_BASES = 100_000
-WordRankings = list[list[Word]]  # a ranking for each group of words
 
 
 class SearchSettings(NamedTuple):
-    device: Device
     both_strands: bool = True
-    searches: tuple[OligomerSearch, ...] = ()  # by the paper's score, for further seeds
+    oligomers: tuple[OligomerSearch, ...] = ()  # by the paper's score, for further seeds
 
 
 @dataclass(frozen=True)
 class Contrast(ABC):
+    device: Device
     settings: SearchSettings
-    dataset: Dataset  # the regions that matrices are fitted to, with shared DNA counted once
-    chain: Array
+    searches: Sequence[Search]
+    pool: PoolArrays | None  # on the device
 
     @cached_property
-    def words(self) -> list[WordRankings]:
-        """The words in excess, by one way of counting or by several."""
-        rankings = []
-        for number, view in enumerate(self.dataset.views()):
-            counts = count_all_shapes(self.settings.device, view, self.settings.both_strands)
-            rankings += [best_words(counts, usual) for usual in self._expected_words(number, int(view.sizes.sum()))]
-        return rankings
+    def scope(self) -> Scope:
+        """The sets themselves."""
+        return self.scope_of([one.sequences for one in self.searches], [one.exposure for one in self.searches])
 
-    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
-        return [expected_by_chain(self.chain, n_bases, self.settings.both_strands)]
+    def scope_of(self, parts: Sequence[Sequences], exposures: Sequence[Array] | None = None) -> Scope:
+        """For each search, some form of its regions, or several copies of them, against its background."""
+        exposures = exposures or [exposure_of(count_bases(part)[:, 0]) for part in parts]
+        priors = [
+            None if one.prior is None else np.resize(one.prior, len(part.codes))
+            for one, part in zip(self.searches, parts, strict=True)
+        ]
+        dataset = Dataset.of(parts, [one.chain for one in self.searches], priors).on(self.device)
+        rows, n_bases = np.arange(sum(map(len, parts)), dtype=np.int32), [len(part.codes) for part in parts]
+        return self._scope(dataset, rows, exposures, n_bases)
 
-    def scores(self, fits: Sequence[Fit]) -> Array:
-        """Before the `deduction`."""
-        coverage = [min(1.0, fit.weights.sum() / len(self.dataset) + 1e-3) for fit in fits]
-        return np.array([fit.evidence for fit in fits]) + COVERAGE * np.log(coverage)
+    def _scope(self, dataset: Dataset, rows: Array, exposures: Sequence[Array], n_bases: list[int]) -> Scope:
+        on_device = self.device.put(rows), self.device.put(np.concatenate(exposures))
+        sizes = offsets_of(map(len, exposures)), np.array(n_bases)
+        return Scope(self.device, self.settings.both_strands, dataset, *on_device, *sizes)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The unmasked bases of each set."""
+        return np.array([count_bases(one.sequences)[:, 0].sum() for one in self.searches])
+
+    @property
+    @abstractmethod
+    def words(self) -> list[Words]:
+        """The words in excess, by one expectation or by two."""
+
+    def _words_against_background(self) -> Words:
+        rates, chains = readings(self.settings.both_strands), np.array([one.chain[:85] for one in self.searches])
+        return best_words(self.scope, self.device.put(rates), chains, self.sizes)
+
+    def scores(self, fits: Fits) -> Array:
+        """Before the `deductions`. The fits are in the order of their searches."""
+        return fits.evidence + COVERAGE * logs(np.minimum(fits.n_sites / fits.n_cells + 1e-3, 1))
 
     @abstractmethod
-    def deduction(self, fit: Fit) -> float:
+    def deductions(self, fits: Fits, which: Array) -> Array | float:
         """The part of a score that is worked out only for a matrix that could still win. It is never negative."""
 
-    def without(self, fits: Sequence[Fit]) -> Self:
-        """With the sites of these matrices erased."""
-        return replace(self, dataset=self.dataset.with_sequences(erased(self.dataset.sequences, fits), self.chain))
+    def z(self, matrices: Matrices) -> Array:
+        return np.full(len(matrices.owners), np.nan)
 
-    def _explained(self, fit: Fit, control: Dataset, rows: Array) -> float:
-        """The log likelihood ratio that a matrix would have if the set had sites only as often as those `rows`."""
-        odds, _ = sequence_odds(find_candidates(control, [fit.frequencies], self.settings.both_strands, rows))
-        (share,) = fit_shares(odds, control.exposure[rows] / control.exposure[rows].mean(), 0.1, 1.0)
-        return max(0.0, float(np.log1p(own_share(share, self.dataset.exposure) * (fit.odds - 1)).sum()))
+    def erased(self, search: Search, sequences: Sequences, whole: Sequences) -> Search:
+        return replace(search, sequences=sequences, whole=whole)
+
+    def _explained(self, fits: Fits, which: Array, control: Scope) -> Array:
+        """The log likelihood ratio that each matrix would have if its set had sites only as often as the control."""
+
+        def shares_of(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> Array:
+            odds, _ = region_odds(cells, find_candidates(cells, frequencies, widths), widths)
+            return self.device.get(fit_shares(cells, odds, 0.1, 1.0)[0])
+
+        matrices, totals = fits.matrices.take(which), np.zeros(len(which), np.int64)
+        shares, cells = np.concatenate(in_parts(control, matrices, shares_of)), fits.first_cells[which]
+        _sum_log_ratios(shares, matrices.owners, self.scope.bounds, self._exposure, cells, fits.odds, totals)
+        return np.maximum(totals / ONE, 0)
+
+    @cached_property
+    def _exposure(self) -> Array:
+        return np.concatenate([one.exposure for one in self.searches])
 
 
-def erased(sequences: Sequences, fits: Sequence[Fit]) -> Sequences:
-    codes = sequences.codes.copy()
-    for fit in fits:
-        codes[telling_bases(fit.frequencies, fit.places[fit.weights >= min(0.1, fit.weights.max(initial=0))])] = N
-    return Sequences(codes, sequences.offsets)
+@kernel
+def _sum_log_ratios(
+    shares: Array, owners: Array, bounds: Array, exposure: Array, first_cells: Array, odds: Array, totals: Array
+) -> None:
+    for k, owner in enumerate(owners):
+        for i in range(bounds[owner + 1] - bounds[owner]):
+            totals[k] += log_ratio(shares[k], exposure[bounds[owner] + i], odds[first_cells[k] + i])
 
 
-@dataclass(frozen=True)
 class Alone(Contrast):
-    """A set with no other DNA to compare it with. A motif must go beyond what any real DNA gains over shuffles."""
+    """Sets with no other DNA to compare them with. A motif must go beyond what any real DNA gains over shuffles."""
 
-    shuffles: Dataset | None  # random DNA needs none
+    @cached_property
+    def words(self) -> list[Words]:
+        return [self._words_against_background()]
 
-    @classmethod
-    def of(cls, settings: SearchSettings, sequences: Sequences, prior: Array | None) -> Self:
-        """The `sequences` hold their shared DNA once."""
-        plain = cls.of_random_dna(settings, sequences, prior)
-        n_copies = -(-SHUFFLED_BASES // max(1000, len(sequences.codes)))
-        copies = shuffled(Sequences.join([sequences] * n_copies), stream(0, "shuffle"))
-        return replace(
-            plain, shuffles=Dataset.of(copies, plain.chain, None if prior is None else np.tile(prior, n_copies))
-        )
-
-    @classmethod
-    def of_random_dna(cls, settings: SearchSettings, sequences: Sequences, prior: Array | None) -> Self:
-        chain = _own_chain(sequences)
-        return cls(settings, Dataset.of(sequences, chain, prior), chain, None)
-
-    def scores(self, fits: Sequence[Fit]) -> Array:
+    def scores(self, fits: Fits) -> Array:
         """The columns cost in full: with no control, wide matrices fit the habits of real DNA."""
-        return super().scores(fits) - [(1 - OCCAM) * fit.cost for fit in fits]
+        return super().scores(fits) - (1 - OCCAM) * fits.costs
 
-    def deduction(self, fit: Fit) -> float:
+    def deductions(self, fits: Fits, which: Array) -> Array | float:
         """Shuffles keep the local composition, which wide and weak matrices would otherwise gain from."""
-        if self.shuffles is None:
+        if self.searches[0].shuffles is None:  # random DNA needs none
             return 0.0
-        usual = usual_evidence(fit.frequencies, len(self.dataset), int(self.dataset.sizes.sum()))
-        return usual + self._explained(fit, self.shuffles, np.arange(len(self.shuffles)))
+        matrices = fits.matrices
+        usual = [usual_evidence(matrices.matrix(k), fits.n_cells[k], self.sizes[matrices.owners[k]]) for k in which]
+        return self._explained(fits, which, self._shuffles) + usual
 
-    def without(self, fits: Sequence[Fit]) -> Self:
+    @cached_property
+    def _shuffles(self) -> Scope:
+        return self.scope_of([one.shuffles for one in self.searches if one.shuffles is not None])
+
+    def erased(self, search: Search, sequences: Sequences, whole: Sequences) -> Search:
         """The background forgets the erased bases, or what is left would stand out against it."""
-        sequences = erased(self.dataset.sequences, fits)
-        chain = _own_chain(sequences)
-        return replace(self, dataset=self.dataset.with_sequences(sequences, chain), chain=chain)
+        return replace(search, sequences=sequences, whole=whole, chain=own_chain(sequences))
 
 
-def _own_chain(sequences: Sequences) -> Array:
-    """Of words of three letters, as a shuffle keeps them. Longer ones would learn the motifs."""
-    return markov_chain(count_words(sequences), 3)
-
-
-@dataclass(frozen=True)
-class SmallSet(Contrast):
+class SmallSets(Contrast):
     """Too few regions to judge a matrix by counting them: it is judged by how well it explains their bases."""
 
-    pool: Pool
-    control: Array  # rows of the pool
+    @cached_property
+    def words(self) -> list[Words]:
+        assert self.pool is not None
+        factors = np.array([np.ones(85) if one.word_factors is None else one.word_factors for one in self.searches])
+        words = [best_words(self.scope, self.pool.word_rates, factors, self.sizes)]
+        return [*words, self._words_against_background()] if self.searches[0].has_thin_pool else words
 
-    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
-        in_pool = self.pool.word_rates[view] * n_bases
-        if is_ample(len(self.dataset), len(self.pool)):
-            return [in_pool]
-        return [in_pool, *super()._expected_words(view, n_bases)]  # the pool's longer words are then mostly the set's
-
-    def deduction(self, fit: Fit) -> float:
-        explained = self._explained(fit, self.pool.dataset, self.control)
-        return explained - FORGIVEN * min(explained, FORGIVEN_UP_TO)
-
-
-@dataclass(frozen=True)
-class LargeSet(SmallSet):
-    """A matrix is judged by how its sites go with the regions' weights: 1 in the set, and 0 in its control."""
-
-    def _expected_words(self, view: int, n_bases: int) -> list[Array]:
-        """In so many regions, words that merely suit the set's composition would crowd out every other seed."""
-        in_pool, *others = super()._expected_words(view, n_bases)
-        return [in_pool * self._control_over_pool, *others]
+    def deductions(self, fits: Fits, which: Array) -> Array | float:
+        explained = self._explained(fits, which, self._controls)
+        return explained - FORGIVEN * np.minimum(explained, FORGIVEN_UP_TO)
 
     @cached_property
-    def _control_over_pool(self) -> Array | float:
-        """How much commoner each word is in the control than in the pool, to judge by their triplets."""
-        if len(self.control) == len(self.pool):
-            return 1.0
-        chain = _own_chain(self.pool.regions.sequences.take(self.control))
-        return expected_by_chain(chain, 1, False) / expected_by_chain(self.chain, 1, False)
+    def _controls(self) -> Scope:
+        assert self.pool is not None
+        rows, exposures, n_bases = zip(*(one.control for one in self.searches if one.control), strict=True)
+        return self._scope(self.pool.dataset, np.concatenate(rows), exposures, list(n_bases))
 
-    def scores(self, fits: Sequence[Fit]) -> Array:
-        z = self.z([fit.frequencies for fit in fits])
-        return np.maximum(z, 0) ** 2 / 2 - [fit.cost for fit in fits]
 
-    def deduction(self, fit: Fit) -> float:
+class LargeSets(SmallSets):
+    """Large sets, and the ends of rankings. A matrix is judged by how its sites go with the regions' weights."""
+
+    def scores(self, fits: Fits) -> Array:
+        z = np.maximum(self.z(fits.matrices), 0)
+        return z * z / 2 - fits.costs
+
+    def deductions(self, fits: Fits, which: Array) -> float:
         return 0.0
 
-    def z(self, matrices: Sequence[Array]) -> Array:
-        """The correlation of affinity and weight beyond composition, in standard deviations of its chance value."""
-        parts, both_strands = self._judges(), self.settings.both_strands
-        exposure, design, weights = self._regression
-        sums = [
-            np.hstack(
-                [
-                    sum_by_sequence(find_candidates(dna, [matrix], both_strands, rows, LEAST_LOG_ODDS))[0]
-                    for dna, rows in parts
-                ]
-            )
-            for matrix in matrices
-        ]
-        return partial_z(np.log1p(AFFINITY_SCALE * exposure * np.array(sums)), weights, design)
-
-    def _judges(self) -> list[tuple[Dataset, Array]]:
-        """The regions that a matrix is judged on, as rows of datasets."""
-        return [(self.dataset, np.arange(len(self.dataset))), (self.pool.dataset, self.control)]
-
-    def _weights(self) -> Array:
-        return np.repeat([1.0, 0.0], [len(self.dataset), len(self.control)])
-
-    @cached_property
-    def _regression(self) -> tuple[Array, Array, Array]:
-        """The exposure, the design and the weight of each of the judges."""
-        parts = self._judges()
-        sizes, features = (
-            np.concatenate([getattr(dna, name)[rows] for dna, rows in parts]) for name in ("sizes", "features")
-        )
-        return exposure_of(sizes), design_of(features), self._weights()
+    def z(self, matrices: Matrices) -> Array:
+        associations = [one.association for one in self.searches if one.association]
+        own = replace(self.scope, exposure=self.device.put(np.concatenate([one.exposure for one in associations])))
+        counts, parts = np.bincount(matrices.owners, minlength=len(associations)), []
+        for scope in (own, self._controls):
+            found, sizes = np.concatenate(in_parts(scope, matrices, affinities)), np.diff(scope.bounds)
+            by_search = np.split(found, (counts * sizes).cumsum()[:-1])
+            parts.append(list(map(np.reshape, by_search, zip(counts, sizes, strict=True))))
+        return np.concatenate([one.z(np.hstack(found)) for one, *found in zip(associations, *parts, strict=True)])
 
 
-def partial_z(affinities: Array, weights: Array, design: Array) -> Array:
-    """For each row of `affinities`. The columns of `design` are orthonormal."""
-    x, y = (values - values @ design @ design.T for values in (affinities, weights))
-    return (x @ y / np.sqrt(((x * x).sum(axis=1) + 1e-6) * (y.var() + 1e-12))).round(6)
+def kind_of(search: Search) -> tuple[type[Contrast], bool, bool, bool]:
+    """Searches that agree in this can share a batch."""
+    kind = Alone if search.control is None else SmallSets if search.association is None else LargeSets
+    return kind, search.has_thin_pool, search.shuffles is None, search.prior is None
 
 
-@dataclass(frozen=True)
-class RankingEnd(LargeSet):
-    """Matrices are fitted to the regions at the upper end of a ranking of the pool, and judged by all of it."""
-
-    ranking: Ranking
-    rows: Array  # of the pool, for the regions of `dataset`, the highest first
-    ranked: Dataset  # the pool's, less the sites that have been erased
-
-    @classmethod
-    def of(cls, settings: SearchSettings, pool: Pool, ranking: Ranking) -> Self:
-        rows = np.argsort(-ranking.values, kind="stable")[: np.count_nonzero(ranking.high)]
-        regions = pool.take(rows)
-        dataset = Dataset.of(regions.sequences, pool.chain, regions.prior)
-        nearness = (np.arange(len(rows)) + len(rows) / 15) ** -0.5  # the nearer to the end, the likelier to have sites
-        dataset = replace(dataset, exposure=dataset.exposure * nearness / nearness.mean())
-        return cls(settings, dataset, pool.chain, pool, np.arange(len(pool)), ranking, rows, pool.dataset)
-
-    def _judges(self) -> list[tuple[Dataset, Array]]:
-        return [(self.ranked, self.control)]
-
-    def _weights(self) -> Array:
-        return self.ranking.scores
-
-    def without(self, fits: Sequence[Fit]) -> Self:
-        codes = self.ranked.sequences.codes.copy()
-        for fit in fits:
-            found = find_candidates(self.ranked, [fit.frequencies], self.settings.both_strands, least=LEAST_LOG_ODDS)
-            codes[telling_bases(fit.frequencies, found.places)] = N
-        ranked = self.ranked.masked(Sequences(codes, self.ranked.sequences.offsets))
-        return replace(super().without(fits), ranked=ranked)
-
-
-def is_large(size: int, pool_size: int) -> bool:
-    return min(size, pool_size - size) >= LARGE_SET
-
-
-def of_set(settings: SearchSettings, regions: Regions, pool: Pool) -> SmallSet:
-    sequences, n_genes = counted_once(regions.sequences, regions.unmasked)
-    dataset = Dataset.of(sequences, pool.chain, regions.prior)
-    # A promoter that two genes of the set vouch for is likelier to have a site.
-    dataset = replace(dataset, exposure=dataset.exposure * np.minimum(n_genes, 2) ** 2)
-    kind = LargeSet if is_large(len(dataset), len(pool)) else SmallSet
-    return kind(settings, dataset, pool.chain, pool, pool.control_for(regions))
+def contrast_of(
+    device: Device, settings: SearchSettings, searches: Sequence[Search], pool: PoolArrays | None
+) -> Contrast:
+    return kind_of(searches[0])[0](device, settings, searches, pool)

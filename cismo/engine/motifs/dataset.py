@@ -1,88 +1,76 @@
-"""Sequences made ready for motif discovery: each base with its background probability and its prior weight."""
+"""DNA made ready for the search, and the regions of it that each search of a batch reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from cismo.engine.composition.features import count_bases, features
-from cismo.engine.conservation import WINDOW
+from cismo.engine.composition.features import count_bases
+from cismo.engine.device import Device, DeviceArray
 from cismo.engine.dna import Array, N, Sequences
-from cismo.engine.fixed import fixed_log
+from cismo.engine.fixed import ONE, exps, fixed_log, logs
 from cismo.engine.jit import kernel
 from cismo.engine.oligomers.background import word_weights
-from cismo.engine.scan.scanner import WIDEST, words_and_reach
+from cismo.engine.scan.scanner import words_and_reach
 from cismo.engine.words import counts_at, run_length
 
 LENGTH_POWER = 0.7  # a longer promoter is likelier to have a site
+ROUGH_BITS = 18  # a rough cost is in quarters of a nat
+PADDING = 128  # bases, so that a vector of windows may run past the last
 
 
-class DatasetArrays(NamedTuple):
-    """What the kernels read. The arrays by base are padded, so that a window may run past the last base."""
+class Dataset(NamedTuple):
+    """What the kernels read."""
 
-    offsets: Array  # (sequences + 1,) where each sequence begins
-    words: Array  # by base: the four letters from there on, the first in the lowest bits
-    reach: Array  # by base: how wide a window from there can be
-    background_cost: Array  # by base: the sum of -ln(background probability) before it, in fixed point, modulo 2**32
-    prior: Array  # by base: the weight of a site there, averaging 1 over each sequence; empty if all are 1
+    offsets: DeviceArray  # (regions + 1,) where each region begins
+    words: DeviceArray  # by base: the four letters from there on, the first in the lowest bits
+    reach: DeviceArray  # by base: how wide a window from there can be
+    costs: DeviceArray  # by base: the sum of -ln(background probability) before it, in fixed point, modulo 2**32
+    rough_costs: DeviceArray  # the same, in one byte
+    prior: DeviceArray  # by base: the weight of a site there; empty if all are 1
+
+    @classmethod
+    def of(cls, parts: Sequence[Sequences], chains: Sequence[Array], priors: Sequence[Array | None]) -> Self:
+        """On the host. Each part has its own background."""
+        codes, offsets, first = np.concatenate([*(part.codes for part in parts), np.full(PADDING, N, np.uint8)]), [], 0
+        costs, rough_costs = np.zeros(len(codes), np.uint32), np.zeros(len(codes), np.uint8)
+        for part, chain in zip(parts, chains, strict=True):
+            _sum_costs(part.codes, part.offsets, chain, costs[first:], rough_costs[first:])
+            offsets.append(part.offsets[:-1] + first)
+            first += len(part.codes)
+        padded = Sequences(codes, np.concatenate([*offsets, [first]]))
+        prior = np.concatenate([np.empty(0, np.float32), *(own for own in priors if own is not None)])
+        return cls(padded.offsets, *words_and_reach(padded), costs, rough_costs, prior)
+
+    def on(self, device: Device) -> "Dataset":
+        return Dataset(*map(device.put, self))
 
 
 @dataclass(frozen=True)
-class Dataset:
-    sequences: Sequences
-    arrays: DatasetArrays
-    exposure: Array  # (sequences,) the factor on each one's odds of having sites at all
+class Scope:
+    """For each search of a batch, a list of regions."""
 
-    @classmethod
-    def of(cls, sequences: Sequences, chain: Array, prior: Array | None = None) -> "Dataset":
-        """`prior` has a float32 weight for each base."""
-        sizes, weights = count_bases(sequences)[:, 0], np.empty(0, np.float32)
-        if prior is not None:
-            means = (count_bases(sequences, prior)[:, 0] + 1e-9) / (sizes + 1e-9)
-            weights = np.append(prior / np.repeat(means, sequences.lengths), np.ones(WIDEST)).astype(np.float32)
-        return cls(sequences, _arrays(sequences, chain, weights), exposure_of(sizes))
-
-    def __len__(self) -> int:
-        return len(self.exposure)
-
-    @cached_property
-    def sizes(self) -> Array:
-        """The unmasked bases of each sequence."""
-        return self._counts[:, 0]
-
-    @cached_property
-    def features(self) -> Array:
-        return features(self._counts)
-
-    @cached_property
-    def _counts(self) -> Array:
-        return count_bases(self.sequences)
-
-    def with_sequences(self, sequences: Sequences, chain: Array) -> "Dataset":
-        """The same regions with other letters, as when sites have been erased."""
-        return Dataset(sequences, _arrays(sequences, chain, self.arrays.prior), self.exposure)
-
-    def masked(self, sequences: Sequences) -> "Dataset":
-        """With more bases masked, and the same background for the others."""
-        words, reach = words_and_reach(sequences)
-        return Dataset(sequences, self.arrays._replace(words=words, reach=reach), self.exposure)
-
-    def views(self) -> list["Dataset"]:
-        """Where seeds are sought: in all of it, and with an alignment also in the windows of above-average prior."""
-        if not len(self.arrays.prior):
-            return [self]
-        codes, offsets = self.sequences.codes, self.sequences.offsets
-        is_near = np.convolve(self.arrays.prior > 1, np.ones(WINDOW, bool), "same")[: len(codes)]
-        return [self, self.masked(Sequences(np.where(is_near, codes, np.uint8(N)), offsets))]
+    device: Device
+    both_strands: bool
+    dataset: Dataset  # on the device, as are the next two
+    rows: DeviceArray  # of the dataset: those of one search after another
+    exposure: DeviceArray  # for each of the rows, the factor on its odds of having sites at all
+    bounds: Array  # (searches + 1,) where each search's rows begin
+    n_bases: Array  # (searches,)
 
 
-def _arrays(sequences: Sequences, chain: Array, prior: Array) -> DatasetArrays:
-    return DatasetArrays(sequences.offsets, *words_and_reach(sequences), background_cost(sequences, chain), prior)
+def exposure_of(sizes: Array, usual: float | None = None) -> Array:
+    """From the unmasked bases of each region. It is 1 for the `usual` number, by default their mean."""
+    return exps(LENGTH_POWER * logs((sizes + 1e-9) / ((sizes.mean() if usual is None else usual) + 1e-9)))
 
 
-def exposure_of(sizes: Array) -> Array:
-    return ((sizes + 1e-9) / (sizes.mean() + 1e-9)) ** LENGTH_POWER
+def prior_within_regions(sequences: Sequences, prior: Array | None) -> Array | None:
+    """Float32 weights for each base, scaled to a mean of 1 in each region."""
+    if prior is None:
+        return None
+    means = (count_bases(sequences, prior)[:, 0] + 1e-9) / (count_bases(sequences)[:, 0] + 1e-9)
+    return (prior / np.repeat(means, sequences.lengths)).astype(np.float32)
 
 
 def markov_chain(counts: Array, longest: int) -> Array:
@@ -95,27 +83,18 @@ def markov_chain(counts: Array, longest: int) -> Array:
     return chain
 
 
-def background_cost(sequences: Sequences, chain: Array) -> Array:
-    """The running sum of -ln(each base's background probability); shape (bases + padding,).
-
-    It is in fixed point and wraps around at 2**32, which the difference over a window never notices. A masked base
-    costs nothing.
-    """
-    total, longest = np.zeros(len(sequences.codes) + WIDEST, np.uint32), ((3 * len(chain)).bit_length() - 1) // 2
-    _sum_costs(sequences.codes, sequences.offsets, chain, longest, np.empty(len(chain), np.int64), total)
-    return total
-
-
 @kernel
-def _sum_costs(codes: Array, offsets: Array, chain: Array, longest: int, costs: Array, total: Array) -> None:
-    """`costs` is room for those of the chain's words."""
-    for word in range(len(chain)):
-        costs[word] = -fixed_log(chain[word])
-    running = 0
+def _sum_costs(codes: Array, offsets: Array, chain: Array, totals: Array, rough_totals: Array) -> None:
+    """The sums wrap around, which the difference over a window never notices. A masked base costs nothing."""
+    costs, longest, running = np.zeros(len(chain), np.int64), 0, np.int64(totals[0])
+    for word in range(1, len(chain)):
+        costs[word] = min(-fixed_log(chain[word]), 21 * ONE // 4)  # so that the rough cost of 12 bases fits a byte
+    while 4 << 2 * longest < len(chain):
+        longest += 1
     for sequence in range(len(offsets) - 1):
         run = word = 0
         for at in range(np.uint64(offsets[sequence]), np.uint64(offsets[sequence + 1])):
             run, word = min(run_length(run, codes[at]), longest), word << 2 | codes[at] & 3
             within = (1 << 2 * run) - 1
-            running += costs[np.uint64((within & 0x55555) + (word & within))] if run else 0
-            total[at + np.uint64(1)] = running
+            running += costs[np.uint64((within & 0x55555) + (word & within))]
+            totals[at + np.uint64(1)], rough_totals[at + np.uint64(1)] = running, running >> ROUGH_BITS

@@ -1,254 +1,218 @@
-"""The likelihood of matrices. A sequence has no site, or else one, two or three that do not overlap.
+"""The E step of expectation maximisation. A region has no site, or else one, two or three that do not overlap."""
 
-Each kernel takes many matrices, allocates nothing and calls no other, which keeps it quick to compile.
-"""
-
-import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from cismo.engine.device import DeviceArray, Gpu
 from cismo.engine.dna import Array
-from cismo.engine.fixed import ONE
-from cismo.engine.jit import kernel
-from cismo.engine.motifs.dataset import Dataset, DatasetArrays
-from cismo.engine.simd import lane_bits, load, lowest_bit
+from cismo.engine.fixed import ONE, exact_log, fixed_log
+from cismo.engine.jit import helper, kernel
+from cismo.engine.motifs.candidates import Candidates, Cells, find_candidates
+from cismo.engine.motifs.matrices import MAX_WIDTH
+from cismo.engine.portable import launch, threads, with_helpers
 
-MAX_WIDTH = 24
 FLANK = 12  # the most columns that are counted on either side of a matrix
-SITE_SHARES = np.array([0.7, 0.22, 0.08])  # of sequences with sites, those with one, two and three
-WITH_SITES, WITHOUT_SITES = 3.0, 1.0  # the prior on the share of sequences with sites
-MOST_ODDS = math.exp(14)  # of one site, so that a few long copies cannot carry a motif
-CHUNK = 1024  # positions scored at a time
-BOTH_HALVES = 1 << 32 | 1  # an integer holds two fixed-point scores: this strand's low, the other's high
-
-
-class Candidates(NamedTuple):
-    """The windows that are likelier under a matrix than under the background, matrix by matrix and in order."""
-
-    firsts: Array  # (matrices, sequences + 1) where those of each sequence begin
-    places: Array  # position << 1 | reverse
-    ratios: Array  # the likelihood ratio, times the chance that a sequence's site lies just there
-    widths: Array  # (matrices,)
+COLUMNS = FLANK + MAX_WIDTH + FLANK  # of a tally
+ONE_SITE, TWO_SITES, THREE_SITES = 0.7, 0.22, 0.08  # of the regions that have sites
+HALVINGS = 14  # of the range of a share
+AFFINITY_STEPS = 1024  # to a unit
 
 
 class Expectation(NamedTuple):
-    """The E step of expectation maximisation."""
-
     candidates: Candidates
-    weights: Array  # the chance that each candidate is a site
-    odds: Array  # (matrices, sequences) the likelihood ratio of a sequence, if it has sites
-    likelihood: Array  # (matrices,) ln of the likelihood ratio of the whole set, with the prior of its share
-
-    def of_matrix(self, number: int) -> slice:
-        return slice(self.candidates.firsts[number, 0], self.candidates.firsts[number, -1])
+    weights: DeviceArray  # the chance that each candidate is a site, in fixed point
+    odds: DeviceArray  # (cells,) the likelihood ratio of a region, if it has sites
+    likelihood: DeviceArray  # (matrices,) ln of the likelihood ratio of the whole set, with the prior of its share
 
 
-def find_candidates(
-    dataset: Dataset, matrices: Sequence[Array], both_strands: bool, rows: Array | None = None, least: float = 1.0
-) -> Candidates:
-    """`matrices` hold frequencies, each of shape (width, 4). With `rows`, only those sequences are read.
-
-    A window is a candidate if the ln of its likelihood ratio reaches `least`.
-    """
-    rows = np.arange(len(dataset)) if rows is None else rows
-    widths, tables = np.array([len(matrix) for matrix in matrices]), _word_tables(matrices, both_strands)
-    firsts, pairs = np.empty((len(matrices), len(rows) + 1), np.int64), np.zeros(CHUNK, np.int64)
-    room = len(matrices) * int(dataset.sequences.lengths[rows].sum()) // 8 + 4 * CHUNK
-    while True:
-        (places, log_ratios), chances = np.empty((2, room), np.int32), np.empty(room, np.float32)
-        scratch, found = (pairs, pairs.view(np.int32)), (firsts, places, log_ratios, chances)
-        if (n := _scan(dataset.arrays, rows, tables, widths, round(least * ONE), *scratch, *found)) >= 0:
-            break
-        room *= 4
-    inverse = np.exp(log_ratios[:n].astype(np.float32) / -ONE) + 1 / MOST_ODDS
-    return Candidates(firsts, places[:n], chances[:n] / ((1 + both_strands) * inverse), widths)
+def expect(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> Expectation:
+    device, candidates = cells.scope.device, find_candidates(cells, frequencies, widths)
+    odds, before = region_odds(cells, candidates, widths)
+    shares, likelihood = fit_shares(cells, odds, 3.0, 1.0)
+    after, weights = device.xp.empty_like(before), device.xp.empty(len(before), np.int32)
+    given = candidates, widths, cells.shifts, cells.scope.exposure, shares, odds, before
+    launch(device, _weigh_sites, len(cells), *given, after, weights)
+    return Expectation(candidates, weights, odds, likelihood)
 
 
-def _word_tables(matrices: Sequence[Array], both_strands: bool) -> Array:
-    """The log likelihood of each 4-letter word under each four columns; shape (matrices, MAX_WIDTH / 4, 256)."""
-    frequencies = np.ones((2, len(matrices), MAX_WIDTH, 4))
-    for number, matrix in enumerate(matrices):
-        frequencies[0, number, : len(matrix)] = matrix
-        frequencies[1, number, : len(matrix)] = matrix[::-1, ::-1] if both_strands else math.exp(-50)
-    forward, reverse = np.rint(np.log(frequencies) * ONE).astype(np.int64)
-    columns = (forward + (reverse << 32)).reshape(-1, 2, 4)
-    halves = (columns[:, 1, :, None] + columns[:, 0, None, :]).reshape(-1, 2, 16)
-    return (halves[:, 1, :, None] + halves[:, 0, None, :]).reshape(len(matrices), -1, 256)
+def region_odds(cells: Cells, candidates: Candidates, widths: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+    """The likelihood ratio of each cell if it has sites; and the sums over one and over two windows up to each."""
+    device = cells.scope.device
+    odds, before = device.xp.empty(len(cells)), device.xp.empty((len(candidates.places), 2))
+    launch(device, _sum_over_sites, len(cells), candidates, widths, before, odds)
+    return odds, before
 
 
 @kernel
-def _scan(
-    dataset: DatasetArrays,
-    rows: Array,
-    tables: Array,
-    widths: Array,
-    least: int,
-    pairs: Array,
-    odds: Array,
-    firsts: Array,
-    places: Array,
-    log_ratios: Array,
-    chances: Array,
-) -> int:
-    """The number of candidates, or -1 if there is no room for them. `odds` is `pairs`, seen strand by strand."""
-    offsets, words, reach, costs, prior = dataset
-    n, four, eight = 0, np.uint64(4), np.uint64(8)
-    for k in range(len(widths)):
-        width, inset, firsts[k, 0] = widths[k], min(3, widths[k] - 1), n
-        for number in range(len(rows)):
-            begin, end = offsets[rows[number]], offsets[rows[number] + 1]
-            for start in range(begin, end, CHUNK):
-                size, base, after = min(CHUNK, end - start), np.uint64(start), np.uint64(start + width)
-                if n + 2 * size > len(places):
-                    return -1
-                for i in range(np.uint64(size)):
-                    at = base + i
-                    own = tables[k, 0, words[at]] + tables[k, 1, words[at + four]] + tables[k, 2, words[at + eight]]
-                    pairs[i] = own + np.int64(np.uint32(costs[after + i] - costs[at])) * BOTH_HALVES
-                for step in range(3, (width + 3) >> 2):
-                    later = np.uint64(start + 4 * step)
-                    for i in range(np.uint64(size)):
-                        pairs[i] += tables[k, np.uint64(step), words[later + i]]
-                for block in range(0, 2 * size, 64):
-                    likely = 0
-                    for lane in range(0, 64, 16):
-                        likely |= lane_bits(load(odds, block + lane) >= least) << lane
-                    while likely:
-                        place = block + lowest_bit(likely)
-                        likely &= likely - 1
-                        places[np.uint64(n)], log_ratios[np.uint64(n)] = 2 * start + place, odds[np.uint64(place)]
-                        n += (place < 2 * size) & (reach[np.uint64(start + (place >> 1))] >= width)
-            firsts[k, number + 1], n_windows = n, 20  # the 20 keeps a scrap of sequence from weighing most
-            for i in range(np.uint64(begin), np.uint64(end)):
-                n_windows += reach[i] >= width
-            for c in range(np.uint64(firsts[k, number]), np.uint64(n)):
-                left = places[c] >> 1
-                weight = (prior[left + inset] + prior[left + width - 1 - inset]) / 2 if len(prior) else 1.0
-                chances[c] = weight / n_windows
-    return n
-
-
-def sum_by_sequence(candidates: Candidates) -> Array:
-    """Shape (matrices, sequences): the likelihood ratio of each sequence, if it has exactly one site."""
-    running = np.concatenate([[0], candidates.ratios.cumsum(dtype=float)])
-    return np.diff(running[candidates.firsts])
-
-
-def sequence_odds(candidates: Candidates, shares: Array = SITE_SHARES) -> tuple[Array, Array]:
-    """Each sequence's likelihood ratio if it has sites, and each window's chance of being one of them then.
-
-    `shares` are the chances of one, two and three sites.
-    """
-    sizes = np.diff(candidates.firsts)
-    odds, chances = np.zeros(sizes.shape), np.empty(len(candidates.ratios))
-    before, after = np.zeros((2, sizes.max(initial=0) + 1, 3))
-    _sum_over_sites(*candidates, shares, before, after, odds, chances)
-    return odds, chances
+def _sum_over_sites(candidates: Candidates, widths: Array, before: Array, odds: Array) -> None:
+    matrices, firsts, places, ratios = candidates.matrices, candidates.firsts, candidates.places, candidates.ratios
+    for cell in threads(len(odds)):
+        clear, width = np.uint64(firsts[cell]), widths[np.uint64(matrices[cell])]
+        one, two, three, clear_one, clear_two = 0.0, 0.0, 0.0, 0.0, 0.0
+        for i in range(clear, np.uint64(firsts[cell + 1])):
+            while (places[clear] >> 1) + width <= places[i] >> 1:
+                clear_one, clear_two = before[clear, 0], before[clear, 1]
+                clear += np.uint64(1)
+            one, two, three = one + ratios[i], two + ratios[i] * clear_one, three + ratios[i] * clear_two
+            before[i, 0], before[i, 1] = one, two
+        odds[cell] = ONE_SITE * one + 2 * TWO_SITES * two + 6 * THREE_SITES * three
 
 
 @kernel
-def _sum_over_sites(
-    firsts: Array,
-    places: Array,
-    ratios: Array,
+def _weigh_sites(
+    candidates: Candidates,
     widths: Array,
+    shifts: Array,
+    exposure: Array,
     shares: Array,
+    odds: Array,
     before: Array,
     after: Array,
-    odds: Array,
-    chances: Array,
+    weights: Array,
 ) -> None:
-    """`before` and `after` are room for sums over sets of 1, 2 and 3 windows that do not overlap."""
-    for k in range(len(widths)):
-        for sequence in range(odds.shape[1]):
-            first, width = firsts[k, sequence], widths[k]
-            n, clear = firsts[k, sequence + 1] - first, 0
-            for i in range(n):
-                while (places[first + clear] >> 1) + width <= places[first + i] >> 1:
-                    clear += 1
-                before[i + 1, 0] = before[i, 0] + ratios[first + i]
-                before[i + 1, 1] = before[i, 1] + ratios[first + i] * before[clear, 0]
-                before[i + 1, 2] = before[i, 2] + ratios[first + i] * before[clear, 1]
-            total = shares[0] * before[n, 0] + 2 * shares[1] * before[n, 1] + 6 * shares[2] * before[n, 2]
-            odds[k, sequence], beyond, clear = total, n, n
-            after[n, 0] = after[n, 1] = 0
-            for i in range(n - 1, -1, -1):
-                start, ratio = places[first + i] >> 1, ratios[first + i]
-                while places[first + beyond - 1] >> 1 >= start + width:
-                    beyond -= 1
-                while clear > 0 and (places[first + clear - 1] >> 1) + width > start:
-                    clear -= 1
-                after[i, 0], after[i, 1] = after[i + 1, 0] + ratio, after[i + 1, 1] + ratio * after[beyond, 0]
-                one = before[clear, 0] + after[beyond, 0]
-                two = before[clear, 1] + after[beyond, 1] + before[clear, 0] * after[beyond, 0]
-                chances[first + i] = ratio * (shares[0] + 2 * shares[1] * one + 6 * shares[2] * two) / total
+    """`after` is room for the sums over one and over two windows from each on."""
+    matrices, firsts, places, ratios = candidates.matrices, candidates.firsts, candidates.places, candidates.ratios
+    for cell in threads(len(odds)):
+        k, first, last = np.uint64(matrices[cell]), firsts[cell], firsts[cell + 1] - 1
+        own = shares[k] * exposure[np.uint64(cell + shifts[k])]
+        scale, width, beyond, clear = ONE * own / (1 - shares[k] + own * odds[cell]), widths[k], last, last
+        one, two, later_one, later_two = 0.0, 0.0, 0.0, 0.0
+        for back in range(last, first - 1, -1):
+            i = np.uint64(back)
+            start = places[i] >> 1
+            while places[np.uint64(beyond)] >> 1 >= start + width:
+                later_one, later_two = after[np.uint64(beyond), 0], after[np.uint64(beyond), 1]
+                beyond -= 1
+            while clear >= first and (places[np.uint64(clear)] >> 1) + width > start:
+                clear -= 1
+            one, two = one + ratios[i], two + ratios[i] * later_one
+            after[i, 0], after[i, 1] = one, two
+            others, pairs = later_one, later_two
+            if clear >= first:
+                others += before[np.uint64(clear), 0]
+                pairs += before[np.uint64(clear), 1] + before[np.uint64(clear), 0] * later_one
+            weights[i] = np.int32(scale * ratios[i] * (ONE_SITE + 2 * TWO_SITES * others + 6 * THREE_SITES * pairs))
 
 
-def own_share(share: Any, exposure: Array) -> Array:
-    """The chance that a sequence has sites, where its exposure multiplies the odds of that."""
-    return share * exposure / (1 + share * (exposure - 1))
+def fit_shares(cells: Cells, odds: DeviceArray, with_sites: float, without: float) -> tuple[DeviceArray, DeviceArray]:
+    """For each matrix, the likeliest share of regions that have sites, given so many imagined ones of each kind.
+
+    Also its log likelihood ratio.
+    """
+    device, n_matrices = cells.scope.device, len(cells.bounds) - 1
+    results = device.xp.empty(n_matrices), device.xp.empty(n_matrices)
+    arguments = cells.firsts, cells.shifts, cells.scope.exposure, odds, with_sites, without, *results
+    if isinstance(device, Gpu):
+        n_threads = min(32 * cells.grid[1], 512)
+        device.launch(_source(), "bisect_shares", (n_matrices,), *arguments, threads=n_threads)
+    else:
+        _bisect_shares(*arguments)
+    return results
 
 
-def fit_shares(odds: Array, exposure: Array, with_sites: float, without: float) -> Array:
-    """For each matrix, the likeliest share of sequences that have sites, given so many imagined ones of each kind."""
-    shares = np.empty(len(odds))
-    _bisect_shares(odds, exposure, with_sites, without, shares)
-    return shares
+def _source() -> str:
+    return with_helpers("motifs/likelihood.cu", surplus, log_ratio)
+
+
+@helper
+def surplus(share: float, exposure: float, odds: float) -> np.int32:
+    """The chance that a region has sites, less that chance before its bases were seen; in fixed point."""
+    own, rest = share * exposure, 1 - share
+    return np.int32(ONE * own * rest * (odds - 1) / ((rest + own * odds) * (rest + own)))
+
+
+@helper
+def log_ratio(share: float, exposure: float, odds: float) -> int:
+    """Of a region's likelihood to that of its background, in fixed point. Its exposure multiplies its odds of sites."""
+    return fixed_log((1 - share + share * exposure * odds) / (1 - share + share * exposure))
 
 
 @kernel
-def _bisect_shares(odds: Array, exposure: Array, with_sites: float, without: float, shares: Array) -> None:
+def _bisect_shares(
+    firsts: Array,
+    shifts: Array,
+    exposure: Array,
+    odds: Array,
+    with_sites: float,
+    without: float,
+    shares: Array,
+    likelihood: Array,
+) -> None:
     for k in range(len(shares)):
-        low, high = 0.0, 1.0
-        for _ in range(14):
-            share = (low + high) / 2
-            slope = with_sites / share - without / (1 - share)
-            for i in range(len(exposure)):
-                x, e = odds[k, i] * exposure[i] - 1, exposure[i] - 1
-                slope += (x - e) / ((1 + share * x) * (1 + share * e))
-            low, high = (share, high) if slope > 0 else (low, share)
-        shares[k] = (low + high) / 2
+        own, exposed = odds[firsts[k] : firsts[k + 1]], exposure[firsts[k] + shifts[k] :]
+        share, step = 0.5, 0.25
+        for _ in range(HALVINGS):
+            total = 0
+            for i in range(len(own)):
+                total += int(surplus(share, exposed[i], own[i]))
+            share += step if total / ONE + with_sites * (1 - share) > without * share else -step
+            step /= 2
+        total = 0
+        for i in range(len(own)):
+            total += log_ratio(share, exposed[i], own[i])
+        shares[k] = share
+        likelihood[k] = total / ONE + with_sites * exact_log(share) + without * exact_log(1 - share)
 
 
-def expect(dataset: Dataset, matrices: Sequence[Array], both_strands: bool) -> Expectation:
-    candidates = find_candidates(dataset, matrices, both_strands)
-    odds, chances = sequence_odds(candidates)
-    shares = fit_shares(odds, dataset.exposure, WITH_SITES, WITHOUT_SITES)
-    own = own_share(shares[:, None], dataset.exposure)
-    mixed = 1 + own * (odds - 1)
-    likelihood = WITH_SITES * np.log(shares) + WITHOUT_SITES * np.log1p(-shares) + np.log(mixed).sum(axis=1)
-    chances *= np.repeat((own * odds / mixed).ravel(), np.diff(candidates.firsts).ravel())
-    return Expectation(candidates, chances, odds, likelihood)
+def affinities(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> Array:
+    """For each cell, how strongly the matrix would bind that region, in AFFINITY_STEPS."""
+    device, candidates = cells.scope.device, find_candidates(cells, frequencies, widths)
+    found = device.xp.empty(len(cells), np.int16)
+    launch(device, _sum_affinities, len(cells), candidates, cells.shifts, cells.scope.exposure, found)
+    return device.get(found)
 
 
-def tally(dataset: Dataset, candidates: Candidates, weights: Array, flanks: Array) -> Array:
-    """The letters of each matrix's sites and of so many bases on either side, each site counted by its weight.
+@kernel
+def _sum_affinities(candidates: Candidates, shifts: Array, exposure: Array, found: Array) -> None:
+    for cell in threads(len(found)):
+        total = 0.0
+        for i in range(np.uint64(candidates.firsts[cell]), np.uint64(candidates.firsts[cell + 1])):
+            total += candidates.ratios[i]
+        own = exposure[np.uint64(cell + shifts[np.uint64(candidates.matrices[cell])])]
+        found[cell] = np.int32(AFFINITY_STEPS * exact_log(1 + 3 * own * total) + 0.5)
 
-    The shape is (matrices, FLANK + MAX_WIDTH + FLANK, 5), with a matrix's first column at FLANK. After A, C, G and T
-    comes the sum of their -ln(background probability).
+
+def tally(cells: Cells, candidates: Candidates, weights: DeviceArray, widths: DeviceArray, flank: int) -> DeviceArray:
+    """The letters of each matrix's sites, each site counted by its weight, in fixed point.
+
+    The shape is (matrices, COLUMNS, 5), with a matrix's first column at FLANK. With a `flank`, up to so many bases on
+    either side are counted too, and after A, C, G and T comes the sum of their -ln(background probability).
     """
-    sums = np.zeros((len(flanks), MAX_WIDTH + 2 * FLANK, 5))
-    _tally(dataset.arrays, candidates.firsts, candidates.places, candidates.widths, weights, flanks, sums)
+    device, dataset = cells.scope.device, cells.scope.dataset
+    sums = device.xp.zeros((len(widths), COLUMNS, 5), np.int64)
+    sites = cells.firsts, candidates.firsts, candidates.places, weights
+    arguments = dataset.words, dataset.reach, dataset.costs, *sites, widths, flank, sums
+    if isinstance(device, Gpu):
+        device.launch(_source(), "tally", cells.grid, *arguments, threads=COLUMNS)
+    else:
+        _tally(*arguments)
     return sums
 
 
 @kernel
 def _tally(
-    dataset: DatasetArrays, firsts: Array, places: Array, widths: Array, weights: Array, flanks: Array, sums: Array
+    words: Array,
+    reach: Array,
+    costs: Array,
+    first_cells: Array,
+    firsts: Array,
+    places: Array,
+    weights: Array,
+    widths: Array,
+    most_flank: int,
+    sums: Array,
 ) -> None:
-    _, words, reach, costs, _ = dataset
     for k in range(len(widths)):
-        width, flank = widths[k], flanks[k]
-        for i in range(firsts[k, 0], firsts[k, -1]):
-            weight, start, reverse = weights[i], places[i] >> 1, places[i] & 1
-            if weight < 0.002:
-                continue
-            left = 0
-            while left < min(flank, start) and reach[np.uint64(start - left - 1)] > left + 1:
-                left += 1
-            for j in range(-left, min(width + flank, reach[start])):
-                at, column = np.uint64(start + j), np.uint64(FLANK + (width - 1 - j if reverse else j))
-                sums[k, column, np.uint64(words[at] & 3 ^ 3 * reverse)] += weight
-                sums[k, column, 4] += weight / ONE * np.uint32(costs[np.uint64(start + j + 1)] - costs[at])
+        width, flank, own = widths[k], min(most_flank, MAX_WIDTH - widths[k]), sums[k].reshape(-1)
+        for i in range(np.uint64(firsts[first_cells[k]]), np.uint64(firsts[first_cells[k + 1]])):
+            weight, start, reverse = np.int64(weights[i]), places[i] >> 1, places[i] & 1
+            left = min(flank, start)
+            while reach[np.uint64(start - left)] <= left:
+                left -= 1
+            column, step = 5 * (FLANK + reverse * (width - 1 + 2 * left) - left), 5 - 10 * reverse
+            for at in range(np.uint64(start - left), np.uint64(start + min(width + flank, reach[np.uint64(start)]))):
+                own[np.uint64(column + (words[at] & 3 ^ 3 * reverse))] += weight
+                if most_flank:
+                    own[np.uint64(column + 4)] += weight * np.uint32(costs[at + np.uint64(1)] - costs[at]) >> 20
+                column += step

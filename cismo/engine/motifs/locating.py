@@ -1,13 +1,22 @@
-"""Which windows are listed as the sites of a motif."""
+"""Which windows are listed as the sites of a motif, and erased before the next one is sought."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.device import DeviceArray
+from cismo.engine.dna import Array, N, Sequences
+from cismo.engine.fixed import ONE
+from cismo.engine.jit import kernel
 from cismo.engine.matrix import Sites
-from cismo.engine.motifs.dataset import Dataset
+from cismo.engine.motifs.candidates import Cells, in_parts
+from cismo.engine.motifs.dataset import Scope
 from cismo.engine.motifs.likelihood import expect
+from cismo.engine.motifs.matrices import Matrices
+from cismo.engine.motifs.refine import SPACER
 from cismo.engine.scan.scanner import words_and_reach
 from cismo.engine.scan.sites import best_of_overlapping
 from cismo.engine.statistics import kolmogorov_p_value
@@ -15,25 +24,60 @@ from cismo.engine.statistics import kolmogorov_p_value
 LIKELY = 0.5
 
 
-def locate(dataset: Dataset, frequencies: Array, both_strands: bool) -> Sites:
+class Windows(NamedTuple):
+    """The candidates of one matrix, in order."""
+
+    places: Array  # position in its set << 1 | reverse
+    ratios: Array
+    weights: Array  # the chance that each is a site
+
+
+def windows_of(scope: Scope, matrices: Matrices) -> list[Windows]:
+    def of_part(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> list[Windows]:
+        (_, _, *candidates), weights, _, _ = expect(cells, frequencies, widths)
+        firsts, places, ratios, weights = map(scope.device.get, (*candidates, weights))
+        return [Windows(places[a:b], ratios[a:b], weights[a:b] / ONE) for a, b in pairwise(firsts[cells.bounds])]
+
+    found = [windows for part in in_parts(scope, matrices, of_part) for windows in part]
+    starts = (scope.n_bases.cumsum() - scope.n_bases)[matrices.owners]
+    return [windows._replace(places=windows.places - 2 * start) for windows, start in zip(found, starts, strict=True)]
+
+
+def erase(scope: Scope, matrices: Matrices, sets: Sequence[Sequences]) -> list[Sequences]:
+    """The scope's sets without the sites of these matrices, but for the bases that face a spacer on both strands."""
+    erased = [Sequences(own.codes.copy(), own.offsets) for own in sets]
+    for number, (places, _, weights) in enumerate(windows_of(scope, matrices)):
+        is_telling = matrices.matrix(number).max(axis=1) >= SPACER
+        starts = places[weights >= min(0.1, weights.max(initial=0))] >> 1
+        erased[matrices.owners[number]].codes[starts[:, None] + np.flatnonzero(is_telling | is_telling[::-1])] = N
+    return erased
+
+
+def locate(windows: Windows, width: int, sequences: Sequences) -> Sites:
     """A site's score is the chance that it is one. Overlapping windows, as a palindrome's strands, pool theirs."""
-    candidates, weights, _, _ = expect(dataset, [frequencies], both_strands)
-    places, width = candidates.places, len(frequencies)
-    positions = places >> 1
-    near = np.searchsorted(positions, positions - 2), np.searchsorted(positions, positions + 2, "right")
-
-    def pooled(values: Array) -> Array:
-        running = np.concatenate([[0], values.cumsum(dtype=float)])
-        return running[near[1]] - running[near[0]]
-
-    # The search allows a sequence three sites, so in a cluster each window is judged by itself.
-    alone = pooled(candidates.ratios) * weights.sum() / len(dataset.sequences)
-    chances = np.minimum(np.maximum(pooled(weights), alone / (1 + alone)), 1).round(6)
-    # A weak motif has no likely site, and lists the windows that hold half of its weight.
-    least = min(LIKELY, np.quantile(chances, 0.5, weights=weights, method="inverted_cdf")) if weights.any() else 1
+    places, ratios, weights = windows
+    positions, chances, total = places >> 1, np.empty(len(places)), weights.sum()
+    _pool_chances(positions, ratios, weights, total / len(sequences), chances)
+    least = LIKELY
+    if 2 * weights[chances >= least].sum() < total:  # a weak motif lists the windows that hold half of its weight
+        order = np.argsort(-chances, kind="stable")
+        least = chances[order[np.searchsorted(weights[order].cumsum(), total / 2)]]
     (likely,) = np.nonzero(chances >= least)
-    kept = likely[best_of_overlapping(positions[likely], weights[likely].round(6), width)]
-    return Sites.at(dataset.sequences, positions[kept], places[kept] & 1, chances[kept])
+    kept = likely[best_of_overlapping(positions[likely], weights[likely], width)]
+    return Sites.at(sequences, positions[kept], places[kept] & 1, chances[kept])
+
+
+@kernel
+def _pool_chances(positions: Array, ratios: Array, weights: Array, sites_per_region: float, chances: Array) -> None:
+    """The search allows a region three sites, so in a cluster each window is judged by itself."""
+    first = 0
+    for i, position in enumerate(positions):
+        while positions[first] < position - 2:
+            first += 1
+        near, weight, alone = first, 0.0, 0.0
+        while near < len(positions) and positions[near] <= position + 2:
+            near, weight, alone = near + 1, weight + weights[near], alone + ratios[near] * sites_per_region
+        chances[i] = np.rint(min(max(weight, alone / (1 + alone)), 1) * 1e6) / 1e6
 
 
 def position_preference(sites: Sites, width: int, sequences: Sequences, anchors: Array) -> tuple[float, float]:

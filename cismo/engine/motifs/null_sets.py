@@ -4,17 +4,20 @@ They depend only on the class of a set, its size and composition rounded, so tha
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from cismo.engine.conservation import MAX_IDENTITY, prior_by_sum, window_sums
+from cismo.engine.device import Cpu
 from cismo.engine.dna import Array, Sequences
-from cismo.engine.motifs.contrasts import LARGE_SET, Alone, Contrast, SearchSettings, is_large, of_set
+from cismo.engine.fixed import exps, logs
 from cismo.engine.motifs.pool import Pool, is_ample, mean_features
+from cismo.engine.motifs.searches import LARGE_SET, Search, is_large, of_random_dna, of_set, of_upper_end
 from cismo.engine.randomness import stream
+from cismo.engine.ranking import END_SHARE, Ranking
 from cismo.options.values import NULL_ROUNDS
 
 SIZE_STEP, LENGTH_STEP = 1.25, 2.0  # factors
@@ -40,14 +43,38 @@ class PoolClass(NamedTuple):
             size = _rounded_size(min(size, max(LARGE_SET, MOST_DRAWN_BASES / sequences.lengths.mean())))
         elif is_ample(size, len(pool)):  # or else the size of the control matters too
             size = _rounded_size(size)
-        difference = mean_features(sequences) - pool.dataset.features.mean(axis=0)
+        difference = mean_features(sequences) - pool.features.mean(axis=0)
         return cls(size, tuple(round(value) for value in difference / COMPOSITION_STEP))
 
-    def draw(self, settings: SearchSettings, pool: Pool, rng: np.random.Generator) -> Contrast:
-        target = pool.dataset.features.mean(axis=0) + COMPOSITION_STEP * np.array(self.steps)
-        weights = pool.weights_for(target, self.size, left_out=np.empty(0, int))
-        rows = np.argsort(-weights / rng.exponential(size=len(pool)))[: min(self.size, len(pool) - 1)]
-        return of_set(settings, pool.take(np.sort(rows)), pool)
+    def draw(self, pool: Pool, rngs: Iterable[np.random.Generator]) -> Iterator[list[Search]]:
+        target = pool.features.mean(axis=0) + COMPOSITION_STEP * np.array(self.steps)
+        weights, size = pool.weights_for(target, self.size, left_out=np.empty(0, int)), min(self.size, len(pool) - 1)
+        for rng in rngs:
+            keys = weights / rng.exponential(size=len(pool))
+            yield [of_set(pool.take(np.flatnonzero(keys >= np.partition(keys, -size)[-size])[:size]), pool, Cpu())]
+
+
+class RankingClass(NamedTuple):
+    """Rankings of one pool with about the same large ties. Smaller ties make no difference to chance scores."""
+
+    ties: tuple[tuple[int, int], ...]  # the ranks at which each begins and ends
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> "RankingClass":
+        n, counts = len(ranking.values), np.unique(ranking.values, return_counts=True)[1]
+
+        def rounded(rank: int) -> int:
+            return rank and _rounded_size(rank) if 2 * rank <= n else n - rounded(n - rank)
+
+        ties = np.column_stack([counts.cumsum() - counts, counts.cumsum()])[counts > END_SHARE * n]
+        return cls(tuple((rounded(first), rounded(stop)) for first, stop in ties.tolist()))
+
+    def draw(self, pool: Pool, rngs: Iterable[np.random.Generator]) -> Iterator[list[Search]]:
+        values = np.arange(len(pool))
+        for first, stop in self.ties:
+            values[first:stop] = first
+        for ranking in (Ranking(rng.permutation(values)) for rng in rngs):
+            yield [of_upper_end(own, pool)[0] for own in (ranking, ranking.reversed())]
 
 
 class AloneClass(NamedTuple):
@@ -63,13 +90,17 @@ class AloneClass(NamedTuple):
         size = min(int(np.count_nonzero(lengths)), max(FEWEST_CAPPED, MOST_RANDOM_BASES / length))
         return cls(_rounded_size(max(size, 1)), length, is_aligned)
 
-    def draw(self, settings: SearchSettings, rng: np.random.Generator) -> Contrast:
+    def draw(self, pool: object, rngs: Iterable[np.random.Generator]) -> Iterator[list[Search]]:
         n_bases, prior = self.size * self.length, None
-        sequences = Sequences(rng.integers(0, 4, n_bases, np.uint8), np.arange(self.size + 1) * self.length)
-        if self.is_aligned:
-            sums = window_sums(MAX_IDENTITY * (rng.random(n_bases) < RANDOM_IDENTITY), sequences.offsets)
-            prior = prior_by_sum(sums)[sums]
-        return Alone.of_random_dna(settings, sequences, prior)
+        for rng in rngs:
+            sequences = Sequences(rng.integers(0, 4, n_bases, np.uint8), np.arange(self.size + 1) * self.length)
+            if self.is_aligned:
+                sums = window_sums(MAX_IDENTITY * (rng.random(n_bases) < RANDOM_IDENTITY), sequences.offsets)
+                prior = prior_by_sum(sums)[sums]
+            yield [of_random_dna(sequences, prior)]
+
+
+NullClass = PoolClass | RankingClass | AloneClass
 
 
 def _rounded_size(size: float) -> int:
@@ -79,7 +110,7 @@ def _rounded_size(size: float) -> int:
 
 @cache
 def _simulated(n: int) -> tuple[Array, Array]:
-    samples = stream(0, "gumbel", n).gumbel(size=(max(200, 100_000 // n), n))
+    samples = -logs(-logs(stream(0, "gumbel", n).random((max(200, 100_000 // n), n))))
     return samples.mean(axis=1), samples.std(axis=1)
 
 
@@ -92,15 +123,13 @@ def tail_probability(score: float, null: Array) -> float:
         return (1 + np.count_nonzero(null >= score - 1e-9)) / (1 + len(null))
     means, spreads = _simulated(len(null))
     standard = means + (score - null.mean()) / null.std() * spreads
-    fitted = float(-np.expm1(-np.exp(-np.maximum(standard, -30))).mean())
+    fitted = float(1 - exps(-exps(-standard)).mean())
     # Where null sets did score this high, they count for more than the fit, and so does the real set.
     n_as_high = int(np.count_nonzero(null >= score))
     return max(fitted, (n_as_high + 1) / (len(null) + 1) if n_as_high else SMALLEST)
 
 
-def null_sets_needed(scores: Sequence[float], null: Array) -> int:
-    """How many null sets settle these scores, as far as the first ones, in `null`, can tell."""
-    for count, (low, high) in ROUNDS.items():
-        if count > len(null) or not any(low < tail_probability(score, null[:count]) < high for score in scores):
-            break
-    return count
+def is_in_doubt(scores: Sequence[float], null: Array) -> bool:
+    """Whether, after one of the ROUNDS, any of these scores needs more null sets."""
+    low, high = ROUNDS[len(null)]
+    return low < high and any(low < tail_probability(score, null) < high for score in scores)

@@ -7,9 +7,9 @@ import numpy as np
 
 from cismo.engine.composition.controls import matching_weights
 from cismo.engine.composition.features import count_bases, features
-from cismo.engine.device import Device
+from cismo.engine.device import Cpu, Device, DeviceArray
 from cismo.engine.dna import Array, Sequences, gather
-from cismo.engine.motifs.dataset import Dataset, markov_chain
+from cismo.engine.motifs.dataset import Dataset, markov_chain, prior_within_regions
 from cismo.engine.motifs.seeding import count_all_shapes
 from cismo.engine.relatives import without_simple_repeats
 
@@ -26,6 +26,16 @@ class Regions(NamedTuple):
     in_pool: Array  # the rows of the pool that it holds, which are no control for it
 
 
+class PoolArrays(NamedTuple):
+    """What stays on a device."""
+
+    dataset: Dataset
+    word_rates: DeviceArray  # counts per unmasked base
+
+    def on(self, device: Device) -> "PoolArrays":
+        return PoolArrays(self.dataset.on(device), device.put(self.word_rates))
+
+
 def mean_features(sequences: Sequences) -> Array:
     """Of the DNA that a search sees, which may be far less than the regions hold."""
     counts = count_bases(without_simple_repeats(sequences))
@@ -36,19 +46,21 @@ def mean_features(sequences: Sequences) -> Array:
 class Pool:
     regions: Regions
     chain: Array
-    dataset: Dataset
-    word_rates: Array  # (views of the dataset, words) counts per unmasked base
+    sizes: Array  # the unmasked bases of each region
+    features: Array
+    arrays: PoolArrays
 
     @classmethod
-    def of(cls, device: Device, regions: Regions, counts: Array, both_strands: bool) -> "Pool":
+    def of(cls, cpu: Cpu, regions: Regions, counts: Array, both_strands: bool) -> "Pool":
         """`counts` are of the words in the pool, or in all the DNA that it is a part of."""
-        chain = markov_chain(counts, CHAIN_WIDTH)
-        dataset = Dataset.of(without_simple_repeats(regions.sequences), chain, regions.prior)
-        rates = [count_all_shapes(device, view, both_strands) / (view.sizes.sum() + 1) for view in dataset.views()]
-        return cls(regions, chain, dataset, np.array(rates, np.float32))
+        chain, sequences = markov_chain(counts, CHAIN_WIDTH), without_simple_repeats(regions.sequences, cpu)
+        dataset = Dataset.of([sequences], [chain], [prior_within_regions(sequences, regions.prior)])
+        bases = count_bases(sequences)
+        rates = count_all_shapes(cpu, dataset, 0, len(sequences), both_strands) / (bases[:, 0].sum() + 1)
+        return cls(regions, chain, bases[:, 0].copy(), features(bases), PoolArrays(dataset, rates.astype(np.float32)))
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self.sizes)
 
     def take(self, rows: Array) -> Regions:
         sequences, unmasked, prior, _ = self.regions
@@ -57,17 +69,18 @@ class Pool:
 
     def weights_for(self, target: Array, size: int, left_out: Array) -> Array:
         """For each region, so that a sample of `size` has about the `target` for its mean features."""
-        weights, rows = np.zeros(len(self)), np.delete(np.arange(len(self)), left_out)
-        rows = rows[self.dataset.sizes[rows] >= min(1, self.dataset.sizes[rows].max())]
-        weights[rows] = matching_weights(self.dataset.features[rows], target, size)
+        weights, sizes = np.zeros(len(self)), self.sizes.copy()
+        sizes[left_out] = -1
+        is_taken = sizes >= min(1, sizes.max())
+        weights[is_taken] = matching_weights(self.features.compress(is_taken, axis=0), target, size)
         return weights
 
     def control_for(self, regions: Regions) -> Array:
         """The rows of other regions that together resemble the set. No chance is involved."""
         weights = self.weights_for(mean_features(regions.sequences), len(regions.sequences), regions.in_pool)
         n_bases = max(CONTROL_BASES, CONTROL_PER_BASE * len(regions.sequences.codes))
-        count = min(n_bases / (weights * self.regions.sequences.lengths).sum(), 1 / (weights**2).sum())
-        running = np.minimum(count * weights, 1).cumsum().round(6)
+        count = min(n_bases / (weights * self.regions.sequences.lengths).sum(), 1 / (weights * weights).sum())
+        running = np.minimum(count * weights, 1).cumsum()
         return np.flatnonzero(np.diff(np.floor(running + 0.5), prepend=0) > 0)
 
 

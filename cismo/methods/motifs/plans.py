@@ -1,44 +1,33 @@
-"""The default motif search as tasks. A plan searches the real input, and as many null sets as it needs."""
+"""How the default search treats a set alone, a set in a pool, and a ranking."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.cluster import progress
-from cismo.cluster.runner import TASKS_PER_WORKER, Load, Runner
+from cismo.cluster.runner import Runner
 from cismo.engine.compare import Match
 from cismo.engine.conservation import prior_by_sum
-from cismo.engine.device import get_device
+from cismo.engine.device import Cpu
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.matrix import Matrix, Sites
-from cismo.engine.motifs.contrasts import Alone, Contrast, RankingEnd, SearchSettings, is_large, of_set
-from cismo.engine.motifs.discovery import Located, best_score, different_motifs, listed_words
-from cismo.engine.motifs.null_sets import AloneClass, PoolClass, null_sets_needed
-from cismo.engine.motifs.pool import Pool, Regions, is_ample
-from cismo.engine.oligomers.search import Oligomer, OligomerSearch
-from cismo.engine.randomness import stream
+from cismo.engine.motifs import searches
+from cismo.engine.motifs.contrasts import SearchSettings
+from cismo.engine.motifs.discovery import Located, Rankings, discover
+from cismo.engine.motifs.null_sets import AloneClass, NullClass, PoolClass, RankingClass
+from cismo.engine.motifs.pool import CONTROL_BASES, CONTROL_PER_BASE, Regions, is_ample
 from cismo.engine.ranking import Ranking
-from cismo.engine.relatives import without_redundancy
-from cismo.engine.words import count_words
-from cismo.io.cache import Cache
+from cismo.engine.relatives import counted_once
 from cismo.io.promoters import Promoters
-from cismo.io.resident import resident
-from cismo.io.source import Source, digest, identity_of
-from cismo.methods.backgrounds import word_counts
 from cismo.methods.conservation import conservation_sums
+from cismo.methods.motifs.batches import Ready, in_waves, prepare, search_all
+from cismo.methods.motifs.pools import PoolPlan
 
-Rankings = dict[int, list[Oligomer]]  # the best words of each width
-# A pool has these bases, doubled until they are POOL_PER_BASE times the set's. One that serves a single set is smaller.
-SHARED_BASES, OWN_BASES, MOST_BASES, POOL_PER_BASE = 6_000_000, 3_000_000, 48_000_000, 6
-BASES_COMPARED = 1 << 23  # shared DNA is sought among so many bases of a ranking at a time
-BEYOND_CHANCE = 100.0  # a score; those of null sets stay under a third of it
-BLOCK = 12  # null sets are searched and kept so many at a time
+Outcome = tuple[list[Located], Rankings]  # of one search
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,73 +55,10 @@ class MotifSearch:
     facts: dict[str, Any]  # for run.json
 
 
-@dataclass(frozen=True)
-class PoolPlan:
-    """A pool as a recipe, so that a task carries row numbers and each process makes the pool once."""
-
-    parts: tuple[Promoters, ...]
-    conserved: bool  # conservation is a prior on where sites lie
-    both_strands: bool
-    counts: Array | None = None  # of the words of a whole store, if the pool is a part of it
-    once_each: bool = False  # DNA that regions share is kept in the first of them only
-
-    def __len__(self) -> int:
-        return sum(map(len, self.parts))
-
-    @cached_property
-    def key(self) -> str:
-        flags = self.conserved, self.both_strands, self.counts is None, self.once_each
-        return identity_of([[part.key for part in self.parts], flags])
-
-    @property
-    def n_bases(self) -> int:
-        return sum(int(part.lengths.sum()) for part in self.parts)
-
-    def load(self, device: str) -> Pool:
-        return self._loaded(device)[0]
-
-    def prior_of(self, promoters: Promoters, device: str) -> Array | None:
-        """For each base, from how its conservation ranks in the pool."""
-        by_sum = self._loaded(device)[1]
-        return None if by_sum is None else by_sum[conservation_sums(promoters)]
-
-    def _loaded(self, device: str) -> tuple[Pool, Array | None]:
-        return resident.pools.get((device, self.key), partial(self._build, device))
-
-    def _build(self, device: str) -> tuple[Pool, Array | None]:
-        sequences, by_sum, prior = Sequences.join([part.load() for part in self.parts]), None, None
-        counts = count_words(sequences) if self.counts is None else self.counts
-        if self.conserved:
-            sums = np.concatenate([conservation_sums(part) for part in self.parts])
-            by_sum = prior_by_sum(sums[sequences.codes & N == 0])
-            prior = by_sum[sums]
-        unmasked = Sequences.join([part.load_unmasked() for part in self.parts])
-        if self.once_each:
-            slices = sequences.split(BASES_COMPARED), unmasked.split(BASES_COMPARED)
-            sequences = Sequences.join(list(map(without_redundancy, *slices)))
-        regions = Regions(sequences, unmasked, prior, np.arange(len(sequences)))
-        return Pool.of(get_device(device), regions, counts, self.both_strands), by_sum
-
-
-def shared_pool(runner: Runner, promoters: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
-    """Of the whole source of a set. It depends on the set only if that is very large."""
-    source = promoters.source
-    everything = replace(promoters, rows=source.regions.once_each(np.arange(len(source))))
-    part = _part_of(everything, SHARED_BASES, promoters)
-    counts = None if len(part) == len(everything) else word_counts(runner, source, [promoters.mask])[0]
-    return PoolPlan((part,), conserved, both_strands, counts)
-
-
-def own_pool(promoters: Promoters, control: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
-    """Of a control, and then of the set: null sets are part of their background, so the set must be too."""
-    return PoolPlan((_part_of(control, OWN_BASES, promoters), promoters), conserved, both_strands)
-
-
-def _part_of(regions: Promoters, n_bases: int, promoters: Promoters) -> Promoters:
-    """The same regions for any seed."""
-    while n_bases < min(POOL_PER_BASE * promoters.lengths.sum(), MOST_BASES):
-        n_bases *= 2
-    return regions.sample(n_bases, stream(0, "pool"))
+class Prepared(NamedTuple):
+    searches: list[searches.Search]
+    null_class: NullClass
+    rows: Array  # of the pool: the control, or the ends of a ranking
 
 
 class Found(NamedTuple):
@@ -140,6 +66,7 @@ class Found(NamedTuple):
     motifs: list[Motif]  # best first, as yet without ids and p-values
     rankings: Rankings
     control: Promoters | None
+    null_class: NullClass
     ends: dict[str, int] | None = None  # of a ranking: how many of the promoters are from each
 
 
@@ -147,105 +74,82 @@ class Found(NamedTuple):
 class Plan(ABC):
     promoters: Promoters
     conserved: bool  # conservation is a prior on where sites lie
-    both_strands: bool
-    searches: tuple[OligomerSearch, ...]
+    pool: PoolPlan | None
 
     @abstractmethod
-    def search(self, count: int, device: str) -> Found:
-        """The best `count` motifs."""
+    def prepare(self, cpu: Cpu) -> Prepared: ...
 
     @abstractmethod
-    def null_score(self, rng: np.random.Generator, device: str) -> float:
-        """The best score of a null set."""
-
-    @property
-    @abstractmethod
-    def null_class(self) -> list[Any]:
-        """All that the null sets depend on, besides the settings."""
+    def conclude(self, prepared: Prepared, outcomes: list[Outcome], count: int) -> Found: ...
 
     @property
     @abstractmethod
     def null_description(self) -> str: ...
 
     @property
-    def null_source(self) -> Source | None:
-        """Whose cache keeps the scores of the null sets."""
-        return self.promoters.source
-
-    @property
     def has_bounded_null(self) -> bool:
         """Whether chance scores are low for any input. A small control may leave a common motif a high one."""
         return True
 
-    def settings(self, device: str) -> SearchSettings:
-        return SearchSettings(get_device(device), self.both_strands, self.searches)
+    @property
+    def n_bases(self) -> int:
+        """At most, with its control."""
+        return max(CONTROL_BASES, CONTROL_PER_BASE * int(self.promoters.lengths.sum()))
 
-    def _motifs(self, contrast: Contrast, whole: Sequences) -> Iterator[Motif]:
-        return map(self._as_motif, different_motifs(contrast, whole))
+    def _motifs(self, found: Sequence[Located]) -> list[Motif]:
+        mask = "auto" if self.conserved else str(self.promoters.mask)
+        return [
+            Motif(matrix, sites, matrix.consensus, seed, score, mask, distinct_sites=distinct)
+            for matrix, seed, score, _, sites, distinct in found
+        ]
 
-    def _as_motif(self, located: Located) -> Motif:
-        found, mask = located.found, "auto" if self.conserved else str(self.promoters.mask)
-        matrix, distinct = found.matrix, located.distinct_sites
-        return Motif(matrix, located.sites, matrix.consensus, found.seed, found.score, mask, distinct_sites=distinct)
 
-
-def _best_first(motifs: Iterable[Motif], count: int) -> list[Motif]:
-    return sorted(islice(motifs, count), key=lambda motif: -motif.score)
+def _best_first(motifs: Sequence[Motif]) -> list[Motif]:
+    return sorted(motifs, key=lambda motif: -motif.score)
 
 
 @dataclass(frozen=True)
 class AlonePlan(Plan):
-    kind: AloneClass
-
-    def search(self, count: int, device: str) -> Found:
-        sequences, prior = self.promoters.load(), None
+    def prepare(self, cpu: Cpu) -> Prepared:
+        promoters, prior = self.promoters, None
+        sequences = promoters.load()
         if self.conserved:
-            sums = conservation_sums(self.promoters)
+            sums = conservation_sums(promoters)
             prior = prior_by_sum(sums[sequences.codes & N == 0])[sums]
-        contrast = Alone.of(self.settings(device), self.promoters.load_once_each(), prior)
-        motifs = _best_first(self._motifs(contrast, sequences), count)
-        return Found(self.promoters, motifs, listed_words(contrast), self.promoters.shuffled(1, 0))
+        search = searches.alone(counted_once(sequences, promoters.load_unmasked(), cpu)[0], prior)
+        kind = AloneClass.of(promoters.source.regions.n_acgt[promoters.rows], self.conserved)
+        return Prepared([search.listing_sites_in(sequences, cpu)], kind, np.empty(0, int))
 
-    def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return best_score(self.kind.draw(self.settings(device), rng))
-
-    @property
-    def null_class(self) -> list[Any]:
-        return list(self.kind)
+    def conclude(self, prepared: Prepared, outcomes: list[Outcome], count: int) -> Found:
+        ((found, rankings),) = outcomes
+        motifs = _best_first(self._motifs(found))
+        return Found(self.promoters, motifs, rankings, self.promoters.shuffled(1, 0), prepared.null_class)
 
     @property
     def null_description(self) -> str:
         return "sets of random DNA"
-
-    @property
-    def null_source(self) -> None:
-        return None
 
 
 @dataclass(frozen=True)
 class SetPlan(Plan):
     pool: PoolPlan  # whose first part holds all that may serve as control
     in_pool: Array  # the rows of the pool that may not
-    kind: PoolClass
 
-    def search(self, count: int, device: str) -> Found:
-        promoters, others = self.promoters, self.pool.parts[0]
-        prior = self.pool.prior_of(promoters, device)
-        regions = Regions(promoters.load(), promoters.load_unmasked(), prior, self.in_pool)
-        contrast = of_set(self.settings(device), regions, self.pool.load(device))
-        motifs = _best_first(self._motifs(contrast, regions.sequences), count)
-        return Found(promoters, motifs, listed_words(contrast), replace(others, rows=others.rows[contrast.control]))
+    def prepare(self, cpu: Cpu) -> Prepared:
+        promoters, pool = self.promoters, self.pool.load(cpu)
+        regions = Regions(promoters.load(), promoters.load_unmasked(), self.pool.prior_of(promoters, cpu), self.in_pool)
+        search = searches.of_set(regions, pool, cpu).listing_sites_in(regions.sequences, cpu)
+        assert search.control is not None
+        return Prepared([search], PoolClass.of(regions.sequences, pool), search.control.rows)
 
-    def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return best_score(self.kind.draw(self.settings(device), self.pool.load(device), rng))
-
-    @property
-    def null_class(self) -> list[Any]:
-        return [self.pool.key, *self.kind]
+    def conclude(self, prepared: Prepared, outcomes: list[Outcome], count: int) -> Found:
+        ((found, rankings),), others = outcomes, self.pool.parts[0]
+        control = replace(others, rows=others.rows[prepared.rows])
+        return Found(self.promoters, _best_first(self._motifs(found)), rankings, control, prepared.null_class)
 
     @property
     def has_bounded_null(self) -> bool:
-        return is_large(len(self.promoters), len(self.pool))
+        return searches.is_large(len(self.promoters), len(self.pool))
 
     @property
     def null_description(self) -> str:
@@ -259,38 +163,32 @@ class RankingPlan(Plan):
     pool: PoolPlan  # of the promoters
     ranking: Ranking
 
-    def search(self, count: int, device: str) -> Found:
+    def prepare(self, cpu: Cpu) -> Prepared:
+        ends = [searches.of_upper_end(own, self.pool.load(cpu)) for own in (self.ranking, self.ranking.reversed())]
+        own = [search.listing_sites_in(self._among(rows).load(), cpu) for search, rows in ends]
+        return Prepared(own, RankingClass.of(self.ranking), np.concatenate([rows for _, rows in ends]))
+
+    def conclude(self, prepared: Prepared, outcomes: list[Outcome], count: int) -> Found:
         """Each end has its best motif among them, if `count` is two or more."""
-        ends = self._ends(self.ranking, device)
-        rows = np.concatenate([end.rows for end in ends])
-        streams = [self._motifs_at(ends[0], "high", 0), self._motifs_at(ends[1], "low", len(ends[0].rows))]
-        motifs = _best_first([motif for stream in streams for motif in islice(stream, 1)], 2)[:count]
-        waiting = {motif: stream for stream in streams for motif in islice(stream, int(count > len(motifs)))}
-        while waiting and len(motifs) < count:
-            motifs.append(max(waiting, key=lambda motif: motif.score))
-            stream = waiting.pop(motifs[-1])
-            waiting |= dict.fromkeys(islice(stream, int(count > len(motifs))), stream)
-        promoters = replace(self.promoters, rows=self.promoters.rows[rows])
-        sizes = {"high": len(ends[0].rows), "low": len(ends[1].rows)}
-        return Found(promoters, _best_first(motifs, count), listed_words(ends[0]), None, sizes)
+        sizes = {end: len(search.sequences) for end, search in zip(("high", "low"), prepared.searches, strict=True)}
+        high, low = self._at_end(outcomes[0][0], "high", 0), self._at_end(outcomes[1][0], "low", sizes["high"])
+        motifs = [*_best_first(high[:1] + low[:1]), *_best_first(high[1:] + low[1:])][:count]
+        return Found(self._among(prepared.rows), _best_first(motifs), outcomes[0][1], None, prepared.null_class, sizes)
 
-    def _motifs_at(self, end: RankingEnd, name: str, first_region: int) -> Iterator[Motif]:
-        whole = replace(self.promoters, rows=self.promoters.rows[end.rows]).load()
-        for located in different_motifs(end, whole):
-            sites, distinct = (replace(own, sequence=own.sequence + first_region) for own in located[1:])
-            z = float(end.z([located.found.fit.frequencies])[0]) * (1 if name == "high" else -1)
-            yield replace(self._as_motif(Located(located.found, sites, distinct)), end=name, z=z)
+    def _among(self, rows: Array) -> Promoters:
+        return replace(self.promoters, rows=self.promoters.rows[rows])
 
-    def null_score(self, rng: np.random.Generator, device: str) -> float:
-        return max(map(best_score, self._ends(Ranking(rng.permutation(np.sort(self.ranking.scores))), device)))
-
-    def _ends(self, ranking: Ranking, device: str) -> list[RankingEnd]:
-        pool = self.pool.load(device)
-        return [RankingEnd.of(self.settings(device), pool, own) for own in (ranking, ranking.reversed())]
+    def _at_end(self, found: list[Located], end: str, first_region: int) -> list[Motif]:
+        motifs = []
+        for motif, located in zip(self._motifs(found), found, strict=True):
+            sites, distinct = (replace(own, sequence=own.sequence + first_region) for own in located[-2:])
+            z = located.z if end == "high" else -located.z
+            motifs.append(replace(motif, sites=sites, distinct_sites=distinct, end=end, z=z))
+        return motifs
 
     @property
-    def null_class(self) -> list[Any]:
-        return [self.pool.key, digest(np.sort(self.ranking.scores))]
+    def n_bases(self) -> int:
+        return 2 * self.pool.n_bases
 
     @property
     def has_bounded_null(self) -> bool:
@@ -303,38 +201,18 @@ class RankingPlan(Plan):
         return "shuffles of the ranking"
 
 
-def null_distribution(runner: Runner, plan: Plan, scores: Sequence[float], seed: int, count: int | None) -> Array:
-    """Of `count` null sets. Without a count, of as many as these scores need, which may be none."""
-    if count is not None:
-        return _first_scores(runner, plan, seed, count)
-    null = np.empty(0)
-    if plan.has_bounded_null and min(scores) >= BEYOND_CHANCE:
-        return null
-    while (needed := null_sets_needed(scores, null)) > len(null):
-        null = _first_scores(runner, plan, seed, needed)
-    return null
+def find_all(runner: Runner, settings: SearchSettings, plans: Sequence[Plan], count: int) -> list[Found]:
+    """The best `count` motifs of each."""
+    found: list[Found] = []
+    # An end of a ranking leaves room for the other's best.
+    each = max(1, count - 1) if all(isinstance(plan, RankingPlan) for plan in plans) else count
+    for wave in in_waves(plans, lambda plan: plan.n_bases):
+        prepared = prepare(runner, "Preparing the sets", _prepare, wave)
+        ready = [Ready(own.searches, plan.pool) for plan, own in zip(wave, prepared, strict=True)]
+        outcomes = search_all(runner, "Searching", partial(discover, count=each), settings, ready)
+        found += [plan.conclude(own, ends, count) for plan, own, ends in zip(wave, prepared, outcomes, strict=True)]
+    return found
 
 
-def _first_scores(runner: Runner, plan: Plan, seed: int, count: int) -> Array:
-    cache, settings = Cache(plan.null_source, __name__), [plan.both_strands, repr(plan.searches)]
-
-    def key(first: int) -> list[Any]:
-        return ["null sets", plan.null_class, settings, seed, first]
-
-    blocks = {first: cache.get(key(first)) for first in range(0, count, BLOCK)}
-    if missing := [first for first, kept in blocks.items() if kept is None]:
-        numbers = np.add.outer(missing, range(BLOCK)).ravel()
-        tasks = np.array_split(numbers, min(len(numbers), TASKS_PER_WORKER * runner.width))
-        scores = runner.compute("Searching null sets", partial(_best_scores, plan, seed), tasks, Load.MIXED)
-        for first, block in zip(missing, np.concatenate(scores).reshape(-1, BLOCK), strict=True):
-            blocks[first] = block
-            cache.put(key(first), block)
-    return np.concatenate(list(blocks.values()))[:count]
-
-
-def _best_scores(plan: Plan, seed: int, numbers: Array, device: str) -> list[float]:
-    scores = []
-    for number in numbers.tolist():
-        scores.append(plan.null_score(stream(seed, "null", number), device))
-        progress.report(len(scores) / len(numbers))
-    return scores
+def _prepare(plan: Plan, cpu: Cpu) -> Prepared:
+    return plan.prepare(cpu)

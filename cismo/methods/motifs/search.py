@@ -4,16 +4,18 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cismo.cluster.runner import Load
 from cismo.engine.compare import Names, best_matches
+from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs import paper
-from cismo.engine.motifs.discovery import WORDS_LISTED
-from cismo.engine.motifs.null_sets import ROUNDS, SMALLEST, AloneClass, PoolClass, tail_probability
+from cismo.engine.motifs.contrasts import SearchSettings
+from cismo.engine.motifs.discovery import WORDS_LISTED, Rankings
+from cismo.engine.motifs.null_sets import SMALLEST, tail_probability
 from cismo.engine.motifs.seeding import RANKED
 from cismo.engine.oligomers.background import longest_filled
 from cismo.engine.oligomers.search import OligomerSearch
@@ -28,51 +30,82 @@ from cismo.methods.backgrounds import Background, rank_oligomers, word_counts
 from cismo.methods.controls import SHUFFLES, Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
-from cismo.methods.motifs.plans import (
-    AlonePlan,
-    Found,
-    Motif,
-    MotifSearch,
-    Plan,
-    PoolPlan,
-    RankingPlan,
-    Rankings,
-    SetPlan,
-    null_distribution,
-    own_pool,
-    shared_pool,
-)
+from cismo.methods.motifs.plans import AlonePlan, Found, Motif, MotifSearch, Plan, RankingPlan, SetPlan, find_all
+from cismo.methods.motifs.pools import PoolPlan, own_pool, shared_pool
+from cismo.methods.motifs.significance import NullSets
 from cismo.options.analyses import MotifsOptions
 
 log = logging.getLogger(__name__)
 LONGEST_REGION, MOST_BASES, MOST_BASES_FOR_PAPER = 200_000, 30_000_000, 500_000_000
 FEWEST_RANKED, MOST_RANKED_BASES = 50, 120_000_000
-WORD_SECONDS = 2.5e-8  # of a CPU core for each base in the table of words, which is all that a GPU takes over
+
+
+class Searched(NamedTuple):
+    """What the default search found in one set, with the best scores of its null sets."""
+
+    found: Found
+    null: Array
+    facts: dict[str, Any]  # for run.json
 
 
 def search_sets(
     job: Job, options: MotifsOptions, comparisons: Sequence[Comparison], known: Sequence[Matrix]
 ) -> Iterator[MotifSearch]:
     """The `known` matrices only name what was found. Under --paper, a universe stands for its whole source."""
+    for comparison, searched in zip(comparisons, search_together(job, options, comparisons), strict=True):
+        yield finish(job, options, comparison, searched, known)
+
+
+def search_together(job: Job, options: MotifsOptions, comparisons: Sequence[Comparison]) -> Sequence[Searched | None]:
+    """The work that sets share, spread over the job's runner. Under --paper there is none."""
+    if options.paper:
+        return [None] * len(comparisons)
+    recorded = _recorded(options)
+    with job.timed("background"):
+        plans = [_plan(job, comparison, recorded) for comparison in comparisons]
+    with job.timed("search"):
+        sets = list(zip(plans, find_all(job.runner, _settings(recorded), plans, options.n_motifs), strict=True))
+    tested = [number for number, (_, found) in enumerate(sets) if found.motifs and options.null_sets != 0]
+    with job.timed("null sets"):
+        null_sets = NullSets(job.runner, _settings(recorded), options.seed)
+        nulls = dict(zip(tested, null_sets.of_each([sets[k] for k in tested], options.null_sets), strict=True))
+    searched = []
+    for number, (plan, found) in enumerate(sets):
+        null = nulls.get(number, np.empty(0))
+        facts = {"null_description": plan.null_description, "null_sets": len(null), "is_tested": number in nulls}
+        searched.append(Searched(found, null, facts | {"conservation_weighted": plan.conserved}))
+    return searched
+
+
+def finish(
+    job: Job, options: MotifsOptions, comparison: Comparison, searched: Searched | None, known: Sequence[Matrix]
+) -> MotifSearch:
+    """The rest, for one set: its p-values, names and warnings."""
+    recorded, promoters = _recorded(options), comparison.promoters
+    if searched is None:
+        found = _search_as_paper(job, comparison, _searches(recorded))
+    else:
+        found = _with_p_values(options, comparison, searched)
+    with job.timed("naming"):
+        names = resident.names.get(tuple(known), partial(Names, known))
+        matches = best_matches([motif.matrix for motif in found.motifs], names)
+    discovery = Discovery(promoters.source.path.name, len(promoters), recorded, promoters.sketch(found.promoters))
+    motifs = []
+    for rank, (motif, own_matches) in enumerate(zip(found.motifs, matches, strict=True), 1):
+        matrix = replace(motif.matrix, origin=Origin(discovery, rank, motif.p_value))
+        motifs.append(replace(motif, matrix=matrix, matches=tuple(own_matches)))
+    return replace(found, motifs=motifs)
+
+
+def _recorded(options: MotifsOptions) -> SearchOptions:
     words = options.mismatches_by_width
-    recorded = SearchOptions(
+    return SearchOptions(
         options.paper, options.mask, tuple(words), tuple(words.values()), options.quorum, options.strand, options.seed
     )
-    names = resident.names.get(tuple(known), partial(Names, known))
-    for comparison in comparisons:
-        if options.paper:
-            found = _search_as_paper(job, comparison, _searches(recorded))
-        else:
-            found = _search(job, options, comparison, recorded)
-        with job.timed("naming"):
-            matches = best_matches([motif.matrix for motif in found.motifs], names)
-        promoters = comparison.promoters
-        discovery = Discovery(promoters.source.path.name, len(promoters), recorded, promoters.sketch(found.promoters))
-        motifs = []
-        for rank, (motif, own_matches) in enumerate(zip(found.motifs, matches, strict=True), 1):
-            matrix = replace(motif.matrix, origin=Origin(discovery, rank, motif.p_value))
-            motifs.append(replace(motif, matrix=matrix, matches=tuple(own_matches)))
-        yield replace(found, motifs=motifs)
+
+
+def _settings(options: SearchOptions) -> SearchSettings:
+    return SearchSettings(options.strand == "both", tuple(_searches(options)))
 
 
 def find_again(job: Job, comparison: Comparison, discovery: Discovery, n_motifs: int) -> list[Matrix]:
@@ -88,7 +121,7 @@ def find_again(job: Job, comparison: Comparison, discovery: Discovery, n_motifs:
         is_aligned = set(promoters.source.species) <= set(universe.source.species)
         universe = replace(universe, mask=mask) if is_aligned or not mask.votes else None
     plan = _plan(job, Comparison(promoters, universe, given=True), options)
-    return [motif.matrix for motif in _find(job, plan, n_motifs).motifs]
+    return [motif.matrix for motif in find_all(job.runner, _settings(options), [plan], n_motifs)[0].motifs]
 
 
 def check_size(comparison: Comparison, paper: bool) -> None:
@@ -114,6 +147,7 @@ def check_size(comparison: Comparison, paper: bool) -> None:
             f"The set has {lengths.sum():,} bases and the limit is {most_bases:,}; "
             "choose the co-regulated genes with --genes, or the best with --top."
         )
+    promoters.load_searchable()
 
 
 def _searches(options: SearchOptions) -> list[OligomerSearch]:
@@ -126,40 +160,26 @@ def _searches(options: SearchOptions) -> list[OligomerSearch]:
 
 def _search_as_paper(job: Job, comparison: Comparison, searches: list[OligomerSearch]) -> MotifSearch:
     promoters, control = comparison.promoters, None if comparison.universe is None else comparison.universe.source
-    sequences = promoters.load_searchable()
+    sequences = promoters.load()
     warn_of_thin_background(promoters, control, searches)
     motifs, rankings = follow_paper(job, promoters, control, searches)
     return MotifSearch(promoters, sequences, motifs, rankings, np.empty(0), describe_input(promoters))
 
 
-def _search(job: Job, options: MotifsOptions, comparison: Comparison, recorded: SearchOptions) -> MotifSearch:
-    promoters = comparison.promoters
-    sequences = promoters.load_searchable()
-    with job.timed("background"):
-        plan = _plan(job, comparison, recorded)
-    if options.mask == "auto" and promoters.source.species and not plan.conserved:
+def _with_p_values(options: MotifsOptions, comparison: Comparison, searched: Searched) -> MotifSearch:
+    (found, null, facts), promoters = searched, comparison.promoters
+    if options.mask == "auto" and promoters.source.species and not facts["conservation_weighted"]:
         log.warning("The control lacks the aligned species, so conservation is not used; --control-genes keeps it.")
-    with job.timed("search"):
-        found = _find(job, plan, options.n_motifs)
-    motifs, null, is_tested = found.motifs, np.empty(0), bool(found.motifs) and options.null_sets != 0
-    if is_tested:
-        with job.timed("null sets"):
-            null = null_distribution(job.runner, plan, [one.score for one in motifs], options.seed, options.null_sets)
+    motifs = found.motifs
+    if facts["is_tested"]:
         motifs = [replace(one, p_value=tail_probability(one.score, null) if len(null) else SMALLEST) for one in motifs]
     motifs = sorted(motifs, key=lambda one: one.end != "high" or one.p_value > SIGNIFICANT)
     motifs = [
         replace(one, matrix=replace(one.matrix, id=f"m{rank}_{one.consensus}")) for rank, one in enumerate(motifs, 1)
     ]
     control = SHUFFLES if comparison.universe is None else f"{comparison.kind} matched in length, GC and CpG content"
-    facts = describe_input(promoters, found.control, control) | {"null_description": plan.null_description}
-    facts |= {"null_sets": len(null), "is_tested": is_tested, "conservation_weighted": plan.conserved}
-    if isinstance(plan, RankingPlan):
-        sequences, facts["ends"] = found.promoters.load(), found.ends
-    return MotifSearch(found.promoters, sequences, motifs, found.rankings, null, facts)
-
-
-def _find(job: Job, plan: Plan, count: int) -> Found:
-    return job.runner.compute("Searching", plan.search, [count], Load.MIXED)[0]
+    facts = describe_input(promoters, found.control, control) | facts | ({"ends": found.ends} if found.ends else {})
+    return MotifSearch(found.promoters, found.promoters.load(), motifs, found.rankings, null, facts)
 
 
 def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
@@ -170,27 +190,18 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         if conserved and universe.source is not source:
             universe = replace(universe, source=universe.source.with_species(source.species))
     both_strands = options.strand == "both"
-    common = promoters, conserved, both_strands, tuple(_searches(options))
     if universe is None and comparison.ranking is not None:
         pool = PoolPlan((promoters,), conserved, both_strands, once_each=True)
-        job.runner.choose_device(WORD_SECONDS * pool.n_bases * min(ROUNDS))
-        return RankingPlan(*common, pool=pool, ranking=comparison.ranking)
+        return RankingPlan(promoters, conserved, pool, comparison.ranking)
     if universe is None:
-        job.runner.choose_device(WORD_SECONDS * promoters.lengths.sum())
-        return AlonePlan(*common, kind=AloneClass.of(source.regions.n_acgt[promoters.rows], conserved))
+        return AlonePlan(promoters, conserved, None)
     if universe.source is source and not comparison.given:
-        pool = shared_pool(job.runner, promoters, conserved, both_strands)
-        in_pool = np.flatnonzero(~np.isin(pool.parts[0].rows, universe.rows))
+        pool = shared_pool(job, promoters, conserved, both_strands)
+        in_pool = np.flatnonzero(~np.isin(pool.parts[0].rows, universe.rows, kind="table"))
     else:
         pool = own_pool(promoters, universe, conserved, both_strands)
         in_pool = len(pool.parts[0]) + np.arange(len(promoters))
-    job.runner.choose_device(WORD_SECONDS * pool.n_bases)
-    (kind,) = job.runner.compute("Preparing the pool", partial(_class_of, pool), [promoters], Load.MIXED)
-    return SetPlan(*common, pool=pool, in_pool=in_pool, kind=kind)
-
-
-def _class_of(pool: PoolPlan, promoters: Promoters, device: str) -> PoolClass:
-    return PoolClass.of(promoters.load(), pool.load(device))
+    return SetPlan(promoters, conserved, pool, in_pool)
 
 
 def follow_paper(

@@ -5,16 +5,18 @@ import numpy as np
 import pytest
 
 from cismo.engine.composition.features import design_of
-from cismo.engine.device import Cpu
-from cismo.engine.motifs.contrasts import SearchSettings, SmallSet, partial_z
-from cismo.engine.motifs.refine import Fit
-from tests.support.motifs import EXACT, WORD, uniform
+from cismo.engine.motifs.searches import Association, Control
+from tests.support.motifs import EXACT, WORD, batch_of, matrices_of, search_of
 
 
-def deduction_against(control, odds, rows=None):
-    fit, pool = Fit(EXACT, EXACT, np.empty(0), np.empty(0), np.array(odds, float), 50.0, 0.0), Mock()
-    pool.dataset, rows = uniform(control), np.arange(len(control) if rows is None else rows)
-    return SmallSet(SearchSettings(Cpu(), False), uniform([WORD] * len(odds)), None, pool, rows).deduction(fit)
+def deduction_against(pool, odds, n_rows=None):
+    rows = np.arange(len(pool) if n_rows is None else n_rows, dtype=np.int32)
+    search = search_of([WORD] * len(odds), control=Control(rows, np.ones(len(rows)), 6 * len(rows)))
+    batch = batch_of(
+        [search], both_strands=False, pool=Mock(**{"arrays.on": lambda _: batch_of([search_of(pool)]).scope})
+    )
+    fits = Mock(matrices=matrices_of([EXACT]), first_cells=np.array([0]), odds=np.array(odds, float))
+    return batch.deductions(fits, np.array([0]))[0]
 
 
 def test_what_the_control_takes_off_a_score():
@@ -35,9 +37,8 @@ def test_only_sites_in_the_rows_of_the_control_lower_a_score():
 def test_association_is_a_partial_correlation():
     rng = np.random.default_rng(0)
     composition = rng.normal(size=(600, 3))
-    affinity = rng.exponential(size=(2, 600)) + composition[:, 1]
-    values, design = 0.8 * affinity[0] + composition[:, 1] + rng.normal(size=600), design_of(composition)
+    affinity = np.rint(1000 * (rng.exponential(size=(2, 600)) + composition[:, 1]))
+    values, design = 0.0008 * affinity[0] + composition[:, 1] + rng.normal(size=600), design_of(composition)
     residuals = [y - design @ np.linalg.lstsq(design, y)[0] for y in (*affinity, values)]
-    assert partial_z(affinity, values, design) == pytest.approx(
-        np.corrcoef(residuals)[2, :2] * math.sqrt(600), abs=1e-5
-    )
+    z = Association.of(np.ones(0), composition, values).z(affinity)
+    assert z == pytest.approx(np.corrcoef(residuals)[2, :2] * math.sqrt(600), abs=1e-3)

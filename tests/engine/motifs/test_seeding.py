@@ -1,59 +1,52 @@
 import math
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
 
-from cismo.engine.device import Cpu
-from cismo.engine.dna import Sequences
-from cismo.engine.motifs import seeding
-from cismo.engine.motifs.dataset import Dataset, markov_chain
-from cismo.engine.motifs.seeding import best_words, choose_seeds, expected_by_chain
-from cismo.engine.words import N_WORDS, count_words, spelling
-from tests.naive.oligomers import windows
+from cismo.engine.dna import decode
+from cismo.engine.motifs.searches import of_random_dna
+from cismo.engine.motifs.seeding import EXCESS_STEPS, RANKED, best_words, choose_seeds, readings, unlike
+from cismo.engine.words import spelling
+from tests.naive import motif_search as naive
 from tests.support.data import awkward_sequences, dna
-from tests.support.motifs import CHAIN
+from tests.support.motifs import BACKGROUND, CHAIN, batch_of, search_of
 
 
-def other_strand(word):
-    return word.translate(str.maketrans("ACGT", "TGCA"))[::-1]
+def test_the_best_words_equal_naive(device):
+    rng, chain = random.Random(0), naive.markov_chain([BACKGROUND], 3)
+    sets = [*awkward_sequences(), "CA" * 30 + "GATTACA" * 9], [dna(rng, 200, "ACCG") for _ in range(25)]
+    batch = batch_of([search_of(texts, CHAIN) for texts in sets], device)
+    (words,) = batch.words
+    for number, texts in enumerate(sets):
+        excess = {}
+        for word, seen in naive.count_words(texts).items():
+            usual = batch.sizes[number] * naive.chance(word, chain) * (1 + (word != naive.other_strand(word)))
+            if seen > usual + 1:
+                excess[word] = seen * math.log(seen / (usual + 0.02)) - seen + usual + 0.02
+        for shapes, columns, found in zip(naive.GROUPS, words.columns[number], words.excess[number], strict=True):
+            forms = [(left + gap + right, gap) for left, gap, right in shapes]
+            best = sorted((value for word, value in excess.items() if (len(word), word.count("N")) in forms))[::-1]
+            assert found[found > 0] / EXCESS_STEPS == pytest.approx(best[:RANKED], abs=2e-3)
+            assert [excess[word] for word in spelling(columns[found > 0])] == pytest.approx(best[:RANKED], abs=2e-3)
 
 
-@pytest.mark.parametrize("both_strands", [True, False])
-def test_the_counts_of_words_and_dyads_equal_naive(device, both_strands):
-    texts, expected = [*awkward_sequences(), "CA" * 30 + "GATTACA" * 9], Counter()
-    for text in texts:
-        for left, gap, right in seeding.SHAPES:
-            width, last = left + gap + right, {}
-            for at in range(len(text)):
-                for window in windows(text[at : at + width], width, False):
-                    word = window[:left] + "N" * gap + window[-right:]
-                    word = min(word, other_strand(word)) if both_strands else word
-                    expected[word] += at - last.get(word, -99) > seeding.CLUMP
-                    last[word] = at
-    sums = seeding.count_all_shapes(device, Dataset.of(Sequences.of(texts), CHAIN), both_strands)
-    words = spelling(np.flatnonzero(sums))
-    if both_strands:
-        words = [min(word, other_strand(word)) for word in words]
-    assert dict(zip(words, sums[sums != 0], strict=True)) == {word: n for word, n in expected.items() if n}
+def test_on_one_strand_a_word_is_not_its_reverse_complement(device):
+    batch = batch_of([search_of(["TTTTTTTT", "TGTAATC"] * 5 + ["GATTACA"] * 3)], device, both_strands=False)
+    words = best_words(batch.scope, device.put(readings(False)), np.full((1, 85), 0.25), np.array([100]))
+    assert spelling(words.columns[0, 1, :3]) == ["TGTAATC", "TTTTTTT", "GATTACA"]
+    assert spelling(words.columns[0, 2, :1]) == ["TTTTTTTT"] and not words.excess[0, 2, 1:].any()
 
 
-def test_random_dna_has_the_words_that_its_chain_expects():
-    sequences = Sequences.of([dna(random.Random(1), 400_000, "AAACGTTT")])
-    chain = markov_chain(count_words(sequences), 3)
-    counts = seeding.count_all_shapes(Cpu(), Dataset.of(sequences, chain), True)
-    expected = expected_by_chain(chain, 400_000, True)
-    is_tested = (counts > 0) & (expected > 30) & (expected < 300)  # the commonest come in clumps
-    z = (counts - expected)[is_tested] / np.sqrt(expected[is_tested])
-    assert abs(z.mean()) < 0.2 and z.std() < 1.1
+def test_random_dna_has_no_word_far_beyond_what_its_chain_expects():
+    sequences = search_of([dna(random.Random(1), 400_000, "AAACGTTT")]).sequences
+    (words,) = batch_of([of_random_dna(sequences, None)]).words
+    assert 3 < words.excess.max() / EXCESS_STEPS < 13
 
 
 def test_seeds_are_the_words_in_excess_without_their_variants():
-    observed, expected = np.ones(N_WORDS), np.ones(N_WORDS)
-    texts = spelling(np.arange(N_WORDS))
-    for word, count in {"GATTAC": 9, "ATTACG": 8, "CCCGGA": 5, "CGGNNNNNNNNNNNCCG": 4, "AAAAAA": 0}.items():
-        observed[texts.index(word)] = count
-    rankings = best_words(observed, expected)
-    assert rankings[0][0].excess == pytest.approx(9 * math.log(9 / 1.02) - 9 + 1.02)
-    assert choose_seeds(rankings, [5] * 5) == ["GATTAC", "CCCGGA", "CGGNNNNNNNNNNNCCG"]
+    counts = {"GATTAC": 9, "CGTAAT": 8, "CCCGGA": 5}
+    (words,) = batch_of([search_of([word for word, n in counts.items() for _ in range(n)])]).words
+    owners, letters = choose_seeds(words, np.full((1, 5), 5))
+    assert [decode(own).rstrip("N") for own in letters] == ["GATTAC", "CCCGGA"] == list(unlike(counts))
+    assert owners.tolist() == [0, 0]

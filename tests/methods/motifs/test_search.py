@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cismo
-from cismo.methods.motifs import plans
+from cismo.methods.motifs import significance
 from tests.naive.oligomers import reverse_complement
 from tests.support.data import dna, fasta, matrix_for, planted, read_tsv, resembles, upstream_maf
 
@@ -107,8 +107,8 @@ def test_the_seed_changes_only_the_null_sets(among_random_genes, n_others):
 
 def test_sets_of_one_class_share_their_null_sets_whatever_came_before(among_random_genes, tmp_path, monkeypatch):
     path, _ = among_random_genes([])
-    searched = Mock(side_effect=plans._best_scores)
-    monkeypatch.setattr(plans, "_best_scores", searched)
+    searched = Mock(side_effect=significance._draw)
+    monkeypatch.setattr(significance, "_draw", searched)
 
     def null_of(rows, cache):
         monkeypatch.setenv("CISMO_CACHE_DIR", str(tmp_path / cache))
