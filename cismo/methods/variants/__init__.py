@@ -1,0 +1,1 @@
+"""What alleles do to sites and to a model's prediction."""
