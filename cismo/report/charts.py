@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.report.drawing import COLOURS, CONTROL, INK, Drawing
+from cismo.report.drawing import COLOURS, CONTROL, INK, Drawing, text_width
 
 Span = tuple[float, float]
+Box = tuple[float, float, float, float]  # left, top, width and height
 
 
 @dataclass(frozen=True)
 class Chart:
     drawing: Drawing
-    box: tuple[float, float, float, float]  # left, top, width and height, without the axes
+    box: Box  # without the axes
     x_span: Span
     y_span: Span  # from the bottom
 
@@ -35,9 +36,6 @@ class Chart:
     def bars(self, edges: Array, heights: Any, colour: str, **style: Any) -> None:
         self.line(edges.repeat(2), np.concatenate([[0], np.repeat(heights, 2), [0]]), colour, 0, **style)
 
-    def expected(self, edges: Array, heights: Array) -> None:
-        self.line(edges.repeat(2)[1:-1], heights.repeat(2), thickness=1, dotted=True)
-
     def title(self, text: str) -> None:
         self.drawing.text(text, self.box[0], self.box[1] - 13)
 
@@ -52,12 +50,14 @@ class Chart:
 
     def y_axis(self, label: str = "", whole: bool = False) -> None:
         left, top, _, height = self.box
-        values = ticks(self.y_span, height / 24, whole)
+        values = ticks(self.y_span, height / 17, whole)
         self.drawing.lines(left, (top, top + height))
         self.drawing.lines((left - 4, left), self.y(values)[:, None])
         for value, y in zip(values, self.y(values).tolist(), strict=True):
             self.drawing.text(number(value), left - 7, y, anchor="end")
-        self.drawing.text(label, left - 52, top + height / 2, anchor="middle", angle=90)
+        self.drawing.text(
+            label, left - 18 - text_width(*map(number, values)), top + height / 2, anchor="middle", angle=90
+        )
 
 
 def _share_of(values: Any, span: Span) -> Array:
@@ -84,9 +84,7 @@ def number(value: float) -> str:
     return f"{value:,.10g}".replace("-", "\u2212")
 
 
-def null_chart(
-    drawing: Drawing, box: tuple[float, float, float, float], by_chance: Sequence[float] | Array, found: float
-) -> Chart:
+def null_chart(drawing: Drawing, box: Box, by_chance: Sequence[float] | Array, found: float) -> Chart:
     """A histogram of what chance gave, with a line at what was found."""
     counts, edges = np.histogram(by_chance, 12)
     chart = Chart(drawing, box, padded(edges, found), (0, counts.max()))

@@ -61,8 +61,9 @@ def add_factors(section: Section, factors: Sequence[Factor]) -> None:
     whose = "that end of the ranking" if listed[0].direction in ("up", "down") else "the set"
     shares = f"The coloured bar is the share of {whose} with a site, and the grey bar that of the control."
     section.text(
-        f"{shares} Related factors bind alike, so any candidate may be the one at work. Click a heading to sort, or a "
-        "number of targets to list them.",
+        f"{shares} Related factors bind alike, so any candidate may be the one at work. A motif marked de "
+        "novo was found without the library, and lies under the known one that it matches. Click a heading to sort, or "
+        "a number of targets to list them.",
         "note",
     )
     caption = f"Letter height is information, up to 2 bits. {shares} The file is figures/factors.svg."
@@ -79,8 +80,8 @@ def _logo(factor: Factor) -> Logo:
     if factor.new_motif is None:
         return Logo(factor.matrix, (matrix_link(factor.matrix.id),))
     if factor.new_motif.id == factor.matrix.id:
-        return Logo(factor.matrix, ("found de novo",))
-    return Logo(factor.matrix, (matrix_link(factor.matrix.id), f"de novo: {factor.new_motif.consensus}"))
+        return Logo(factor.matrix, ("de novo",))
+    return Logo(factor.matrix, (matrix_link(factor.matrix.id), "and de novo"), factor.new_motif)
 
 
 def _largest_share(factors: Sequence[Factor]) -> float:

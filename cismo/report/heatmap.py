@@ -9,12 +9,13 @@ from cismo.engine.matrix import Matrix
 from cismo.report.charts import number
 from cismo.report.drawing import FAINT, FONT, INK, Drawing, short, text_width
 
+IN_GIVEN_ORDER = 15  # sets; so few are times or clusters, whose order the reader knows
 _BLUE_TO_RED = np.array([(33, 102, 172), (146, 197, 222), (247, 247, 247), (244, 165, 130), (178, 24, 43)])
 
 
 def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[str], z: Array, marked: Array) -> Drawing:
-    """`z` and `marked` have shape (matrices, sets). Like sets lie together, and rows go by the set that leads them."""
-    across = _alike_together(z.T)
+    """`z` and `marked` have shape (matrices, sets). Rows go by the set that leads them."""
+    across = _alike_together(z.T) if len(sets) > IN_GIVEN_ORDER else np.arange(len(sets))
     down = np.lexsort((-z.max(axis=1), z[:, across].argmax(axis=1), z.max(axis=1) < -z.min(axis=1)))
     matrices, labels = [matrices[row] for row in down], [short(labels[row], 46) for row in down]
     sets, z, marked = [short(sets[own], 28) for own in across], z[down][:, across], marked[down][:, across]
@@ -25,7 +26,7 @@ def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[st
     right = left + width * len(sets)
     drawing = Drawing(right + max(top / 2, 90), top + max(height * len(matrices), 150) + 4)
 
-    limit = float(np.ceil(np.clip(np.abs(z).max(), 4, 12)))
+    limit = float(np.ceil(np.clip(np.abs(z).max(), 6, 12)))
     shades, y, x = _shades(z / limit), top + height * np.arange(len(z)), left + width * np.arange(len(sets))
     for shade in np.unique(shades).tolist():
         rows, columns = np.nonzero(shades == shade)

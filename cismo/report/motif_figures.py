@@ -11,34 +11,52 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
-from cismo.report.charts import Chart, null_chart
+from cismo.report.charts import Box, Chart, null_chart
 from cismo.report.drawing import COLOURS, FAINT, SET, WIDTH, Drawing, Shading, short, text_width
 from cismo.report.wording import chance
 
 MAP_ROWS, LABELLED_ROWS = 1000, 60
-PLACED = 12  # motifs of a catalog
+PLACED = 12  # motifs whose positions are drawn
 WIDEST_DRAWN_GAP = 12
 STEP, LOGO = 18, 50  # a logo's width for each position, and its height
 
 
 def logo_on_both_strands(matrix: Matrix, known: Matrix | None) -> Drawing:
     """With the known matrix lined up under each strand."""
-    left, right = 0, matrix.width
-    if known:
-        alignment = align([matrix], [known])
-        shift, is_reverse = int(alignment.shift[0, 0]), bool(alignment.reverse[0, 0])
-        left, right = min(0, shift), max(matrix.width, shift + known.width)
-    drawing, step = Drawing(WIDTH, (LOGO + 26) * (2 if known else 1)), min(STEP, WIDTH / 2 / (right - left + 2))
-    for flip, title in ((False, "This motif"), (True, "Other strand")):
-        x = flip * WIDTH / 2 + step * (right - matrix.width if flip else -left)
-        drawing.text(title, flip * WIDTH / 2, 9, colour=FAINT)
-        drawing.logo(matrix.frequencies, x, 20, step, LOGO, flip)
-        if known:
-            x += step * (matrix.width - shift - known.width if flip else shift)
-            drawing.logo(known.frequencies, x, LOGO + 46, step, LOGO, is_reverse != flip)
-    if known:
-        drawing.text(f"Known: {short(known.label)}", 0, LOGO + 35, colour=FAINT)
+    logos = _lined_up(matrix, known)
+    span = max(place + len(frequencies) for place, frequencies in logos)
+    drawing, step = Drawing(WIDTH, (LOGO + 26) * len(logos)), min(STEP, WIDTH / 2 / (span + 2))
+    for row, (place, frequencies) in enumerate(logos):
+        top, backwards = 20 + row * (LOGO + 26), span - place - len(frequencies)
+        drawing.logo(frequencies, step * place, top, step, LOGO)
+        drawing.logo(frequencies, WIDTH / 2 + step * backwards, top, step, LOGO, flip=True)
+    drawing.text("This motif", 0, 9, colour=FAINT)
+    drawing.text("Other strand", WIDTH / 2, 9, colour=FAINT)
+    drawing.text(f"Known: {short(known.label)}" if known else "", 0, LOGO + 35, colour=FAINT)
     return drawing
+
+
+def small_logo(matrix: Matrix, below: Matrix | None) -> Drawing:
+    """For a table."""
+    logos = _lined_up(matrix, below)
+    span = max(place + len(frequencies) for place, frequencies in logos)
+    step, height = min(10, 200 / span), 32
+    drawing = Drawing(step * span, (height + 2) * len(logos))
+    for row, (place, frequencies) in enumerate(logos):
+        drawing.logo(frequencies, step * place, (height + 2) * row + 2, step, height)
+    return drawing
+
+
+def _lined_up(matrix: Matrix, other: Matrix | None) -> list[tuple[int, Array]]:
+    """Where each begins, and its frequencies on the strand of the first."""
+    if other is None:
+        return [(0, matrix.frequencies)]
+    alignment = align([matrix], [other])
+    shift, turned = int(alignment.shift[0, 0]), other.frequencies[::-1, ::-1]
+    return [
+        (max(0, -shift), matrix.frequencies),
+        (max(0, shift), turned if alignment.reverse[0, 0] else other.frequencies),
+    ]
 
 
 def logo_list(entries: Sequence[tuple[Matrix, str]]) -> Drawing:
@@ -61,14 +79,26 @@ def _centres(group: SiteGroup, regions: ResultRegions) -> Array:
 
 
 def _profile(
-    drawing: Drawing, box: tuple[float, float, float, float], edges: Array, counts: Array, even: Array
+    drawing: Drawing, box: Box, group: SiteGroup, regions: ResultRegions, others: Sequence[SiteGroup] = ()
 ) -> Chart:
-    """The sites by position, against the shape of `even`."""
-    expected = counts.sum() * even / max(even.sum(), 1e-9)
+    """The sites by position, against an even spread or else against that of the `others`."""
+    sample = slice(None, None, 1 + len(regions) // MAP_ROWS)
+    starts, half = -regions.anchors.bases[sample], group.width / 2
+    ends = starts + regions.length[sample]
+    first, last = np.quantile(starts, 0.01, method="lower"), np.quantile(ends, 0.99, method="higher")
+    edges = np.linspace(first, last, 21 if regions.summit is None else 42)
+    counts = np.histogram(_centres(group, regions), edges)[0]
+    if others:
+        usual = np.histogram(np.concatenate([_centres(other, regions) for other in others]), edges)[0]
+    else:
+        usual = np.diff(np.clip(edges, starts[:, None] + half, ends[:, None] - half).sum(axis=0))
+    expected = counts.sum() * usual / max(usual.sum(), 1e-9)
     chart = Chart(drawing, box, (edges[0], edges[-1]), (0, max(counts.max(), expected.max(), 1)))
     chart.bars(edges, counts, SET)
-    chart.expected(edges, expected)
+    chart.line(edges.repeat(2)[1:-1], expected.repeat(2), thickness=1, dotted=True)
     _mark_anchor(chart)
+    chart.x_axis(f"bp from {regions.anchor_name}")
+    chart.y_axis("Sites", whole=True)
     return chart
 
 
@@ -85,44 +115,31 @@ def evidence(score: float, p_value: float, null: Array, group: SiteGroup, region
         chart.title(f"This motif (line) and {len(null)} random sets: {chance('p', p_value)}")
         chart.x_axis("Score")
         chart.y_axis("Sets", whole=True)
-    starts, half = -regions.anchors.bases, group.width / 2
-    ends = starts + regions.length
-    edges = np.linspace(starts.min(), ends.max(), 21 if regions.summit is None else 42)
-    covering = np.diff(np.clip(edges, starts[:, None] + half, ends[:, None] - half).sum(axis=0))
-    counts = np.histogram(_centres(group, regions), edges)[0]
-    chart = _profile(drawing, (left, 24, WIDTH - left - 24, 116), edges, counts, covering)
-    chart.title("Positions (dotted: if spread evenly)")
-    chart.x_axis(f"bp from {regions.anchor_name}")
-    chart.y_axis("Sites", whole=True)
+    _profile(drawing, (left, 24, WIDTH - left - 24, 116), group, regions).title("Positions (dotted: if spread evenly)")
     return drawing
 
 
-def positions(groups: Sequence[SiteGroup], regions: ResultRegions) -> Drawing:
-    centres, ends = [_centres(group, regions) for group in groups], regions.length - regions.anchors.bases
-    edges = np.linspace(np.quantile(np.concatenate(centres), 0.01), np.quantile(ends, 0.99), 21)
-    counts = np.array([np.histogram(own, edges)[0] for own in centres])
-    shown, width, height = groups[:PLACED], WIDTH / 4 - 4, 125
-    drawing = Drawing(WIDTH, height * -(-len(shown) // 4) + 24)
+def positions(groups: Sequence[SiteGroup], regions: ResultRegions, against_all: bool = False) -> Drawing:
+    shown, width, height = groups[:PLACED], WIDTH / (2 if len(groups) <= 2 else 3), 160
+    drawing = Drawing(WIDTH, height * -(-len(shown) // 3))
     for number, group in enumerate(shown):
-        row, column = divmod(number, 4)
-        box = 62 + column * width, 24 + row * height, width - 60, height - 52
-        chart = _profile(drawing, box, edges, counts[number], counts.sum(axis=0))
-        chart.title(short(group.motif, 18))
-        chart.x_axis()
-        chart.y_axis("" if column else "Sites", whole=True)
-    drawing.text(f"bp from {regions.anchor_name}", WIDTH / 2, drawing.height - 12, anchor="middle")
+        row, column = divmod(number, 3)
+        box = 62 + column * width, 24 + row * height, width - 80, height - 68
+        chart = _profile(drawing, box, group, regions, groups if against_all else ())
+        chart.title(short(group.name or group.motif, 30))
     return drawing
 
 
 def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Drawing:
-    """Of as many matrices as there are colours. Regions with most sites come first."""
+    """Of as many matrices as there are colours. Regions with most sites come first, and of many, those with none go."""
     groups = groups[: len(COLOURS)]
     n_sites = sum((np.bincount(g.sites.sequence, minlength=len(regions)) for g in groups), np.zeros(len(regions), int))
-    shown, row_of = np.argsort(-n_sites, kind="stable")[:MAP_ROWS], np.full(len(regions), -1)
+    n_shown = len(regions) if len(regions) <= LABELLED_ROWS else np.clip(np.count_nonzero(n_sites), 1, MAP_ROWS)
+    shown, row_of = np.argsort(-n_sites, kind="stable")[:n_shown], np.full(len(regions), -1)
     row_of[shown] = rows = np.arange(len(shown))
     names = (regions.name if regions.has_nearest_genes else regions.gene)[shown].tolist()
     names = [short(name, 22) for name in names] if len(shown) <= LABELLED_ROWS else []
-    left, height = max(text_width(*names, size=10) + 8, 28), 14 * len(names) or 560
+    left, height = max(text_width(*names, size=10) + 8, 28), 14 * len(names) or min(4 * len(shown), 560)
     drawing, labels = Drawing(WIDTH, 0), [short(group.name or group.motif) for group in groups]
     top = drawing.legend(list(zip(labels, COLOURS, strict=False)), left, 10) + 14
     drawing.height = top + height + 42
@@ -144,8 +161,8 @@ def site_map(regions: ResultRegions, groups: Sequence[SiteGroup]) -> Drawing:
         drawing.lines(places.real[:, None], np.add.outer(places.imag, (-reach, reach)), colour, thickness)
     for name, y in zip(names, chart.y(rows).tolist(), strict=False):
         drawing.text(name, left - 6, y, anchor="end", size=10)
-    if not names:
-        drawing.text(f"{len(shown):,} of {len(regions):,} regions", 10, top + height / 2, anchor="middle", angle=90)
+    if len(shown) < len(regions) or not names:
+        drawing.text(f"{len(shown):,} of {len(regions):,} regions", 0, top + height + 30, colour=FAINT)
     chart.x_axis(f"bp from {regions.anchor_name}")
     return drawing
 

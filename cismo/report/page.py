@@ -15,6 +15,7 @@ from urllib.parse import quote
 from cismo.engine.matrix import Matrix
 from cismo.io.tsv import Table, columns_of
 from cismo.report.drawing import Drawing
+from cismo.report.motif_figures import small_logo
 from cismo.report.wording import bound_in, percent
 
 _REFERENCES = {
@@ -49,12 +50,10 @@ def matrix_link(id: str) -> Link | str:
 class Logo:
     matrix: Matrix
     notes: Sequence[Link | str] = ()
+    below: Matrix | None = None  # a second one, lined up with it
 
     def svg(self) -> str:
-        step = min(10, 180 / self.matrix.width)
-        drawing = Drawing(step * self.matrix.width, 32)
-        drawing.logo(self.matrix.frequencies, 0, 0, step, drawing.height)
-        return drawing.svg()
+        return small_logo(self.matrix, self.below).svg()
 
 
 @dataclass(frozen=True)

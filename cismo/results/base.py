@@ -23,7 +23,7 @@ from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_ta
 from cismo.methods.conservation import conservation
 from cismo.options.shared import Saving
 from cismo.report.drawing import Drawing
-from cismo.report.motif_figures import site_map
+from cismo.report.motif_figures import positions, site_map
 from cismo.report.page import Page, Section, input_section, methods_section
 from cismo.report.wording import CLOSEST as CLOSEST
 
@@ -197,9 +197,9 @@ class Finding(ResultWithSites, ABC):
     @abstractmethod
     def is_significant(self) -> bool: ...
 
+    @abstractmethod
     def overview(self) -> Drawing:
         """The main figure."""
-        return self.plot()
 
     def plot(self) -> "Figure":
         """The main figure, as a matplotlib Figure."""
@@ -217,11 +217,16 @@ class Finding(ResultWithSites, ABC):
     def page(self) -> Page:
         return page_of([self], self.run)
 
-    def add_site_map(self, section: Section, name: str, groups: Sequence[SiteGroup], what: str) -> None:
+    def add_site_map(
+        self, section: Section, name: str, groups: Sequence[SiteGroup], what: str, with_positions: bool = True
+    ) -> None:
+        section.text("Where the sites lie", "heading")
+        if with_positions and groups:
+            caption = f"Sites of {what}. Dotted: if they were spread evenly."
+            section.figure(f"{name}-positions", positions(groups, self.regions), caption)
         caption = f"Sites of {what}, the regions with most sites first."
         if self.regions.conservation is not None:
             caption += " Darker grey is better conserved."
-        section.text("Site map", "heading")
         section.figure(f"{name}-site-map", site_map(self.regions, groups), caption)
 
     def __repr__(self) -> str:
@@ -247,10 +252,13 @@ def _subject(run: dict[str, Any], labels: dict[str, Any]) -> str:
     if labels:
         return ", ".join(str(value) if name == "set" else f"{name} {value}" for name, value in labels.items())
     given = run["parameters"]
-    for file in (given.get("genes"), given.get("expression")):
-        if isinstance(file, str) and not file.startswith("<"):
-            return Path(file).name
-    return f"{run['set']['regions']:,} regions of {Path(given['input']).name}"
+    return file_of_sets(given) or f"{run['set']['regions']:,} regions of {Path(given['input']).name}"
+
+
+def file_of_sets(parameters: dict[str, Any]) -> str:
+    """The name of the file that the genes or their values came from, if any."""
+    files = parameters.get("genes"), parameters.get("expression")
+    return next((Path(file).name for file in files if isinstance(file, str) and not file.startswith("<")), "")
 
 
 def regions_of(promoters: Promoters) -> ResultRegions:

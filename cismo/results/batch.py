@@ -5,20 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix
-from cismo.engine.statistics import q_values, two_sided
 from cismo.io.motifs import meme, read_written
-from cismo.io.tsv import columns_of, rows_of
-from cismo.methods.enrich.sets import FIRST_COLUMNS
-from cismo.report.heatmap import heatmap
-from cismo.report.page import Link, Logo, Noted, Page, Section, matrix_link, methods_section
-from cismo.results.base import SIGNIFICANT, Finding, Result, frame_of, page_of
+from cismo.io.tsv import rows_of
+from cismo.report.comparison import comparison
+from cismo.report.page import Link, Page, Section, methods_section
+from cismo.results.base import SIGNIFICANT, Finding, Result, file_of_sets, frame_of, page_of
 
-MOST_SETS, MOST_TASKS = 80, 5000  # in a heatmap, and in the table
-FAMILIES_SHOWN = 10, 40  # at least and at most; between them, those that are significant in some set
+MOST_TASKS = 5000  # on the page
 
 
 @dataclass(repr=False)
@@ -115,10 +109,10 @@ class Batch(Result):
         if p_values:
             n_significant = sum(p <= SIGNIFICANT for p in p_values)
             answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
-        comparisons = {"contrast": _contrast, "shared": _shared, "activity": _activity} if self.best else {}
-        sections = [section_of(self) for name, section_of in comparisons.items() if name in self.tables]
+        found, sections = comparison(self.tables, self.best) if self.best else ("", [])
         sections += [_tasks(self), methods_section(self.run, [])]
-        return Page("cismo: summary", [(answer, not n_failed)], sections)
+        title = ", ".join(filter(None, (file_of_sets(self.run.get("parameters", {})), "summary")))
+        return Page(f"cismo: {title}", [(f"{found} {answer}".lstrip(), not n_failed)], sections)
 
 
 def _has_report(result: Batch, task: str) -> bool:
@@ -142,68 +136,3 @@ def _tasks(result: Batch) -> Section:
     )
     section.table(table, {name: name.replace("_", " ") for name in table})
     return section
-
-
-def _contrast(result: Batch) -> Section:
-    section = Section("What tells the sets apart")
-    meaning = "Each set against the other sets: red where it has more of a family's sites, blue where it has fewer."
-    _add_heatmap(section, result, "contrast", meaning)
-    return section
-
-
-def _shared(result: Batch) -> Section:
-    section, matrices = Section("What the sets share"), {matrix.id: matrix for matrix in result.best}
-    rows = [
-        row | {"family": Noted(row["family"], row["name"]), "motif": _logo(matrices[row["motif"]])}
-        for row in rows_of(result.tables["shared"])
-        if row["motif"] in matrices and row["q_value"] <= SIGNIFICANT
-    ]
-    headings = {"family": "Family", "motif": "Motif", "z": "z", "q_value": "q-value", "n_sets": "Enriched in sets"}
-    if rows:
-        section.table(columns_of(rows, headings), headings)
-    else:
-        section.text("No family is common to the sets.")
-    return section
-
-
-def _activity(result: Batch) -> Section:
-    section = Section("Each set by itself")
-    meaning = "Each set against its control: red is enriched, or with high values, and blue is the opposite."
-    _add_heatmap(section, result, "activity", meaning)
-    return section
-
-
-def _add_heatmap(section: Section, result: Batch, name: str, meaning: str) -> None:
-    """Of the table of that name, which has a column of z for each set; and each row's extremes."""
-    table, matrices = result.tables[name], {matrix.id: matrix for matrix in result.best}
-    sets = np.array([column for column in table if column not in FIRST_COLUMNS])
-    rows = np.flatnonzero([motif in matrices for motif in table["motif"]])
-    rows = rows[first_of_each(np.array(table["family"])[rows])]
-    z = np.nan_to_num(np.array([np.asarray(table[column])[rows] for column in sets], float).T)
-    columns = np.sort(np.argsort(-np.abs(z).max(axis=0), kind="stable")[:MOST_SETS])
-    q_value = np.array([q_values(two_sided(np.asarray(table[own], float)))[rows] for own in sets[columns]]).T
-    is_marked = q_value <= SIGNIFICANT
-    n_shown = np.clip(is_marked.any(axis=1).sum(), *FAMILIES_SHOWN)
-    shown = np.lexsort((-np.abs(z).max(axis=1), ~is_marked.any(axis=1)))[:n_shown]
-    leaders, families = [matrices[table["motif"][row]] for row in rows[shown]], np.array(table["family"])[rows[shown]]
-    z, is_marked = z[shown], is_marked[shown]
-
-    caption = f"{meaning} A row is the z of a family's best matrix, and a dot marks q ≤ {SIGNIFICANT} within its set."
-    if len(columns) < len(sets):
-        caption += f" These are the {len(columns)} sets with the strongest findings."
-    figure = heatmap(leaders, families.tolist(), sets[columns].tolist(), z[:, columns], is_marked)
-    section.figure(name, figure, f"{caption} {name}.tsv has every value.")
-    extremes = {
-        "family": [Noted(family, matrix.name) for family, matrix in zip(families, leaders, strict=True)],
-        "motif": list(map(_logo, leaders)),
-        "high": sets[z.argmax(axis=1)],
-        "high_z": z.max(axis=1),
-        "low": sets[z.argmin(axis=1)],
-        "low_z": z.min(axis=1),
-    }
-    headings = {"family": "Family", "motif": "Motif", "high": "Highest in", "high_z": "z", "low": "Lowest in"}
-    section.table(extremes, headings | {"low_z": "z"}, folded_as="The matrices, and each one's highest and lowest set")
-
-
-def _logo(matrix: Matrix) -> Logo:
-    return Logo(matrix, [matrix_link(matrix.id)])

@@ -32,7 +32,6 @@ HEADINGS = {
     "n_genes": "Genes",
     "conserved_share": "Conserved",
     "expected_share": "Expected",
-    "preferences": "Where",
 }
 
 
@@ -114,9 +113,11 @@ class MotifCatalog(Finding):
     def section(self) -> Section:
         section, rows = Section("Motifs"), rows_of(self.tables["motifs"])
         shown = {
-            "motif": [Logo(motif, [motif.id]) for motif in self.found],
+            "motif": [
+                Logo(motif, [motif.id, _preferences(row, self.regions)])
+                for motif, row in zip(self.found, rows, strict=True)
+            ],
             "family": [Noted(row.get("family", ""), row["best_match"]) for row in rows],
-            "preferences": [_preferences(row, self.regions) for row in rows],
         }
         section.table({**self.tables["motifs"], **shown}, HEADINGS)
         section.text(
@@ -131,7 +132,8 @@ class MotifCatalog(Finding):
         section.figure("overview", self.overview(), caption, folded_as="The best motifs as a figure")
         section.text("Positions", "heading")
         caption = "Where the best motifs' sites lie. Dotted: the sites of all motifs, scaled to the same number."
-        section.figure("positions", motif_figures.positions(list(self.site_groups), self.regions), caption)
+        figure = motif_figures.positions(list(self.site_groups), self.regions, against_all=True)
+        section.figure("positions", figure, caption)
         return section
 
     def methods(self) -> str:

@@ -195,7 +195,8 @@ class MotifResult(Finding):
                 section.text(spacing_verdict(self.tables["spacing"]))
         mapped = self.significant or self.found[: 1 if self.was_tested else 3]
         what = "the significant motifs" if self.significant else "the best candidates"
-        self.add_site_map(section, "motif", [groups[motif.id] for motif in mapped if motif.id in groups], what)
+        with_sites = [groups[motif.id] for motif in mapped if motif.id in groups]
+        self.add_site_map(section, "motif", with_sites, what, with_positions=False)
         return section
 
     def methods(self) -> str:
