@@ -11,6 +11,7 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
+from cismo.io.places import place_of
 from cismo.io.region_table import OPTIONAL, TEXT, Anchors, RegionTable, anchors_of
 from cismo.io.tsv import (
     CELLS_PER_WRITE,
@@ -47,8 +48,8 @@ class ResultRegions:
     @classmethod
     def of(cls, regions: RegionTable, rows: Array, conservation: Array | None) -> Self:
         columns = {own.name: getattr(regions, own.name)[rows] for own in fields(cls) if hasattr(regions, own.name)}
-        if _are_chromosomes(regions):
-            columns |= {"chromosome": columns["name"], "position": np.zeros(len(rows), int)}
+        if (regions.position < 0).all():
+            columns |= _places_in_fasta(regions, rows)
         kind, bases = anchors_of(regions, rows)
         gene_start, summit = anchors_of(regions, rows, "promoters").bases, bases if kind == "summit" else None
         return cls(**columns, gene_start=gene_start, conservation=conservation, summit=summit)
@@ -104,11 +105,21 @@ class ResultRegions:
         return np.concatenate([[0], self.length.cumsum()])
 
 
-def _are_chromosomes(regions: RegionTable) -> bool:
-    """Whether they are the records of a genome's FASTA file, so that their own coordinates are the genome's."""
-    if (regions.position >= 0).any():
-        return False
-    return regions.length.max() > LONGEST_REGION or bool(re.fullmatch(r"[Cc]hr[0-9A-Z]+", regions.name[0]))
+def _places_in_fasta(regions: RegionTable, rows: Array) -> dict[str, Array]:
+    """Records may be named by their places, as bedtools and samtools name them, or be a genome's chromosomes."""
+    names, lengths = regions.name[rows].tolist(), regions.length[rows].tolist()
+    places = [place_of(name) if ":" in name else None for name in names]
+    # The length shows whether a start counts from 0 or from 1, and that the record is still that very interval.
+    fitting = [own for own, n in zip(places, lengths, strict=True) if own and own.end - own.start in (n, n - 1)]
+    if len(fitting) == len(rows):
+        return {
+            "chromosome": np.array([place.chromosome for place in fitting], TEXT),
+            "position": np.array([place.end for place in fitting]) - lengths,
+            "strand": np.array([-1 if re.search(r"-\)?(#\d+)?$", name) else 1 for name in names]),
+        }
+    if regions.length.max() > LONGEST_REGION or re.fullmatch(r"[Cc]hr[0-9A-Z]+", regions.name[0]):
+        return {"chromosome": regions.name[rows], "position": np.zeros(len(rows), int)}
+    return {}
 
 
 @dataclass(frozen=True)

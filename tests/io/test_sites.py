@@ -61,6 +61,21 @@ def test_a_scan_of_a_genome_gives_its_sites_in_order(tmp_path, write):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("chr1:100-110", "chr1 102 107 m 1000 +"),  # bedtools
+        ("peak::chr1:100-110(-)", "chr1 103 108 m 1000 -"),
+        ("7:101-110", "7 102 107 m 1000 +"),  # samtools
+        ("chr1:100-400", None),  # cut anew, so its place is unknown
+        ("CHRNA1", None),
+    ],
+)
+def test_records_that_are_named_by_their_places(tmp_path, name, line):
+    folder = cismo.scan({name: "AAGATCCAAA"}, library=[matrix_for("m", "GATCC")], cutoff=1).save(tmp_path / "o")
+    assert read_bed(folder) == [line.split()] if line else not (folder / "sites.bed").exists()
+
+
 def test_a_site_in_two_promoters_has_one_line(tmp_path, write):
     genome = write("g.fa", fasta({"c": "A" * 40 + "GATCC" + "A" * 40}))
     genes = write("a.bed", "c\t0\t30\tleft\t0\t-\nc\t60\t85\tright\t0\t+\n")
