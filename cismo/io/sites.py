@@ -69,7 +69,7 @@ class ResultRegions:
 
     def table(self) -> Table:
         named = {"region": self.name, "gene": self.gene, "length": self.length, "chromosome": self.chromosome}
-        placed = named | {"start": self.position, "strand": np.where(self.strand < 0, "-", "+")}
+        placed: dict[str, Any] = named | {"start": self.position, "strand": np.where(self.strand < 0, "-", "+")}
         if self.summit is not None:
             placed["summit"] = self.summit
         elif (self.gene_start != self.length).any():

@@ -18,7 +18,7 @@ def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[st
     across = _alike_together(z.T) if len(sets) > IN_GIVEN_ORDER else np.arange(len(sets))
     down = np.lexsort((-z.max(axis=1), z[:, across].argmax(axis=1), z.max(axis=1) < -z.min(axis=1)))
     matrices, labels = [matrices[row] for row in down], [short(labels[row], 46) for row in down]
-    sets, z, marked = [short(sets[own], 28) for own in across], z[down][:, across], marked[down][:, across]
+    sets, z, marked = [short(sets[own], 28) for own in across.tolist()], z[down][:, across], marked[down][:, across]
     width, height = min(max(520 / len(sets), 9), 34), 26  # of a cell
     size, widest = min(FONT, width - 1), max(matrix.width for matrix in matrices)
     step = min(8, 160 / widest)

@@ -10,7 +10,6 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from cismo.engine.matrix import Matrix
 from cismo.io.tsv import Table, columns_of
@@ -35,10 +34,6 @@ _REFERENCES = {
 class Link:
     text: str
     address: str
-
-    @classmethod
-    def to_file(cls, text: str, path: str) -> "Link":
-        return cls(text, f"./{quote(path)}")
 
 
 def matrix_link(id: str) -> Link | str:

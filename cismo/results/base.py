@@ -25,7 +25,6 @@ from cismo.options.shared import Saving
 from cismo.report.drawing import Drawing
 from cismo.report.motif_figures import positions, site_map
 from cismo.report.page import Page, Section, input_section, methods_section
-from cismo.report.wording import CLOSEST as CLOSEST
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +43,7 @@ def frame_of(table: str, meaning: str) -> "pd.DataFrame":
 class Result:
     TABLES: ClassVar[tuple[str, ...]] = ()  # those that it may have
     LARGE_TABLES: ClassVar[tuple[str, ...]] = ()
+    MATRIX_FILES: ClassVar[tuple[tuple[str, str], ...]] = ()  # each field that holds matrices, with its file
     OTHER_FILES: ClassVar[tuple[str, ...]] = ()
     has_report: ClassVar[bool] = False
 
@@ -53,7 +53,8 @@ class Result:
     @classmethod
     def files(cls, report: bool) -> list[str]:
         """What `save` may write, so that an obstacle is found before the analysis runs."""
-        return [*(f"{name}.tsv" for name in cls.TABLES), *cls.OTHER_FILES, *REPORT_FILES * (report and cls.has_report)]
+        names = [*(f"{name}.tsv" for name in cls.TABLES), *(name for _, name in cls.MATRIX_FILES), *cls.OTHER_FILES]
+        return [*names, *REPORT_FILES * (report and cls.has_report)]
 
     def headline(self) -> dict[str, Any]:
         """This result's columns in the summary of a batch."""
@@ -92,6 +93,10 @@ class Result:
     def write(self, folder: Path) -> None:
         for name, table in self.tables.items():
             (write_large_table if name in self.LARGE_TABLES else write_table)(folder / f"{name}.tsv", table)
+        for field, name in self.MATRIX_FILES:
+            background = self.run["letter_frequencies"] if field == "found" else None  # of the DNA that was searched
+            if (matrices := getattr(self, field)) is not None:
+                (folder / name).write_text(meme.write(matrices, background), encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path, run: dict[str, Any]) -> Self:
@@ -104,6 +109,7 @@ class Result:
         return {
             "tables": {path.stem: read_table(path, run["text_columns"]) for path in paths if path.exists()},
             "run": run,
+            **{field: read_written(folder / name) for field, name in cls.MATRIX_FILES if (folder / name).exists()},
         }
 
     def frame(self, name: str) -> "pd.DataFrame":
@@ -170,23 +176,7 @@ class ResultWithSites(Result):
 class Finding(ResultWithSites, ABC):
     """A result with an answer in words, a main figure and a report."""
 
-    MATRIX_FILES: ClassVar[tuple[tuple[str, str], ...]] = ()  # each field that holds matrices, with its file
     has_report = True
-
-    @classmethod
-    def files(cls, report: bool) -> list[str]:
-        return [*super().files(report), *(name for _, name in cls.MATRIX_FILES)]
-
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        for field, name in self.MATRIX_FILES:
-            background = self.run["letter_frequencies"] if field == "found" else None  # of the DNA that was searched
-            (folder / name).write_text(meme.write(getattr(self, field), background), encoding="utf-8")
-
-    @classmethod
-    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        matrices = {field: read_written(folder / name) for field, name in cls.MATRIX_FILES}
-        return super()._read_fields(folder, run) | matrices
 
     @property
     @abstractmethod

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from cismo.engine.matrix import Matrix
-from cismo.io.motifs import meme, read_written
+from cismo.engine.statistics import SIGNIFICANT
 from cismo.io.tsv import rows_of
 from cismo.report.comparison import comparison
 from cismo.report.page import Link, Page, Section, methods_section
-from cismo.results.base import SIGNIFICANT, Finding, Result, file_of_sets, frame_of, page_of
+from cismo.results.base import Finding, Result, file_of_sets, frame_of, page_of
 
 MOST_TASKS = 5000  # on the page
 
@@ -57,12 +58,12 @@ class Batch(Result):
 
     TABLES = ("summary", "activity", "contrast", "shared")
     LARGE_TABLES = ("activity", "contrast")
-    OTHER_FILES = ("best.meme",)
+    MATRIX_FILES = (("best", "best.meme"),)
     has_report = True
 
     folder: Path | None  # that holds the tasks' folders, if they were saved as they finished
     results: Mapping[str, Result] = field(default_factory=dict)  # by task; empty if they were only saved
-    best: list[Matrix] = field(default_factory=list)  # of the first rows of the table of activity
+    best: list[Matrix] | None = None  # those that the page draws, if the sets were compared
 
     summary = frame_of("summary", "A row for each task, as in summary.tsv.")
     activity = frame_of(
@@ -90,15 +91,9 @@ class Batch(Result):
         for name, result in self.results.items():
             result.save(folder / name, report=report)
 
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        if self.best:
-            (folder / "best.meme").write_text(meme.write(self.best), encoding="utf-8")
-
     @classmethod
     def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        best = read_written(folder / "best.meme") if (folder / "best.meme").exists() else []
-        return super()._read_fields(folder, run) | {"folder": folder, "best": best}
+        return super()._read_fields(folder, run) | {"folder": folder}
 
     def page(self) -> Page:
         rows, n_failed = self.rows, len(self.failed)
@@ -128,7 +123,7 @@ def _tasks(result: Batch) -> Section:
     sets_tell_tasks_apart = len(set(table.get("set", ()))) == len(folders)
     labels = table.pop("set") if sets_tell_tasks_apart else folders
     table["task"] = [
-        Link.to_file(label, f"{folder}/report.html") if _has_report(result, folder) else label
+        Link(label, f"./{quote(folder)}/report.html") if _has_report(result, folder) else label
         for folder, label in zip(folders, labels, strict=True)
     ]
     section.text(

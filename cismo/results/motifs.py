@@ -11,6 +11,7 @@ from cismo.engine.conservation import MAX_IDENTITY
 from cismo.engine.matrix import Matrix
 from cismo.engine.motifs.locating import position_preference
 from cismo.engine.scan.sites import Core
+from cismo.engine.statistics import SIGNIFICANT
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.centring import Centring
@@ -20,7 +21,7 @@ from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
 from cismo.report.page import Logo, Noted, Section
 from cismo.report.wording import CENTRE_TEST, chance, library_name, named, place
-from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.results.base import IN_OVERVIEW, Finding, frame_of, regions_of, site_group
 from cismo.results.spacing import (
     SPACING_TEST,
     SpacingResult,

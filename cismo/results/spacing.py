@@ -11,6 +11,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.placement.pairs import describe
 from cismo.engine.scan.scanner import Hits
+from cismo.engine.statistics import SIGNIFICANT
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, named_columns, rows_of
 from cismo.methods.spacing import Spaced
@@ -18,7 +19,7 @@ from cismo.report import motif_figures
 from cismo.report.drawing import Drawing
 from cismo.report.page import Noted, Section
 from cismo.report.wording import CLOSEST, chance, library_name
-from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.results.base import Finding, frame_of, regions_of, site_group
 
 SPACING_COLUMNS = "first second orientation distance n_regions expected p_value q_value"
 SPACING_COLUMNS += " first_name second_name gap group within first_family second_family"
