@@ -13,7 +13,14 @@ IN_GIVEN_ORDER = 15  # sets; so few are times or clusters, whose order the reade
 _BLUE_TO_RED = np.array([(33, 102, 172), (146, 197, 222), (247, 247, 247), (244, 165, 130), (178, 24, 43)])
 
 
-def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[str], z: Array, marked: Array) -> Drawing:
+def heatmap(
+    matrices: Sequence[Matrix],
+    labels: Sequence[str],
+    sets: Sequence[str],
+    z: Array,
+    marked: Array,
+    least_limit: float = 6,
+) -> Drawing:
     """`z` and `marked` have shape (matrices, sets). Rows go by the set that leads them."""
     across = _alike_together(z.T) if len(sets) > IN_GIVEN_ORDER else np.arange(len(sets))
     down = np.lexsort((-z.max(axis=1), z[:, across].argmax(axis=1), z.max(axis=1) < -z.min(axis=1)))
@@ -26,10 +33,10 @@ def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[st
     right = left + width * len(sets)
     drawing = Drawing(right + max(top / 2, 90), top + max(height * len(matrices), 150) + 4)
 
-    limit = float(np.ceil(np.clip(np.abs(z).max(), 6, 12)))
-    shades, y, x = _shades(z / limit), top + height * np.arange(len(z)), left + width * np.arange(len(sets))
-    for shade in np.unique(shades).tolist():
-        rows, columns = np.nonzero(shades == shade)
+    limit = float(np.ceil(np.clip(np.abs(z).max(), least_limit, 12)))
+    colours, y, x = shades(z / limit), top + height * np.arange(len(z)), left + width * np.arange(len(sets))
+    for shade in np.unique(colours).tolist():
+        rows, columns = np.nonzero(colours == shade)
         drawing.boxes(x[columns], y[rows], width - 1, height - 1, f"#{shade:06x}")
     is_dark = np.abs(z) > 0.75 * limit
     for is_own, colour in ((marked & is_dark, "#ffffff"), (marked & ~is_dark, INK)):
@@ -41,7 +48,7 @@ def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[st
     for name, own in zip(sets, x.tolist(), strict=True):
         drawing.text(name, own + width / 2, top - 6, size=size, angle=60)
 
-    for place, shade in enumerate(_shades(np.linspace(1, -1, 21)).tolist()):
+    for place, shade in enumerate(shades(np.linspace(1, -1, 21)).tolist()):
         drawing.boxes(right + 16, top + 6 + 5 * place, 12, 5.5, f"#{shade:06x}")
     for place, label in enumerate((f"z ≥ {limit:g}", "0", f"z ≤ {number(-limit)}")):
         drawing.text(label, right + 33, top + 8.5 + 50 * place, colour=FAINT, size=10)
@@ -50,7 +57,7 @@ def heatmap(matrices: Sequence[Matrix], labels: Sequence[str], sets: Sequence[st
     return drawing
 
 
-def _shades(values: Array) -> Array:
+def shades(values: Array) -> Array:
     """Colours as 24-bit numbers, from blue at -1 to red at 1."""
     stops = np.linspace(-1, 1, len(_BLUE_TO_RED))
     red, green, blue = (np.interp(np.round(20 * values) / 20, stops, own).astype(int) for own in _BLUE_TO_RED.T)

@@ -111,7 +111,7 @@ def pair_label(row: Mapping[str, Any]) -> str:
 
 
 def families_label(row: Mapping[str, Any]) -> str:
-    """A new motif has no family, and stands for itself."""
+    """Results that were saved without families go by their matrices."""
     return " with ".join(row.get(f"{own}_family") or row[f"{own}_name"] or row[own] for own in ("first", "second"))
 
 
@@ -146,8 +146,8 @@ def _spacing_rows(spaced: Spaced) -> Iterator[dict[str, Any]]:
         yield {
             "first": first.matrix.id,
             "second": second.matrix.id,
-            "first_family": first.matrix.family,
-            "second_family": second.matrix.family,
+            "first_family": first.matrix.family or first.matrix.id,
+            "second_family": second.matrix.family or second.matrix.id,
             "orientation": orientation,
             "distance": distance,
             "n_regions": spacing.n_regions,
