@@ -46,7 +46,10 @@ class Analysis(Result):
 
     def page(self) -> Page | None:
         findings = [result for result in self.steps.values() if isinstance(result, Finding)]
-        return page_of(findings, self.run) if findings else None
+        page = page_of(findings, self.run) if findings else None
+        if not (variants := self.steps.get("variants")) or not (own := variants.page()):
+            return page
+        return Page(page.title, page.answers + own.answers, page.sections + own.sections) if page else own
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.steps.values()))

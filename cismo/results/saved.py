@@ -16,6 +16,7 @@ from cismo.results.modules import ModuleResult, Prediction
 from cismo.results.motifs import MotifResult
 from cismo.results.sites import Evaluation, ScanResult
 from cismo.results.spacing import SpacingResult
+from cismo.results.variants import VariantResult
 
 BY_COMMAND: dict[str, type[Result]] = {
     "find": Factors,
@@ -26,6 +27,7 @@ BY_COMMAND: dict[str, type[Result]] = {
     "catalog": MotifCatalog,
     "scan": ScanResult,
     "predict": Prediction,
+    "variants": VariantResult,
     "evaluate": Evaluation,
 }
 
