@@ -106,11 +106,11 @@ def is_gff(columns: Sequence[str]) -> bool:
 
 
 def span(line: Line, start: str, end: str, first_base: int = 0) -> tuple[int, int]:
-    if not (is_whole(start) and is_whole(end) and first_base <= float(start) <= float(end)):
-        raise line.error(
-            f"start and end must be whole numbers in rising order from {first_base}, not {start!r} and {end!r}"
-        )
-    return int(float(start)) - first_base, int(float(end))
+    if is_whole(start) and is_whole(end) and first_base <= (low := int(float(start))) <= (high := int(float(end))):
+        return low - first_base, high
+    raise line.error(
+        f"start and end must be whole numbers in rising order from {first_base}, not {start!r} and {end!r}"
+    )
 
 
 @lru_cache(maxsize=1024)

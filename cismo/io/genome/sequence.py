@@ -29,7 +29,7 @@ _HEADINGS = ("SW", "score", "bit", "...", "swScore", "genoName")  # the first wo
 
 
 def other_strand(letters: Array) -> Array:
-    return _COMPLEMENTS[letters[..., ::-1]]
+    return _COMPLEMENTS.take(letters[..., ::-1])
 
 
 @dataclass(frozen=True)

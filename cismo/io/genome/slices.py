@@ -173,15 +173,19 @@ def assemble(
             piece if piece.start >= window.start else structs.replace(piece, start=piece.start + window.circumference)
             for piece in slices[number]
         ]
-        species, rows = _stitch(own, window.start, window.end)
+        letters = None
         if genome is not None and key in genome.places:
             letters = genome.fetch(key, window.start, window.end)
             if 0 < window.circumference < window.end:
                 letters = np.concatenate([letters, genome.fetch(key, 0, window.end - window.circumference)])
-            rows[0] = _with_genome(rows[0], letters, window.name)
+        if letters is not None and not own:
+            species, rows = list[str](), letters[None]
+        else:
+            species, rows = _stitch(own, window.start, window.end)
+            rows[0] = rows[0] if letters is None else _with_genome(rows[0], letters, window.name)
         rows = rows if window.strand > 0 else other_strand(rows)
         locus = Locus(window.chromosome, window.start, window.strand, window.circumference)
-        others = dict(zip(species, rows[1:], strict=True))
+        others = {name: rows[row] for row, name in enumerate(species, 1)}
         anchor = Anchor("start" if window.summit is None else "summit", window.downstream)
         yield Region(
             window.name, rows[0], others, locus, window.gene, window.aliases, score=window.score, anchor=anchor

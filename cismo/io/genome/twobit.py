@@ -4,13 +4,13 @@ The libraries for it make a Python object of each of a mammal's five million rep
 """
 
 import struct
-from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from cismo.engine.dna import Array
+from cismo.engine.jit import helper, kernel
 from cismo.errors import CismoError
 
 BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}  # by a file's first bytes
@@ -18,37 +18,50 @@ _FOUR_LETTERS = np.frombuffer(b"TCAG", np.uint8)[np.arange(256)[:, None] >> [6, 
 
 
 @dataclass(frozen=True)
-class Runs:
-    """Where the file lists the runs of N or of lower case in a sequence: their starts in order, then their sizes."""
-
-    offset: int
-    count: int
-    dtype: str
-
-    def within(self, file: Array, start: int, end: int) -> Array:
-        """1 for each base from `start` to `end` that is in a run, else 0."""
-        starts, sizes = file[self.offset : self.offset + 8 * self.count].view(self.dtype).reshape(2, -1)
-        near = slice(max(0, bisect_right(starts, start) - 1), bisect_right(starts, end))
-        edges = np.empty(2 * len(starts[near]) + 2, np.int64)
-        edges[0], edges[1:-1:2], edges[2:-1:2], edges[-1] = start, starts[near], starts[near] + sizes[near], end
-        lengths = np.diff(np.maximum.accumulate(np.minimum(edges, end)))
-        return np.repeat(np.arange(len(lengths)).astype(np.uint8) & 1, lengths)
-
-
-@dataclass(frozen=True)
 class PackedSequence:
     offset: int  # of its bases, four to a byte
     length: int
-    unknown: Runs
-    repeats: Runs
+    unknown: tuple[int, int]  # the offset and the count of its runs of N: their starts in order, then their sizes
+    repeats: tuple[int, int]  # likewise
+    is_big_endian: bool
 
     def letters(self, file: Array, start: int, end: int) -> Array:
         packed = file[self.offset + start // 4 : self.offset + (end + 3) // 4]
-        letters = _FOUR_LETTERS.take(packed).view(np.uint8)[start % 4 :][: end - start]
-        if self.unknown.count:
-            letters[self.unknown.within(file, start, end).view(bool)] = ord("N")
-        letters |= self.repeats.within(file, start, end) * np.uint8(0x20)
+        letters = _unpacked(packed, np.empty(len(packed), np.uint32)).view(np.uint8)[start % 4 :][: end - start]
+        _mark(letters, start, file, *self.unknown, self.is_big_endian, 0, ord("N"))
+        _mark(letters, start, file, *self.repeats, self.is_big_endian, 0xFF, 0x20)
         return letters
+
+
+@kernel
+def _unpacked(packed: Array, fours: Array) -> Array:
+    for at in range(len(packed)):
+        fours[at] = _FOUR_LETTERS[packed[at]]
+    return fours
+
+
+@helper
+def _number(file: Array, at: int, is_big_endian: bool) -> int:
+    number = 0
+    for byte in range(4):
+        number = number << 8 | file[at + (byte if is_big_endian else 3 - byte)]
+    return number
+
+
+@kernel
+def _mark(letters: Array, start: int, file: Array, at: int, n_runs: int, is_big: bool, kept: int, added: int) -> None:
+    """Within the runs, keep some bits of each letter and add others. The letters begin at base `start`."""
+    first, beyond = 0, n_runs
+    while beyond - first > 1:
+        middle = (first + beyond) // 2
+        first, beyond = (middle, beyond) if _number(file, at + 4 * middle, is_big) <= start else (first, middle)
+    for run in range(first, n_runs):
+        low = _number(file, at + 4 * run, is_big) - start
+        if low >= len(letters):
+            break
+        stretch = letters[max(low, 0) : max(low + _number(file, at + 4 * (n_runs + run), is_big), 0)]
+        for base in range(len(stretch)):
+            stretch[base] = stretch[base] & kept | added
 
 
 def read_index(path: Path) -> list[tuple[str, PackedSequence]]:
@@ -59,16 +72,16 @@ def read_index(path: Path) -> list[tuple[str, PackedSequence]]:
         def read(code: str) -> int:
             return struct.unpack(order + code, file.read(struct.calcsize(order + code)))[0]
 
-        def runs() -> Runs:
+        def runs() -> tuple[int, int]:
             count = read("I")
-            return Runs(file.seek(8 * count, 1) - 8 * count, count, f"{order}u4")
+            return file.seek(8 * count, 1) - 8 * count, count
 
         def sequence_at(offset: int) -> PackedSequence:
             file.seek(offset)
             length, unknown, repeats, _reserved = read("I"), runs(), runs(), read("I")
             if file.tell() + (length + 3) // 4 > size:
                 raise EOFError
-            return PackedSequence(file.tell(), length, unknown, repeats)
+            return PackedSequence(file.tell(), length, unknown, repeats, order == ">")
 
         try:
             order = BYTE_ORDERS[file.read(4)]
