@@ -13,6 +13,7 @@ from cismo.engine.scan.scanner import MOST_MATRICES, check_library
 from cismo.errors import CismoError
 from cismo.io.fasta import read_fasta, regions_of, too_large
 from cismo.io.files import PathLike, require_file
+from cismo.io.genome.whole import WholeGenome, is_genome
 from cismo.io.motifs import EmptySearchError, LibraryName, distinct, read_matrices
 from cismo.io.names import add_names
 from cismo.io.region import AnchorKind
@@ -20,10 +21,11 @@ from cismo.io.region_table import RegionTable
 from cismo.io.resident import resident
 from cismo.io.source import MemorySource, Source
 from cismo.methods.job import Job
-from cismo.options.declare import listed
+from cismo.options.declare import listed, no_effect
 from cismo.options.kinds import Input, Library
 from cismo.options.shared import Anchoring, SetOptions
 from cismo.options.stores import InputOrSources, StoreSources
+from cismo.options.variants import VariantsOptions
 
 log = logging.getLogger(__name__)
 MOST_FASTA_BYTES = 1 << 30
@@ -61,8 +63,20 @@ def open_input_of(job: Job, options: SetOptions) -> Source:
         with job.timed("build"):
             store = kept_store(job, options)
         return open_source(job, store)
+    if isinstance(options, VariantsOptions) and (genome := _open_genome(job, options)):
+        return open_source(job, genome, options.names, options.species)
     downstream = options.downstream if isinstance(options, Anchoring) else None
     return open_source(job, options.input, options.names, options.species, downstream)
+
+
+def _open_genome(job: Job, options: VariantsOptions) -> WholeGenome | None:
+    """If the input's records are chromosomes, which are too long to hold in memory."""
+    if not isinstance(options.input, str | Path) or (path := Path(options.input)).is_dir() or not is_genome(path):
+        return None
+    if options.downstream is not None:
+        raise no_effect("downstream", "on a whole genome")
+    with job.timed("input"), progress.stage("Reading the genome") as update:
+        return job.once(("genome", path), lambda: WholeGenome(path, job.checksum_of(path), update))
 
 
 def with_input_built(job: Job, options: Asked) -> Asked:
