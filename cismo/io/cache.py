@@ -109,7 +109,7 @@ class Cache:
 
     def _own_entries(self) -> list["_Entry"]:
         shared = [
-            entry for entry in _entries(self._folders[-1]) if entry.path.name.lstrip(".").startswith(self._prefix)
+            entry for entry in _entries(self._folders[-1]) if Path(entry.path).name.lstrip(".").startswith(self._prefix)
         ]
         return shared + (_entries(self._own) if self._own else [])
 
@@ -118,7 +118,8 @@ class Cache:
             needed.append((self, parameters))
 
     def _paths(self, parameters: Any) -> list[Path]:
-        return [path for folder in self._folders for path in folder.glob(f"{self.key(parameters)}.*.npy")]
+        key = self.key(parameters)  # not by `glob`, which would compile a pattern for each key
+        return [folder / name for folder in self._folders for name in _names_in(folder) if name.startswith(key)]
 
     def _read(self, parameters: Any) -> Array | None:
         """Into memory, since removing a file that is mapped frees no room."""
@@ -143,7 +144,8 @@ class Cache:
                 with temporary.open("wb") as file:
                     np.save(file, array, allow_pickle=False)
                 temporary.replace(folder / f"{self.key(parameters)}.{_signature(temporary)}.npy")
-                note_cache(self._own)
+                if self._own not in _noted:
+                    note_cache(self._own)
                 return
             except OSError as error:
                 log.debug("Could not cache in %s: %s", folder, error)
@@ -231,17 +233,22 @@ class _Entry(NamedTuple):
     used: float
     size: int
     disk: int
-    path: Path
+    path: str  # a Path for each of thousands would slow every write
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
 
 
 def _entries(folder: Path) -> list[_Entry]:
     entries = []
-    with suppress(OSError):
-        for path in folder.iterdir():
-            with suppress(FileNotFoundError):  # another job removes entries too
-                if _ENTRY.fullmatch(path.name):
-                    status = path.stat()
-                    entries.append(_Entry(status.st_mtime, status.st_size, status.st_dev, path))
+    for name in filter(_ENTRY.fullmatch, _names_in(folder)):
+        with suppress(OSError):  # another job removes entries too
+            status = os.stat(path := f"{folder}/{name}")  # noqa: PTH116
+            entries.append(_Entry(status.st_mtime, status.st_size, status.st_dev, path))
     return entries
 
 
@@ -249,7 +256,7 @@ def _remove(entries: list[_Entry]) -> int:
     freed = 0
     for entry in entries:
         with suppress(OSError):
-            entry.path.unlink()
+            Path(entry.path).unlink()
             freed += entry.size
     return freed
 
