@@ -23,6 +23,7 @@ from cismo.options.analyses import ScanOptions, SpacingOptions
 from cismo.options.declare import listed
 from cismo.options.modules import ModulesOptions
 from cismo.options.shared import SetOptions
+from cismo.options.variants import VariantsOptions
 from cismo.questions.inputs import open_input_of, open_library
 from cismo.questions.library import with_library
 from cismo.questions.steps import STEPS, Question
@@ -84,6 +85,8 @@ def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path |
             if isinstance(found, MotifResult) and found.was_tested:
                 new = found.significant
             options = replace(options, library=[*new, *listed(options.library)] or "jaspar")
+        if isinstance(options, VariantsOptions) and options.model is None:
+            options = replace(options, model=results.get("modules"))
         results[name] = answer(Job(runner, checkpoints), options)
     return Analysis.of(results) if len(results) > 1 else next(iter(results.values()))
 
