@@ -20,6 +20,7 @@ from .api.stores import info as info
 from .api.stores import load as load
 from .api.tools import convert as convert
 from .api.tools import simulate as simulate
+from .api.variants import variants as variants
 from .errors import CismoError as CismoError
 from .results.batch import Batch as Batch
 from .results.catalog import MotifCatalog as MotifCatalog
@@ -31,5 +32,6 @@ from .results.motifs import MotifResult as MotifResult
 from .results.sites import Evaluation as Evaluation
 from .results.sites import ScanResult as ScanResult
 from .results.spacing import SpacingResult as SpacingResult
+from .results.variants import VariantResult as VariantResult
 
 __version__: str

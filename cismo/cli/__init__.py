@@ -35,6 +35,7 @@ from cismo.options.tools import (
     RunOptions,
     SimulateOptions,
 )
+from cismo.options.variants import VariantsOptions
 
 Describe = Callable[[Any], str]
 
@@ -300,6 +301,20 @@ def predict(result: "cismo.Prediction") -> str:
       cismo predict yeast.zarr --model g1/model.json -o ranked
     """
     return with_table(result, result.tables["scores"])
+
+
+@analysis(VariantsOptions)
+def variants(result: "cismo.VariantResult") -> str:
+    """Find the alleles that make or break a site, or change a model's prediction. INPUT is a store, FASTA or 2bit.
+
+    \b
+    Examples:
+      cismo variants human.zarr --vcf calls.vcf.gz --library jaspar:vertebrates -o sites
+      cismo variants yeast.zarr --vcf snps.tsv --model fitted/model.json -o effects
+    """
+    columns = ["variant", "gene", *["effect"] * bool(result.run["model"]), "name", "change", "ref_score", "alt_score"]
+    rows = result.leading_rows(10)
+    return with_table(result, {column: [row[column] for row in rows] for column in columns})
 
 
 @command

@@ -23,10 +23,12 @@ from cismo.methods.spacing import find_spacings, space_sets
 from cismo.options.analyses import EnrichOptions, FindOptions, MotifsOptions, ScanOptions, SpacingOptions
 from cismo.options.modules import ModulesOptions
 from cismo.options.shared import SetOptions
+from cismo.options.variants import VariantsOptions
 from cismo.questions.candidates import GeneStates
 from cismo.questions.genes import choose_comparison, choose_set, find_chosen_genes, given_control, masked
 from cismo.questions.inputs import open_library, open_source, with_input_built
 from cismo.questions.library import with_library
+from cismo.questions.variants import survey_variants
 from cismo.results.base import REPORT_FILES, SIGNIFICANT, Result
 from cismo.results.enrich import Enrichment
 from cismo.results.find import Factors
@@ -34,6 +36,7 @@ from cismo.results.modules import ModuleResult
 from cismo.results.motifs import MotifResult
 from cismo.results.sites import ScanResult
 from cismo.results.spacing import SpacingResult
+from cismo.results.variants import VariantResult
 
 Given = TypeVar("Given", bound=SetOptions)
 Answer = TypeVar("Answer", bound=Result)
@@ -160,6 +163,18 @@ def _answer_modules(job: Job, questions: Sequence[Question[ModulesOptions]]) -> 
         yield ModuleResult.of(search, question.record(job, search.facts))
 
 
+def _ask_variants(job: Job, source: Source, options: VariantsOptions) -> Question[VariantsOptions]:
+    matched = find_chosen_genes(job, source, options)
+    options = with_library(job, source, options) if options.model is None else options
+    return Question(options, matched, Comparison(masked(source, matched.rows, "none"), None))
+
+
+def _answer_variants(job: Job, questions: Sequence[Question[VariantsOptions]]) -> Iterator[VariantResult]:
+    for question in questions:
+        survey = survey_variants(job, question.options, question.comparison.promoters)
+        yield VariantResult.of(survey, question.record(job, survey.facts))
+
+
 _OF_THE_SEARCH = (
     "singles pairs modules window distance count weights miss_cost population generations patience survival "
     "recombination mutation restarts folds permutations prune seed"
@@ -172,6 +187,7 @@ STEPS: dict[str, Step[Any, Any]] = {
     "spacing": Step(SpacingOptions, SpacingResult, _ask_spacing, _answer_spacing),
     "scan": Step(ScanOptions, ScanResult, _ask_scan, _answer_scan),
     "modules": Step(ModulesOptions, ModuleResult, _ask_modules, _answer_modules, 48, _OF_THE_SEARCH.split()),
+    "variants": Step(VariantsOptions, VariantResult, _ask_variants, _answer_variants),
 }
 
 
