@@ -1,3 +1,4 @@
+from .api.activity import activity as activity
 from .api.analyses import affinities as affinities
 from .api.analyses import batch as batch
 from .api.analyses import catalog as catalog
@@ -22,6 +23,7 @@ from .api.tools import convert as convert
 from .api.tools import simulate as simulate
 from .api.variants import variants as variants
 from .errors import CismoError as CismoError
+from .results.activity import Activity as Activity
 from .results.batch import Batch as Batch
 from .results.catalog import MotifCatalog as MotifCatalog
 from .results.enrich import Enrichment as Enrichment

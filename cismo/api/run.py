@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cismo.api.activity import score_cells
 from cismo.api.analyses import find_motif_catalog
 from cismo.api.public import public
 from cismo.api.stores import count_backgrounds
@@ -22,7 +23,6 @@ from cismo.io.source import identity_of
 from cismo.io.store import read_attributes
 from cismo.methods.build import build_store
 from cismo.methods.job import Job, start
-from cismo.options.analyses import CatalogOptions
 from cismo.options.declare import Options, listed, no_effect
 from cismo.options.shared import LIBRARY, Compute, Saving
 from cismo.options.stores import BuildOptions
@@ -30,7 +30,7 @@ from cismo.options.tools import RunOptions
 from cismo.options.values import is_gmt, parse_shard
 from cismo.questions.inputs import open_library
 from cismo.results.batch import Batch
-from cismo.results.catalog import MotifCatalog
+from cismo.results.saved import BY_COMMAND
 
 log = logging.getLogger(__name__)
 
@@ -74,13 +74,13 @@ def run(options: RunOptions) -> Batch:
             try:
                 count_backgrounds(job, plan.background)
             except NotKeptError as error:
-                if not (plan.points or plan.catalog):
+                if not (plan.points or plan.once):
                     raise
                 log.warning("%s", error.with_flags)  # the steps do without it
         rows = []
-        if plan.catalog:
-            summary = _ensure_catalog(job.runner, plan.catalog, replace(saving, output=plan.catalog_folder))
-            rows.append({"task": "catalog", "status": "done", **summary})
+        for section, folder in plan.once:
+            summary = _ensure_once(job.runner, section, replace(saving, output=folder))
+            rows.append({"task": section.command, "status": "done", **summary})
         if not own:
             return Batch.of(rows, record | job.measurements(), plan.output)
         shard = None if options.shard is None else own
@@ -99,7 +99,8 @@ def _planned(plan: Config, shard: str | None) -> Batch:
     for library in libraries:
         if not LIBRARY.names_file(library):  # a file may be yet to come
             open_library(job, library)
-    rows = [{"task": name, "steps": name} for name in ("build", "background", "catalog") if getattr(plan, name)]
+    sections = [plan.build, plan.background, *(section for section, _ in plan.once)]
+    rows = [{"task": section.command, "steps": section.command} for section in sections if section]
     rows += [
         {"task": task.name or ".", "steps": ",".join(task.steps), **task.labels} for task in _shard_of(tasks, shard)
     ]
@@ -136,8 +137,7 @@ def _content(section: Options) -> dict[str, list[Any]]:
 def _identity(plan: Config, tasks: list[Task], recipe: str, report: bool) -> str:
     """Equal for the shards of one job, also before one of them has built the store or the catalog."""
     awaited = {Path(plan.build.output): recipe} if plan.build else {}
-    if plan.catalog:
-        awaited[plan.catalog_folder.absolute() / "motifs.meme"] = str(plan.catalog.settings())
+    awaited |= {folder.absolute() / "motifs.meme": str(section.settings()) for section, folder in plan.once}
     return identity_of(keys_of(tasks, signatures_of(tasks, awaited), report))
 
 
@@ -159,19 +159,19 @@ def _ensure_store(job: Job, build: BuildOptions, recipe: str) -> None:
         with_room(store, lambda: build_store(job.runner, build, recipe), is_slow=True)
 
 
-def _ensure_catalog(runner: Runner, options: CatalogOptions, saving: Saving) -> dict[str, Any]:
+def _ensure_once(runner: Runner, options: Any, saving: Saving) -> dict[str, Any]:
     """Made once for all sets and shards, and kept like a task. Returns its main figures."""
     folder, recipe = Path(saving.output), recipe_of([saving.report, _content(options)])
     with in_turn(folder.parent, folder.name):
         earlier = read_run(folder)
         if earlier.get("recipe") == recipe and not written_files(folder, earlier).spoilt:
-            log.info("The catalog in %s was made earlier and is kept.", folder)
+            log.info("The %s in %s was made earlier and is kept.", options.command, folder)
             return earlier["summary"]
         if is_stale(earlier.get("recipe")) and not saving.force:
             raise other_code(folder)
         may_replace = saving.force or earlier.get("recipe") == recipe
-        with reserved_folder(folder, options.command, may_replace, MotifCatalog.files(saving.report)):
-            found = find_motif_catalog(Job(runner), options)
+        with reserved_folder(folder, options.command, may_replace, BY_COMMAND[options.command].files(saving.report)):
+            found = (find_motif_catalog if options.command == "catalog" else score_cells)(Job(runner), options)
             found.run |= {"recipe": recipe, "summary": found.headline()}
             found.save(folder, force=may_replace, report=saving.report)
         return found.headline()

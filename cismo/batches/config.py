@@ -10,6 +10,7 @@ from typing import Any
 from cismo.batches.tasks import Task
 from cismo.errors import CismoError
 from cismo.io.files import check_keys, convert, read_toml
+from cismo.options.activity import ActivityOptions
 from cismo.options.analyses import CatalogOptions
 from cismo.options.declare import Declaration, Options, listed
 from cismo.options.shared import Compute, Saving, SetOptions
@@ -23,7 +24,8 @@ _SETTINGS = {
     for name, declared in (Compute.declarations() | Saving.declarations()).items()
     if name in ("output", "report", "device", "threads", "cluster")
 }
-_SECTIONS = (*STEPS, "build", "background", "catalog", "sweep")
+_ONCE = {"catalog": CatalogOptions, "activity": ActivityOptions}  # analyses of the whole input, and not of each set
+_SECTIONS = (*STEPS, *_ONCE, "build", "background", "sweep")
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,7 @@ class Config:
     output: Path
     build: BuildOptions | None
     background: BackgroundOptions | None
-    catalog: CatalogOptions | None
-    catalog_folder: Path
+    once: list[tuple[Options, Path]]  # the catalog and the cells' activity, each with its folder
     points: list[Task]  # of the sweep; each may still name many sets
 
 
@@ -73,12 +74,14 @@ def read_config(path: Path, output: Path | None) -> Config:
     if build := of_store(BuildOptions, for_build):
         build = replace(build, maf=[file for pattern in build.maf for file in _expand(Path(pattern))])
     background = of_store(BackgroundOptions, {})
-    catalog = of_store(CatalogOptions, {name: table[name] for name in _keys(CatalogOptions) if name in table})
-    catalog_folder = output / "catalog" if sections.keys() & STEPS.keys() else output
-    points = _Steps(path, table, sections, store, catalog_folder.absolute() / "motifs.meme").points()
+    once, has_one_analysis = [], len(sections.keys() & {*STEPS, *_ONCE}) == 1
+    for name in filter(sections.__contains__, _ONCE):
+        options = of_store(_ONCE[name], {key: table[key] for key in _keys(_ONCE[name]) if key in table})
+        once.append((options, output if has_one_analysis else output / name))
+    points = _Steps(path, table, sections, store, output.absolute() / "catalog" / "motifs.meme").points()
     compute = {name: value for name, value in settings.items() if name in Compute.declarations()}
     report = settings.get("report", True)
-    return Config(compute, report, summary_only, output, build, background, catalog, catalog_folder, points)
+    return Config(compute, report, summary_only, output, build, background, once, points)
 
 
 def _keys(options: type[Options]) -> Keys:
@@ -115,11 +118,11 @@ class _Steps:
         self.catalog = catalog if "catalog" in sections else None
         self.keys = {step: _keys(STEPS[step].options) for step in STEPS if step in sections}
         self.sections = {step: _checked(sections[step], keys, f"{path}, [{step}]") for step, keys in self.keys.items()}
-        of_catalog = set(_keys(CatalogOptions)) if self.catalog else set()
-        if unused := sorted(top.keys() - {name for keys in self.keys.values() for name in keys} - of_catalog):
+        of_whole_input = {key for name in _ONCE if name in sections for key in _keys(_ONCE[name])}
+        if unused := sorted(top.keys() - {name for keys in self.keys.values() for name in keys} - of_whole_input):
             raise CismoError(f"{path}: no section here uses {unused[0]}; remove it.")
         self.axes = self._axes(sections.get("sweep", {}))
-        self._used = of_catalog  # options as they are written, which have an effect on some task
+        self._used = of_whole_input  # options as they are written, which have an effect on some task
         self._without_effect: dict[str, str] = {}
 
     def _axes(self, sweep: Values) -> dict[str, list[Any]]:

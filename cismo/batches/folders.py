@@ -20,6 +20,7 @@ from cismo.io.claims import WORKSPACES, check_still_claimed, claimed_folder, in_
 from cismo.io.files import checksum, require_file
 from cismo.io.output import check_command, check_folder, read_run, remove_files, task_folders, written_files
 from cismo.io.pipes import pipes_saved
+from cismo.io.source import identity_of
 from cismo.methods.job import Job, start
 from cismo.options.shared import Saving, SetOptions
 from cismo.questions.steps import expected_files
@@ -41,9 +42,11 @@ def run_sets(given: SetOptions, saving: Saving) -> Batch:
 
 def signature(path: Path) -> str:
     if path.is_dir():
-        from cismo.io.store import open_store
+        from cismo.io.store import open_store, read_attributes
 
-        return f"store:{open_store(path).identity}"
+        if read_attributes(path):
+            return f"store:{open_store(path).identity}"
+        return identity_of({str(own.relative_to(path)): checksum(own) for own in path.rglob("*") if own.is_file()})
     return checksum(require_file(path))
 
 

@@ -14,6 +14,7 @@ import cismo
 from cismo.cli.invocation import PATH, make_command
 from cismo.cli.terminal import format_table, printable, say
 from cismo.errors import CismoError, examples
+from cismo.options.activity import ActivityOptions
 from cismo.options.analyses import (
     CatalogOptions,
     EnrichOptions,
@@ -219,6 +220,20 @@ def find(result: "cismo.Factors") -> str:
     if not result.run["is_ranking"]:
         columns.remove("direction")
     return with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
+
+
+@analysis(ActivityOptions)
+def activity(result: "cismo.Activity") -> str:
+    """Score every known matrix in every cell or sample. INPUT is a store or a FASTA file of the peaks or promoters.
+
+    \b
+    Examples:
+      cismo activity --counts atac.h5ad --assembly hg38 --group-by leiden -o activity
+      cismo activity human.zarr --counts counts.tsv --cells samples.tsv --group-by condition -o samples
+    """
+    rows = result.marks() or result.most_variable()
+    columns = [name for name in rows[0] if name not in ("pooled_z", "n_cells")]
+    return with_table(result, {name: [row[name] for row in rows] for name in columns}, most=30)
 
 
 @analysis(MotifsOptions)

@@ -83,6 +83,7 @@ class Resident:
         self.universes = RecentValues(4)  # their regions, each gene once, beside the table whose id is in the key
         self.affinities = RecentValues(256 * MB, _n_bytes, small=True)  # of a store's parts
         self.references = RecentValues(256 * MB, _n_bytes)  # with what their affinities are like
+        self.adjusted_tables = RecentValues(1)  # of the features of some cells
         self.site_shares = RecentValues(8)  # of those references
         self.relatives = RecentValues(2)  # which matrices of a library are alike
 
@@ -91,6 +92,7 @@ class Resident:
         self.scanners = OnDevices(2)
         self.spacing_tests = OnDevices(1)
         self.weighted_dna = OnDevices(1 << 27, lambda loaded: len(loaded[0].codes), small=True)  # room in bases
+        self.tables_on_devices = OnDevices(1)  # those adjusted ones
         self.odds_summers = OnDevices(2)
         self.search_spaces = OnDevices(2)
 

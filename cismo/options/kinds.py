@@ -24,6 +24,13 @@ class DataFrame(Protocol):
 
 
 @runtime_checkable
+class AnnotatedCounts(Protocol):
+    """an AnnData"""
+
+    def obs_names_make_unique(self) -> None: ...
+
+
+@runtime_checkable
 class NamedValues(Protocol):
     """a dict or Series of numbers"""
 

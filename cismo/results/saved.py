@@ -7,6 +7,7 @@ from typing import Any
 
 from cismo.errors import CismoError
 from cismo.io.output import RUN, read_run, written_files
+from cismo.results.activity import Activity
 from cismo.results.base import Result
 from cismo.results.batch import Analysis, Batch
 from cismo.results.catalog import MotifCatalog
@@ -25,6 +26,7 @@ BY_COMMAND: dict[str, type[Result]] = {
     "modules": ModuleResult,
     "spacing": SpacingResult,
     "catalog": MotifCatalog,
+    "activity": Activity,
     "scan": ScanResult,
     "predict": Prediction,
     "variants": VariantResult,

@@ -45,22 +45,40 @@ class Departures(NamedTuple):
     standard_error: Array  # of the slope
 
 
+class Floors(NamedTuple):
+    """By matrix: the code below which odds count for little, and the highest of the reference."""
+
+    floors: Array
+    ceilings: Array
+
+    @classmethod
+    def of(cls, odds: Array) -> "Floors":
+        """`odds` are the reference's codes, of shape (regions, matrices)."""
+        slices = (odds[:, at : at + MATRICES_AT_ONCE].T.copy() for at in range(0, odds.shape[1], MATRICES_AT_ONCE))
+        return cls(*np.hstack([_floors_and_ceilings(codes, FLOOR_QUANTILE) for codes in slices]))
+
+    def affinities(self, odds: Array, columns: slice = slice(None), reuse: bool = False) -> Array:
+        """Int16, in codes above the floor, and no higher than the ceiling. With `reuse`, they overwrite the odds."""
+        codes = np.ascontiguousarray(odds[:, columns])
+        lifted = codes.view(np.int16) if reuse else np.empty(codes.shape, np.int16)
+        _lift(codes, self.floors[columns], self.ceilings[columns], _LIFT, lifted)
+        return lifted
+
+
 class NullModel:
     def __init__(self, odds: Array, features: Array) -> None:
         """`odds` are the reference's codes, of shape (regions, matrices)."""
         n_regions, n_matrices = odds.shape
         self.basis = Basis(features)
         self.design = self.basis.design(features)
-        self._floors, self._ceilings = np.empty((2, n_matrices), np.int32)
+        self.affinities = Floors.of(odds).affinities
         self._means, self._variances = np.empty((2, self.design.shape[1], n_matrices))  # coefficients of the terms
         self._averages = np.empty(n_matrices)
         self.spread = np.empty(n_matrices)  # of the adjusted affinities
         histograms = np.empty((n_matrices, N_BINS))
         for at in range(0, n_matrices, MATRICES_AT_ONCE):
             columns = slice(at, at + MATRICES_AT_ONCE)
-            codes = np.ascontiguousarray(odds[:, columns])
-            self._floors[columns], self._ceilings[columns] = _floors_and_ceilings(codes, FLOOR_QUANTILE)
-            affinities = _lift(codes, self._floors[columns], self._ceilings[columns], _LIFT).astype(float)
+            affinities = self.affinities(odds, columns).astype(float)
             self._averages[columns] = affinities.mean(axis=0)
             self._means[:, columns] = self.design.T @ affinities
             affinities -= self.design @ self._means[:, columns]
@@ -69,10 +87,6 @@ class NullModel:
             self.spread[columns] = np.sqrt(np.maximum(squares.mean(axis=0), 1))  # no less than one code
             histograms[columns] = _histograms(affinities, self.spread[columns])
         self._tails = _Tails(histograms, n_regions)
-
-    def affinities(self, odds: Array) -> Array:
-        """Int16, in codes above the floor, and no higher than the reference's highest."""
-        return _lift(np.ascontiguousarray(odds), self._floors, self._ceilings, _LIFT)
 
     def standardised(self, odds: Array, design: Array) -> Array:
         """The adjusted affinities, in standard deviations."""
@@ -133,11 +147,11 @@ class _Leverage(NamedTuple):
 
 
 @kernel
-def _floors_and_ceilings(codes: Array, quantile: float) -> tuple[Array, Array]:
-    """By counting, which is quicker than sorting."""
-    floors, ceilings = np.empty((2, codes.shape[1]), np.int32)
-    for matrix in range(codes.shape[1]):
-        column = codes[:, matrix].copy()
+def _floors_and_ceilings(codes: Array, quantile: float) -> Array:
+    """Of each row, by counting, which is quicker than sorting."""
+    both = np.empty((2, len(codes)), np.int32)
+    floors, ceilings = both[0], both[1]
+    for matrix, column in enumerate(codes):
         least, ceilings[matrix] = column.min(), column.max()
         counts = np.zeros(ceilings[matrix] - least + 1, np.int32)
         for code in column:
@@ -146,18 +160,16 @@ def _floors_and_ceilings(codes: Array, quantile: float) -> tuple[Array, Array]:
         while n_below + counts[code] < quantile * len(column):
             code, n_below = code + 1, n_below + counts[code]
         floors[matrix] = least + code
-    return floors, ceilings
+    return both
 
 
 @kernel
-def _lift(codes: Array, floors: Array, ceilings: Array, lift: Array) -> Array:
+def _lift(codes: Array, floors: Array, ceilings: Array, lift: Array, lifted: Array) -> None:
     """log2(1 + odds / floor), from the table `lift`."""
-    lifted = np.empty(codes.shape, np.int16)
     for region in range(len(codes)):
         for matrix in range(codes.shape[1]):
             above = min(np.int32(codes[region, matrix]), ceilings[matrix]) - floors[matrix] + _BELOW_FLOOR
             lifted[region, matrix] = lift[np.uint32(min(max(above, 0), len(lift) - 1))]
-    return lifted
 
 
 @kernel

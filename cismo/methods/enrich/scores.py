@@ -215,7 +215,7 @@ def _departures(
 
 
 def _product(sets: SparseWeights, affinities: Array, device: str) -> Array:
-    return weighted_sums(get_device(device), sets, affinities)
+    return weighted_sums(get_device(device), sets, get_device(device).put(affinities))
 
 
 def affinities_of(table: AffinityTable, rows: Array, adjusted: bool) -> Array:

@@ -1,0 +1,226 @@
+"""The files, the verdict and the report of `activity`."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from cismo.engine.compare import first_of_each
+from cismo.engine.matrix import Matrix
+from cismo.errors import examples
+from cismo.io.activity_file import NAME, ActivityFile
+from cismo.io.tsv import Table, columns_of, rows_of
+from cismo.report.cell_figures import embedding_figure, spreads_figure
+from cismo.report.drawing import Drawing
+from cismo.report.heatmap import heatmap
+from cismo.report.page import Logo, Noted, Page, Section, methods_section
+from cismo.report.wording import library_name
+from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Result, frame_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from cismo.methods.activity import Activities, Marks
+
+FAMILIES_SHOWN, MARKS_SHOWN = 15, 3  # of all cells, and of each group
+Row = dict[str, Any]
+
+
+@dataclass(repr=False)
+class Activity(Result):
+    """What `activity` returns."""
+
+    TABLES = ("matrices", "groups")
+    MATRIX_FILES = (("leading", "leading.meme"),)
+    OTHER_FILES = (NAME,)
+    has_report = True
+
+    file: ActivityFile
+    leading: list[Matrix]  # those that the report shows
+
+    matrices = frame_of("matrices", "A row for each matrix, the most variable first, as in matrices.tsv.")
+    groups = frame_of("groups", "A row for each group and matrix, as in groups.tsv.")
+
+    @classmethod
+    def of(cls, outcome: "Activities", run: dict[str, Any]) -> Self:
+        matrices, order = outcome.matrices, np.argsort(-outcome.spreads, kind="stable")
+        tables = {"matrices": _named([matrices[own] for own in order]) | {"sd_z": outcome.spreads[order].tolist()}}
+        if outcome.marks:
+            tables["groups"] = _groups_table(outcome.marks, list(matrices))
+        result = cls(tables, run | {"matrices": [matrix.id for matrix in matrices]}, outcome.file, [])
+        shown = {row["motif"] for row in (*result.most_variable(), *result.marks())}
+        result.leading = [matrix for matrix in matrices if matrix.id in shown]
+        return result
+
+    def to_anndata(self) -> Any:
+        """Cells x matrices of z, with the input's `obs` and UMAP, as in activity.h5ad."""
+        return self.file.to_anndata()
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        shutil.copyfile(self.file.path, folder / NAME)
+
+    @classmethod
+    def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
+        return super()._read_fields(folder, run) | {"file": ActivityFile(folder.absolute() / NAME)}
+
+    def most_variable(self) -> list[Row]:
+        """The best row of each of the leading families."""
+        return _by_family(rows_of(self.tables["matrices"]))[:FAMILIES_SHOWN]
+
+    def marks(self) -> list[Row]:
+        """For each group, the best rows of the few families that are most clearly higher in it."""
+        by_group: dict[str, list[Row]] = {}
+        for row in rows_of(self.tables.get("groups", {})):
+            if row["q_value"] <= SIGNIFICANT and row["pooled_z"] > 0:
+                by_group.setdefault(row["group"], []).append(row)
+        return [row for rows in by_group.values() for row in _by_family(rows)[:MARKS_SHOWN]]
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether any matrix is higher or lower in any group."""
+        return any(q <= SIGNIFICANT for q in self.tables.get("groups", {}).get("q_value", ()))
+
+    @property
+    def verdict(self) -> str:
+        if "groups" not in self.tables:
+            best = self.most_variable()[:3]
+            return (
+                f"Among {self.run['cells']:,} cells, the most variable families are {', '.join(map(_family, best))}. "
+                f"The first one's z has a standard deviation of {best[0]['sd_z']:.2f}, where noise alone gives 1."
+            )
+        firsts = {row["group"]: _family(row) for row in reversed(self.marks())}
+        n_groups = len(set(self.tables["groups"]["group"]))
+        if not firsts:
+            return f"No family is significantly more active in any of the {n_groups} groups."
+        named = examples((f"{family} in {group}" for group, family in reversed(firsts.items())), IN_OVERVIEW)
+        return f"A family is more active in {len(firsts)} of the {n_groups} groups than in the rest: {named}."
+
+    def headline(self) -> dict[str, Any]:
+        return {"cells": self.run["cells"], "most_variable": _family(self.most_variable()[0])}
+
+    def overview(self) -> Drawing:
+        return self._heatmap() if "groups" in self.tables else self._spreads()
+
+    def plot(self) -> "Figure":
+        """The main figure, as a matplotlib Figure."""
+        from cismo.report.plotting import to_figure
+
+        return to_figure(self.overview())
+
+    def _shown(self, most: int) -> list[Row]:
+        """Each group's first mark comes before any second, and the most variable families fill up."""
+        marks = self.marks()
+        places = [sum(row["group"] == other["group"] for other in marks[:at]) for at, row in enumerate(marks)]
+        in_turn = [marks[at] for at in np.argsort(places, kind="stable")]
+        return _by_family([*in_turn, *self.most_variable()[: max(0, most - len(_by_family(marks)))]])
+
+    def _spreads(self) -> Drawing:
+        rows = self.most_variable()
+        return spreads_figure(list(map(_label, rows)), np.array([row["sd_z"] for row in rows]))
+
+    def _heatmap(self) -> Drawing:
+        table, rows = self.tables["groups"], self._shown(IN_OVERVIEW)[:60]
+        groups, by_id = list(dict.fromkeys(table["group"])), {matrix.id: matrix for matrix in self.leading}
+        place = {pair: at for at, pair in enumerate(zip(table["motif"], table["group"], strict=True))}
+        cells = np.array([[place[row["motif"], group] for group in groups] for row in rows])
+        z, q = (np.array(table[column])[cells] for column in ("mean_z", "q_value"))
+        matrices = [by_id[row["motif"]] for row in rows]
+        return heatmap(matrices, list(map(_label, rows)), groups, z, q <= SIGNIFICANT, least_limit=1)
+
+    def page(self) -> Page:
+        run, logos = self.run, {matrix.id: Logo(matrix) for matrix in self.leading}
+        sections = []
+        if "groups" in self.tables:
+            sections.append(section := Section("What marks each group"))
+            section.figure(
+                "groups", self._heatmap(), "The mean z of each group's cells, for one matrix of each family."
+            )
+            rows = [
+                row | {"family": Noted(_family(row), row["name"]), "logo": logos[row["motif"]]} for row in self.marks()
+            ]
+            headings = {"group": "Group", "n_cells": "Cells", "family": "Family", "logo": "Motif", "mean_z": "Mean z"}
+            headings |= {"auc": "AUC", "q_value": "q-value"}
+            if rows:
+                section.table(columns_of(rows, headings), headings)
+                section.text("The AUC is the chance that a cell of the group has a higher z than another cell.", "note")
+        if (points := self.file.embedding()) is not None and np.isfinite(points).all(axis=1).any():
+            rows, columns = self._shown(6)[:9], run["matrices"]
+            z = np.hstack([self.file.columns(at, at + 1) for at in (columns.index(row["motif"]) for row in rows)])
+            sections.append(section := Section("On the UMAP"))
+            section.figure(
+                "umap", embedding_figure(points, list(map(_label, rows)), z), "Each cell's z, on the input's own UMAP."
+            )
+        sections.append(section := Section("The most variable families"))
+        section.figure(
+            "overview", self._spreads(), "Each family's most variable matrix. Noise alone gives the dotted line."
+        )
+        sections += [self._input_section(), methods_section(run, [self.methods()])]
+        answer = self.verdict, self.is_significant or "groups" not in self.tables
+        return Page(f"cismo: motif activity in {Path(run['counts']).name}", [answer], sections)
+
+    def _input_section(self) -> Section:
+        section, run = Section("Input"), self.run
+        section.text(
+            f"{run['cells']:,} cells or samples, with a median of {run['median_reads']:,.0f} reads in the "
+            f"{run['features_used']:,} {run['kind']} that were used, of {run['features']:,} features. The others have "
+            "no region, no unmasked DNA or no reads, or are of another kind."
+        )
+        if n_empty := run["cells_without_reads"]:
+            section.text(f"{n_empty:,} cells have no reads there. Their z is 0, and they are in no group.")
+        if run["kind"] == "genes":
+            section.text("Promoters say far less of a cell's factors than its open peaks do, so read these as hints.")
+        return section
+
+    def methods(self) -> str:
+        text = (
+            f"Each cell's reads in {self.run['kind']}, less those expected from all cells, were weighted by the "
+            f"regions' affinity for each matrix of {library_name(self.run)}, after allowing for length, GC and CpG "
+            "content and mean coverage. The sum was divided by its standard deviation for affinities that are "
+            "unrelated to the reads."
+        )
+        if "groups" in self.tables:
+            text += (
+                " Each group was compared with the other cells by Student's t-test of z, and by the same z for its "
+                "pooled reads; the larger p-value was corrected for all groups and matrices (Benjamini & Hochberg)."
+            )
+        return text
+
+    def __repr__(self) -> str:
+        return f"<Activity: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        section = Section("")
+        section.figure("overview", self.overview(), "")
+        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
+
+
+def _named(matrices: list[Matrix]) -> dict[str, list[Any]]:
+    columns = {"motif": "id", "name": "name", "family": "family"}
+    return {column: [getattr(matrix, field) for matrix in matrices] for column, field in columns.items()}
+
+
+def _groups_table(marks: "Marks", matrices: list[Matrix]) -> Table:
+    """Within each group, what is most clearly higher comes first."""
+    is_mark = (marks.q_values <= SIGNIFICANT) * np.sign(marks.z_of_pools)
+    order = np.lexsort((-marks.z_of_pools, -is_mark))
+    groups = np.repeat(np.arange(len(order)), len(matrices))
+    columns = {"mean_z": marks.contrasts.mean_z, "auc": marks.contrasts.auc, "q_value": marks.q_values}
+    columns["pooled_z"] = marks.z_of_pools
+    table = {"group": [marks.names[own] for own in groups]} | _named([matrices[own] for own in order.ravel()])
+    table |= {name: values[groups, order.ravel()].tolist() for name, values in columns.items()}
+    return table | {"n_cells": marks.sizes[groups].tolist()}
+
+
+def _family(row: Row) -> str:
+    return row["family"] or row["name"] or row["motif"]
+
+
+def _label(row: Row) -> str:
+    return _family(row) if row["name"] in ("", _family(row)) else f"{_family(row)} ({row['name']})"
+
+
+def _by_family(rows: list[Row]) -> list[Row]:
+    return [rows[at] for at in first_of_each(list(map(_family, rows)))] if rows else []
