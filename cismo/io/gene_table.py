@@ -177,7 +177,7 @@ class GeneTable:
         if not chosen and self.intervals and self.intervals.score is not None:
             chosen = [self.header[self.intervals.score]]
         if not numeric and (len(self.header) == 1 or self.intervals):
-            raise CismoError(f"{self.path} has names or places but no values; give it as --genes.")
+            raise CismoError(f"{self.path} has names but no values; give it as --genes.")
         if len(chosen) != 1:
             raise CismoError(
                 f"Say with --column which values of {self.path} to use: {examples(numeric or self.header, 30)}."

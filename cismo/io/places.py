@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -68,19 +68,23 @@ class Locator(Lookup):
         return named if named.rows or not (place := place_of(name)) else Named(self.at(place))
 
     def at(self, place: Place) -> tuple[int, ...]:
-        own = self._chromosomes.get(Chromosomes().key(place.chromosome))
+        own = self._chromosomes.get(self._key(place.chromosome))
         return tuple(sorted(own.at(place.start, place.end))) if own else ()
 
     def has_chromosome(self, name: str) -> bool:
-        return Chromosomes().key(name) in self._chromosomes
+        return self._key(name) in self._chromosomes
 
     def n_found_by_chance(self, places: Iterable[Place]) -> int:
         return sum(bool(self.at(Place(name, start + ELSEWHERE, end + ELSEWHERE))) for name, start, end in places)
 
     @cached_property
+    def _key(self) -> Callable[[str], str]:
+        return Chromosomes().keeping_apart(set(self.regions.chromosome.tolist())).key
+
+    @cached_property
     def _chromosomes(self) -> dict[str, _Chromosome]:
         """A region without coordinates may be named by them. One that was cut anew also keeps the place of its name."""
-        regions, key, chromosomes = self.regions, Chromosomes().key, defaultdict[str, _Chromosome](_Chromosome)
+        regions, key, chromosomes = self.regions, self._key, defaultdict[str, _Chromosome](_Chromosome)
         columns = regions.name, regions.chromosome, regions.position, regions.length, regions.anchor_positions
         by_region = zip(*(column.tolist() for column in columns), strict=True)
         for row, (name, chromosome, start, length, anchor) in enumerate(by_region):

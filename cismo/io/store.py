@@ -86,9 +86,7 @@ class Store(Source):
     def read_from_disk(self, part: int, name: str) -> Array:
         entry = self.manifest["parts"][part]
         path, expected = f"parts/{entry['name']}/{name}", entry["digests"][name]
-        if (
-            name != "rows"
-        ):  # nearly always one chunk, which zarr takes longer to open than to decode
+        if name != "rows":  # nearly always one chunk, which zarr takes longer to open than to decode
             with suppress(OSError, RuntimeError, ValueError, MemoryError):
                 track = Zstd().decode((self.folder / path / "c.0").read_bytes())
                 if digest(array := np.frombuffer(track, "<u2" if name == "votes" else np.uint8)) == expected:

@@ -133,7 +133,8 @@ class _Inputs:
         self.listing = options.annotation if options.regions is None else options.regions
         self.features = self.genes = read_annotation(Path(options.annotation)) if options.annotation else []
         if (regions := options.regions) is not None:
-            self.features = read_annotation(Path(regions) if isinstance(regions, PathLike) else FrameTable(regions))
+            table = Path(regions) if isinstance(regions, PathLike) else FrameTable(regions)
+            self.features = read_annotation(table, options.region_columns)
         genome = self._fetch(options.assembly) if options.assembly else options.genome
         is_upstream_maf = (
             bool(self.mafs) and regions is None and is_upstream(self.mafs, self.features, self.chromosomes)

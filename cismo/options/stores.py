@@ -38,6 +38,11 @@ def _check_assembly(name: str) -> None:
         raise CismoError(f"--assembly takes UCSC's name, such as hg38 or mm39, not {name!r}; give a file as --genome.")
 
 
+def _check_roles(named: Sequence[str]) -> None:
+    if wrong := [item for item in named if not re.fullmatch("(name|strand|score|summit)=.+", item)]:
+        raise CismoError(f"--region-columns takes name, strand, score or summit, as in score=7, not {wrong[0]!r}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class StoreSources(Opening):
     """What a store is made from."""
@@ -67,6 +72,14 @@ class StoreSources(Opening):
             "`score` and `strand`.",
         ),
     ] = None
+    region_columns: Annotated[
+        Sequence[str],
+        Option(
+            "Which columns of --regions hold the name, strand, score or summit, as in score=7,summit=none.",
+            "ROLE=COLUMN,...",
+            parse=_check_roles,
+        ),
+    ] = ()
     upstream: Annotated[
         int | None,
         Option(
@@ -109,6 +122,8 @@ class StoreSources(Opening):
         yield from super().without_effect()
         if self.has_dna and not self.maf:
             yield Unused("species", "without --maf")
+        if self.regions is None:
+            yield Unused("region_columns", "without --regions")
         if not (self.maf and self.has_places):
             yield Unused("reference", "without chromosome MAFs and --annotation or --regions")
         if not (self.has_places or self.genome or self.has_repeat_file):

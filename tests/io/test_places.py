@@ -47,6 +47,7 @@ TABLES = {
     "Signac's markers": "p_val|gene\nchr1-100-400|1e-9|chr1-100-400\nchr2-500-760|1e-9|chr2-500-760\n"
     "chr1-100-4001|1e-9|chr1-100-400\nchr2-500-7601|1e-20|chr2-500-760\n",
     "Signac, with genes": ",p_val,gene_name\nchr1-100-400,1e-9,NM_1\nchr2-500-760,1e-20,NM_2\n",
+    "SnapATAC2": "feature name,log2(fold_change),p-value\nchr1:100-400,3.1,1e-9\nchr2:500-760,1.4,1e-20\n",
     "DiffBind": ",seqnames,start,end,width,strand,Fold,FDR\n2,chr1,101,400,300,*,4.5,1e-3\n7,chr2,501,760,260,*,1,0\n",
     "ArchR": ",group_name,seqnames,idx,start,end,Log2FC,FDR\n3,C1,chr1,11,101,400,4,1e-3\n9,C1,chr2,13,501,760,1,0\n",
     "another caller's peaks": "track name=x\n1|90|380|b|5.5\n2|550|800|a|7.5\n2|1100|1200|c|1\n",

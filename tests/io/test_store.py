@@ -173,7 +173,7 @@ def test_format_2_opens_whole(tmp_path):
     with zipfile.ZipFile(FIXTURES / "store-2.zip") as archive:
         archive.extractall(tmp_path)
     assert cismo.info(tmp_path / "s", verify=True)["control_windows"] == 1
-    assert cismo.export(tmp_path / "s", tmp_path / "a.fa").read_text() == ">peak\nACGTTGCA\n"
+    assert cismo.export(tmp_path / "s", tmp_path / "a.fa").read_text() == ">peak after_summit=6\nACGTTGCA\n"
     regions = cismo.load(tmp_path / "s").regions
     assert (regions.anchor_kind, regions.anchor.tolist(), regions.score.tolist()) == ("summit", [2], [7.5])
     assert (regions.position.tolist(), regions.circumference.tolist()) == ([24], [28])

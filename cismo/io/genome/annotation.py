@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -18,30 +19,34 @@ _PARTS = ("exon", "CDS", "start_codon", "stop_codon", "UTR", "5UTR", "3UTR", "fi
 _GTF_ATTRIBUTE = re.compile(r'(\w+)\s+(?:"([^"]*)"|([^;\s]+))')
 _PREFIX = re.compile(r"^(rna-|gene-|cds-|transcript:|gene:)")
 _CANONICAL = re.compile(r"MANE.Select|RefSeq.Select|Ensembl_canonical")
-_ALIASES = (
-    *("Name", "Alias", "gene_id", "gene_synonym", "transcript_id", "transcript_name"),
-    *("locus_tag", "old_locus_tag", "standard_name"),
+# The attributes that name a gene or its products. Ensembl's logic_name is that of a program.
+_NAMING = re.compile(
+    r"(?!logic)(\w*_)?(name|alias|synonym|symbol|gene|locus|locus_tag|(gene|transcript|protein|hgnc|mgi)_?id)s?", re.I
 )
+_GFF3 = re.compile(r"\s*[\w.-]+=")
+_GTF_IDS = re.compile(r'_id(?:(?<=gene_id)|(?<=transcript_id)) "[^"]*"')  # a plain start is found far quicker
 _CIRCULAR = re.compile(r'is_circular[= ]"?true', re.IGNORECASE)
 
 Key = tuple[str, str, int]  # id, chromosome and strand: an id may stand at several loci
 
 
-def read_annotation(path: TableSource) -> list[Feature]:
-    """In the file's order, but for a gene's canonical transcript, which comes first."""
-    if isinstance(path, FrameTable) or is_workbook(path):
-        return _with_genes(read_intervals(path))
-    first = next(lines_of(path), None)
-    text = first.text if first else ""
-    if is_gff(text.split("\t")):
-        features = _read_gff(lines_of(path))
-    elif strand_at := _gene_prediction_strand(text.split("\t") if "\t" in text else text.split()):
-        features = list(_gene_predictions(lines_of(path), strand_at))
+def read_annotation(origin: TableSource, columns: Sequence[str] = ()) -> list[Feature]:
+    """In the file's order, but for a gene's canonical transcript, which comes first. `columns` are for intervals."""
+    lines = iter(()) if isinstance(origin, FrameTable) or is_workbook(origin) or columns else lines_of(origin)
+    first = next(lines, Line(origin, 0))
+    if is_gff(first.text.split("\t")):
+        features = _read_gff(chain([first], lines))
+    elif strand_at := _gene_prediction_strand(_fields(first)):
+        features = list(_gene_predictions(chain([first], lines), strand_at))
     else:
-        features = read_intervals(path)
+        features = read_intervals(origin, columns)
     if not features:
-        raise CismoError(f"{path} holds no genes or transcripts; check that it is the right file.")
+        raise CismoError(f"{origin} holds no genes or transcripts; check that it is the right file.")
     return _with_genes(features)
+
+
+def _fields(line: Line) -> list[str]:
+    return line.text.split("\t" if "\t" in line.text else None)
 
 
 def _gene_prediction_strand(fields: list[str]) -> int | None:
@@ -54,7 +59,7 @@ def _gene_prediction_strand(fields: list[str]) -> int | None:
 
 def _gene_predictions(lines: Iterable[Line], strand_at: int) -> Iterator[Feature]:
     for line in lines:
-        fields = line.text.split("\t") if "\t" in line.text else line.text.split()
+        fields = _fields(line)
         if len(fields) < strand_at + 8 or fields[strand_at] not in ("+", "-"):
             raise line.error("a genePred row needs 10 or more fields, as the first has; the file may be cut short")
         name, chromosome, strand, start, end, *rest = fields[strand_at - 2 :]
@@ -90,6 +95,7 @@ def _read_gff(lines: Iterable[Line]) -> list[Feature]:
     genes: dict[Key, Feature] = {}
     transcripts: dict[Key, Feature] = {}
     circumferences: dict[str, int] = {}
+    by_ids: dict[tuple[str, ...], Feature] = {}  # each exon of a GTF repeats its transcript's attributes
     for line in lines:
         columns = line.text.split("\t")
         if len(columns) < 8:
@@ -97,83 +103,65 @@ def _read_gff(lines: Iterable[Line]) -> list[Feature]:
         chromosome, _, kind, start, end, _, sign, _, text, *_ = [*columns, ""]
         if start == "1" and _CIRCULAR.search(text):
             circumferences[chromosome] = span(line, start, end, 1)[1]
-        is_gene, is_gff3 = kind.endswith("gene"), bool(re.match(r"\s*[\w.-]+=", text))
+        is_gene, is_gff3 = kind.endswith("gene"), bool(_GFF3.match(text))
         # GFF3 spells out its transcripts; an older file may leave them to be pieced together.
         is_part = kind in _PARTS and (not is_gff3 or (kind == "CDS" and "Parent=" not in text))
-        is_bare = not is_gff3 and len(text.split()) == 1  # AUGUSTUS's gene lines; their parts say it all
+        is_bare = not is_gff3 and len(text.split(None, 1)) == 1  # AUGUSTUS's gene lines; their parts say it all
         if is_bare or not (is_gene or is_part or _TRANSCRIPT.fullmatch(kind)):
             continue
-        place = Feature("", chromosome, *span(line, start, end, 1), STRANDS.get(sign, 0))
-        feature = _from_gff3(place, text, is_gene) if is_gff3 else _from_gtf(place, text, is_gene)
-        if not feature.name:
+        ids = () if is_gene else tuple(_GTF_IDS.findall(text))
+        named = by_ids[ids] = (len(ids) > 1 and by_ids.get(ids)) or _named(text, is_gene, is_gff3)
+        if not named.name:
             raise line.error(f"this {kind} has no ID, transcript_id or name")
-        found, key = genes if is_gene else transcripts, (feature.name, chromosome, place.strand)
+        (low, high), strand = span(line, start, end, 1), STRANDS.get(sign, 0)
+        found, key = genes if is_gene else transcripts, (named.name, chromosome, strand)
+        if key in found and is_gff3 and not is_part:  # a whole gene or transcript whose id is taken
+            key = f"{named.name} {line.number}", chromosome, strand
         if (earlier := found.get(key)) is None:
-            found[key] = feature
-        elif is_gff3 and not is_part:  # a whole gene or transcript whose id is taken
-            found[f"{feature.name} {line.number}", chromosome, place.strand] = feature
-        elif earlier.gene_id != feature.gene_id:
-            raise line.error(
-                f"transcript {feature.name} is in two genes, {earlier.gene_id} and {feature.gene_id}; rename one"
-            )
-        elif feature.start < earlier.start or feature.end > earlier.end:
-            found[key] = replace(earlier, start=min(earlier.start, feature.start), end=max(earlier.end, feature.end))
-    return [
-        replace(feature, circumference=circumferences[feature.chromosome])
-        if feature.chromosome in circumferences
-        else feature
-        for feature in _joined(genes, transcripts)
-    ]
+            found[key] = replace(named, chromosome=chromosome, start=low, end=high, strand=strand)
+        elif earlier.gene_id != named.gene_id:
+            raise line.error(f"{named.name} is in two genes, {earlier.gene_id} and {named.gene_id}; rename one")
+        elif low < earlier.start or high > earlier.end:
+            found[key] = replace(earlier, start=min(earlier.start, low), end=max(earlier.end, high))
+    return [replace(own, circumference=circumferences.get(own.chromosome, 0)) for own in _joined(genes, transcripts)]
 
 
-def _aliases(values: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    names = [name for key in _ALIASES for value in values.get(key, ()) for name in _listed(key, value)]
+def _named(text: str, is_gene: bool, is_gff3: bool) -> Feature:
+    """What the attributes say, as a feature without a place."""
+    values = defaultdict(list)
+    if is_gff3:
+        for key, _, listed in (item.strip().partition("=") for item in text.split(";")):
+            values[key] += map(unquote, filter(None, listed.split(",")))
+    else:
+        for key, quoted, bare in _GTF_ATTRIBUTE.findall(text):
+            values[key].append(quoted or bare)
+
+    def first(*keys: str) -> str:
+        return next((value for key in keys for value in values.get(key, ()) if value), "")
+
+    def versioned(kind: str) -> str:
+        return ".".join(filter(None, [first(f"{kind}_id"), first(f"{kind}_version")]))
+
+    if is_gff3:
+        name = _PREFIX.sub("", first("ID", "locus_tag", "Name"))
+        gene = name if is_gene else _PREFIX.sub("", first("Parent"))
+        symbol = first("gene", "gene_name", "Name" if is_gene else "")
+    else:
+        gene, name = versioned("gene") or first("name"), versioned("transcript")
+        symbol = first("gene_name", "gene", "gene_symbol")
+        name = gene if is_gene or not name or name.startswith("unknown_transcript") else name
+    return Feature(name, "", 0, 0, 0, symbol, gene, tuple(_aliases(values)), bool(_CANONICAL.search(text)))
+
+
+def _aliases(values: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for key in filter(_NAMING.fullmatch, values):
+        for value in values[key]:
+            # NCBI joins old locus tags with escaped commas. Other names, such as ADE5,7, may hold one.
+            yield from value.split(",") if key == "old_locus_tag" else [value]
     for reference in (*values.get("Dbxref", ()), *values.get("db_xref", ())):
         database, _, id = reference.partition(":")
         # A bare number is taken for an Entrez id, so other databases' numbers keep their prefix.
-        names += [id, reference] if database == "GeneID" else [reference if id.isdecimal() else id]
-    return tuple(names)
-
-
-def _listed(key: str, value: str) -> list[str]:
-    """NCBI joins old locus tags with escaped commas. Other names, such as ADE5,7, may hold one."""
-    return value.split(",") if key == "old_locus_tag" else [value]
-
-
-def _from_gff3(place: Feature, text: str, is_gene: bool) -> Feature:
-    pairs = (item.strip().partition("=") for item in text.split(";"))
-    values = {key: [unquote(value) for value in listed.split(",") if value] for key, _, listed in pairs}
-    first = {key: own[0] for key, own in values.items() if own}
-    name = _PREFIX.sub("", first.get("ID") or first.get("locus_tag") or first.get("Name", ""))
-    return replace(
-        place,
-        name=name,
-        symbol=first.get("gene") or first.get("gene_name") or (first.get("Name", "") if is_gene else ""),
-        gene_id=name if is_gene else _PREFIX.sub("", first.get("Parent", "")),
-        aliases=_aliases(values),
-        canonical=bool(_CANONICAL.search(text)),
-    )
-
-
-def _from_gtf(place: Feature, text: str, is_gene: bool) -> Feature:
-    repeated: dict[str, list[str]] = {}
-    for key, quoted, bare in _GTF_ATTRIBUTE.findall(text):
-        repeated.setdefault(key, []).append(quoted or bare)
-    values = {key: own[-1] for key, own in repeated.items()}
-
-    def versioned(kind: str) -> str:
-        return ".".join(values[key] for key in (f"{kind}_id", f"{kind}_version") if values.get(key))
-
-    gene = versioned("gene") or values.get("name", "")
-    transcript = versioned("transcript")
-    return replace(
-        place,
-        name=gene if is_gene or not transcript or transcript.startswith("unknown_transcript") else transcript,
-        symbol=values.get("gene_name") or values.get("gene", ""),
-        gene_id=gene,
-        aliases=_aliases(repeated),
-        canonical=bool(_CANONICAL.search(text)),
-    )
+        yield from [id, reference] if database == "GeneID" else [reference if id.isdecimal() else id]
 
 
 def _joined(genes: dict[Key, Feature], transcripts: dict[Key, Feature]) -> list[Feature]:

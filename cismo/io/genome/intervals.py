@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from cismo.errors import CismoError
 from cismo.io.genome.features import (
@@ -24,7 +24,17 @@ from cismo.io.genome.features import (
     span,
 )
 from cismo.io.headings import is_p_value
-from cismo.io.tables import FrameTable, Rows, TableSource, column_of, is_missing, is_workbook, read_cells, to_number
+from cismo.io.tables import (
+    FrameTable,
+    Rows,
+    TableSource,
+    column_of,
+    index_of,
+    is_missing,
+    is_workbook,
+    read_cells,
+    to_number,
+)
 
 log = logging.getLogger(__name__)
 # Headings are compared in lower case and without punctuation. In each list, the earlier heading wins.
@@ -120,6 +130,18 @@ class IntervalTable:
             layout = replace(layout, score=None)  # a filler, such as BED's 0
         return cls(origin, header, body, list(rows), layout)
 
+    def with_columns(self, named: Sequence[str]) -> Self:
+        """As the user has named them, as in summit=peak_max or score=7."""
+        width, roles = max(map(len, self.rows)), dict[str, Any]()
+        for role, _, column in (item.partition("=") for item in named):
+            roles[role] = None if column == "none" else index_of(column, self.header, width, self.origin)
+        layout = replace(self.layout, **roles)
+        if roles.get("summit") and not (layout := _with_summit_checked(layout, self.rows[:SAMPLE_ROWS], True)).summit:
+            raise CismoError(f"{self._column(roles['summit'])} of {self.origin} holds no places within the intervals.")
+        if roles.get("score") and not _are_numbers(column_of(self.rows, roles["score"])):
+            raise CismoError(f"{self._column(roles['score'])} of {self.origin} holds no plain numbers.")
+        return replace(self, layout=layout)
+
     def features(self) -> list[Feature]:
         roles = {role: getattr(self.layout, role) for role in ("name", "strand", "score", "summit")}
         taken = (f"no {role}" if at is None else f"{role} from {self._column(at)}" for role, at in roles.items())
@@ -131,9 +153,9 @@ class IntervalTable:
         return "".join(self.header[index : index + 1]) or f"column {index + 1}"
 
 
-def read_intervals(origin: TableSource) -> list[Feature]:
+def read_intervals(origin: TableSource, columns: Sequence[str] = ()) -> list[Feature]:
     if table := IntervalTable.find(origin):
-        return table.features()
+        return table.with_columns(columns).features()
     if isinstance(origin, FrameTable):
         raise CismoError("A DataFrame of intervals needs one column each for chrom, start and end, counted as in BED.")
     raise CismoError(f"{origin} holds no features; give {FORMATS}.")

@@ -70,3 +70,12 @@ def test_gff_and_gtf(public_files):
     }
     counts |= {"kent_ncbiRefSeq.pseudoGenes.gff3": 9, "gffutils_FBgn0031208.gff": 4}
     assert {name: len(found[name]) for name in counts} == counts
+
+
+@pytest.mark.parametrize(
+    "key", ["gene_symbol", "symbol", "sequence_name", "locus", "hgnc_id", "ref_gene_name", "alias"]
+)
+@pytest.mark.parametrize("attributes", ["ID=g;gene_biotype=x;{}=Adh", 'gene_id "g"; gene_biotype "x"; {} "Adh";'])
+def test_any_attribute_that_names_a_gene_finds_it(write, attributes, key):
+    (gene,) = read_annotation(write("genes", tabs(f"c|x|gene|11|30|.|+|.|{attributes.format(key)}\n")))
+    assert {gene.gene, *gene.aliases} - {"g"} == {"Adh"}

@@ -146,3 +146,15 @@ def test_intervals_and_gene_predictions(public_files):
             f"{sum(f.end - f.start for f in features)} bases" in facts
             or f"first {first.name} {first.chromosome}:{first.start}-{first.end}" in facts
         )
+
+
+def test_the_user_may_name_the_columns(build_from_texts, caplog):
+    caplog.set_level("INFO")
+    inputs = {"genome": fasta({"1": ONE}), "regions": "chr|start|end|tag|top|height\n1|10|30|p|14|7\n"}
+    build_from_texts(**inputs)
+    assert "starts count from 0; name from tag, no strand, no score, no summit" in caplog.text
+    regions = build_from_texts(**inputs, region_columns=["summit=top", "score=6", "name=none"]).regions
+    assert (regions.name[0], regions.anchor[0], regions.score[0]) == ("1:10-30", 4, 7)
+    for wrong, cause in [("summit=end2", "no column"), ("summit=tag", "no places"), ("score=tag", "no plain")]:
+        with pytest.raises(cismo.CismoError, match=cause):
+            build_from_texts(**inputs, region_columns=[wrong])

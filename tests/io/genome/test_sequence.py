@@ -3,7 +3,8 @@ import pytest
 import cismo
 from cismo.io.genome.features import Chromosomes
 from cismo.io.genome.sequence import read_repeats
-from tests.support.small_files import GENES, TWO, block, tabs
+from tests.support.data import fasta
+from tests.support.small_files import GENES, ONE, TWO, block, tabs
 
 REPORT = "1|assembled-molecule|1|Chromosome|CM1.1|=|NC_1.1|Primary Assembly|100|chr1\n"
 REPORT += "2|assembled-molecule|2|Chromosome|CM2.1|=|NC_2.1|Primary Assembly|100|chr2\n"
@@ -59,3 +60,11 @@ def test_repeats(public_files):
         hits = list(read_repeats(path))
         assert facts.startswith(f"{len(hits)} hits"), path
         assert f"{sum(end - start for _, start, end in hits)} bases" in facts, path
+
+
+def test_an_exact_name_wins_over_an_alias(build_from_texts, export):
+    peaks = "chrM|0|9|a\nchrMT|0|9|b\nMT|9|20|c\n"
+    store = build_from_texts(genome=fasta({"chrM": ONE, "chrMT": TWO}), regions=peaks)
+    assert export(store) == {"a": ONE[:9], "b": TWO[:9], "c": TWO[9:20]}
+    assert list(export(store, genes=["chrMT:1-9"])) == ["b"]
+    assert export(build_from_texts(genome=fasta({"chrM": ONE}), regions="MT|0|9|a\n")) == {"a": ONE[:9]}
