@@ -86,6 +86,8 @@ class VariantResult(Result):
         if n_scored:
             scored = f"{n_scored:,} allele{'s' * (n_scored > 1)} scored"
             sentences = [f"Of {scored}, {does['lost']:,} would break a site and {does['gained']:,} would make one."]
+            if 2 * does["changed"] > n_scored and self.run["n_matrices"] > 1:
+                sentences.append("Many matches to a matrix arise by chance, so begin with the strongest.")
         if n_scored and model:
             sentences.append(
                 f"{does['lowered']:,} would lower the model's prediction and {does['raised']:,} would raise it."
