@@ -231,7 +231,7 @@ def activity(result: "cismo.Activity") -> str:
       cismo activity --counts atac.h5ad --assembly hg38 --group-by leiden -o activity
       cismo activity human.zarr --counts counts.tsv --cells samples.tsv --group-by condition -o samples
     """
-    rows = result.marks() or result.most_variable()
+    rows = result.leading_rows() or result.most_variable()
     columns = [name for name in rows[0] if name not in ("pooled_z", "n_cells")]
     return with_table(result, {name: [row[name] for row in rows] for name in columns}, most=30)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix
-from cismo.errors import examples
 from cismo.io.activity_file import NAME, ActivityFile
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.report.cell_figures import embedding_figure, spreads_figure
@@ -17,14 +16,14 @@ from cismo.report.drawing import Drawing
 from cismo.report.heatmap import heatmap
 from cismo.report.page import Logo, Noted, Page, Section, methods_section
 from cismo.report.wording import library_name
-from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Result, frame_of
+from cismo.results.base import SIGNIFICANT, Result, frame_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from cismo.methods.activity import Activities, Marks
 
-FAMILIES_SHOWN, MARKS_SHOWN = 15, 3  # of all cells, and of each group
+FAMILIES_SHOWN, FAMILIES_OF_GROUP, GROUPS_NAMED = 15, 3, 10
 Row = dict[str, Any]
 
 
@@ -50,7 +49,7 @@ class Activity(Result):
         if outcome.marks:
             tables["groups"] = _groups_table(outcome.marks, list(matrices))
         result = cls(tables, run | {"matrices": [matrix.id for matrix in matrices]}, outcome.file, [])
-        shown = {row["motif"] for row in (*result.most_variable(), *result.marks())}
+        shown = {row["motif"] for row in (*result.most_variable(), *result.leading_rows())}
         result.leading = [matrix for matrix in matrices if matrix.id in shown]
         return result
 
@@ -70,13 +69,13 @@ class Activity(Result):
         """The best row of each of the leading families."""
         return _by_family(rows_of(self.tables["matrices"]))[:FAMILIES_SHOWN]
 
-    def marks(self) -> list[Row]:
-        """For each group, the best rows of the few families that are most clearly higher in it."""
+    def leading_rows(self) -> list[Row]:
+        """For each group, the best rows of the few families that are most clearly higher in it, or come closest."""
         by_group: dict[str, list[Row]] = {}
         for row in rows_of(self.tables.get("groups", {})):
-            if row["q_value"] <= SIGNIFICANT and row["pooled_z"] > 0:
-                by_group.setdefault(row["group"], []).append(row)
-        return [row for rows in by_group.values() for row in _by_family(rows)[:MARKS_SHOWN]]
+            by_group.setdefault(row["group"], []).append(row)
+        leading = (row for rows in by_group.values() for row in _by_family(rows)[:FAMILIES_OF_GROUP])
+        return [row for row in leading if row["pooled_z"] > 0]
 
     @property
     def is_significant(self) -> bool:
@@ -91,12 +90,13 @@ class Activity(Result):
                 f"Among {self.run['cells']:,} cells, the most variable families are {', '.join(map(_family, best))}. "
                 f"The first one's z has a standard deviation of {best[0]['sd_z']:.2f}, where noise alone gives 1."
             )
-        firsts = {row["group"]: _family(row) for row in reversed(self.marks())}
-        n_groups = len(set(self.tables["groups"]["group"]))
-        if not firsts:
+        rows, n_groups = self.leading_rows(), len(set(self.tables["groups"]["group"]))
+        firsts = [rows[at] for at in first_of_each([row["group"] for row in rows])]
+        if not (marks := list(filter(_is_mark, firsts))):
             return f"No family is significantly more active in any of the {n_groups} groups."
-        named = examples((f"{family} in {group}" for group, family in reversed(firsts.items())), IN_OVERVIEW)
-        return f"A family is more active in {len(firsts)} of the {n_groups} groups than in the rest: {named}."
+        named = ", ".join(f"{_family(row)} in {row['group']}" for row in marks[:GROUPS_NAMED])
+        named += " and others" * (len(marks) > GROUPS_NAMED)
+        return f"{len(marks)} of the {n_groups} groups have a family that is more active than in the rest: {named}."
 
     def headline(self) -> dict[str, Any]:
         return {"cells": self.run["cells"], "most_variable": _family(self.most_variable()[0])}
@@ -110,19 +110,20 @@ class Activity(Result):
 
         return to_figure(self.overview())
 
-    def _shown(self, most: int) -> list[Row]:
-        """Each group's first mark comes before any second, and the most variable families fill up."""
-        marks = self.marks()
-        places = [sum(row["group"] == other["group"] for other in marks[:at]) for at, row in enumerate(marks)]
-        in_turn = [marks[at] for at in np.argsort(places, kind="stable")]
-        return _by_family([*in_turn, *self.most_variable()[: max(0, most - len(_by_family(marks)))]])
+    def _shown(self) -> list[Row]:
+        """Each group's first family comes before any second. What is not significant only fills up."""
+        rows = self.leading_rows()
+        turns = [sum(row["group"] == other["group"] for other in rows[:at]) for at, row in enumerate(rows)]
+        order = sorted(range(len(rows)), key=lambda at: (not _is_mark(rows[at]), turns[at], -rows[at]["pooled_z"]))
+        shown = _by_family([rows[at] for at in order] or self.most_variable())
+        return shown[: max(FAMILIES_SHOWN, sum(map(_is_mark, shown))) if rows else None]
 
     def _spreads(self) -> Drawing:
         rows = self.most_variable()
         return spreads_figure(list(map(_label, rows)), np.array([row["sd_z"] for row in rows]))
 
     def _heatmap(self) -> Drawing:
-        table, rows = self.tables["groups"], self._shown(IN_OVERVIEW)[:60]
+        table, rows = self.tables["groups"], self._shown()
         groups, by_id = list(dict.fromkeys(table["group"])), {matrix.id: matrix for matrix in self.leading}
         place = {pair: at for at, pair in enumerate(zip(table["motif"], table["group"], strict=True))}
         cells = np.array([[place[row["motif"], group] for group in groups] for row in rows])
@@ -139,15 +140,16 @@ class Activity(Result):
                 "groups", self._heatmap(), "The mean z of each group's cells, for one matrix of each family."
             )
             rows = [
-                row | {"family": Noted(_family(row), row["name"]), "logo": logos[row["motif"]]} for row in self.marks()
+                row | {"family": Noted(_family(row), row["name"]), "logo": logos[row["motif"]]}
+                for row in sorted(self.leading_rows(), key=_is_mark, reverse=True)
             ]
             headings = {"group": "Group", "n_cells": "Cells", "family": "Family", "logo": "Motif", "mean_z": "Mean z"}
             headings |= {"auc": "AUC", "q_value": "q-value"}
             if rows:
-                section.table(columns_of(rows, headings), headings)
+                section.table(columns_of(rows, headings), headings, sum(map(_is_mark, rows)) or None)
                 section.text("The AUC is the chance that a cell of the group has a higher z than another cell.", "note")
         if (points := self.file.embedding()) is not None and np.isfinite(points).all(axis=1).any():
-            rows, columns = self._shown(6)[:9], run["matrices"]
+            rows, columns = self._shown()[:9], run["matrices"]
             z = np.hstack([self.file.columns(at, at + 1) for at in (columns.index(row["motif"]) for row in rows)])
             sections.append(section := Section("On the UMAP"))
             section.figure(
@@ -212,6 +214,10 @@ def _groups_table(marks: "Marks", matrices: list[Matrix]) -> Table:
     table = {"group": [marks.names[own] for own in groups]} | _named([matrices[own] for own in order.ravel()])
     table |= {name: values[groups, order.ravel()].tolist() for name, values in columns.items()}
     return table | {"n_cells": marks.sizes[groups].tolist()}
+
+
+def _is_mark(row: Row) -> bool:
+    return row["q_value"] <= SIGNIFICANT
 
 
 def _family(row: Row) -> str:
