@@ -10,13 +10,13 @@ import tempfile
 from pathlib import Path
 
 import cismo
-from benchmarks import commands, enrich, every_command, kernels, modules, peaks, scale
+from benchmarks import cells, commands, enrich, every_command, kernels, modules, peaks, scale
 from cismo.engine.device import get_device
 from cismo.errors import CismoError
 
 BENCHMARKS = {
     function.__name__: function
-    for module in (kernels, every_command, enrich, modules, commands, peaks, scale)
+    for module in (kernels, every_command, enrich, modules, commands, peaks, cells, scale)
     for function in module.BENCHMARKS
 }
 
