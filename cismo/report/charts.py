@@ -50,7 +50,7 @@ class Chart:
 
     def y_axis(self, label: str = "", whole: bool = False) -> None:
         left, top, _, height = self.box
-        values = ticks(self.y_span, height / 17, whole)
+        values = ticks(self.y_span, min(height / 17, 6), whole)
         self.drawing.lines(left, (top, top + height))
         self.drawing.lines((left - 4, left), self.y(values)[:, None])
         for value, y in zip(values, self.y(values).tolist(), strict=True):
@@ -89,5 +89,6 @@ def null_chart(drawing: Drawing, box: Box, by_chance: Sequence[float] | Array, f
     counts, edges = np.histogram(by_chance, 12)
     chart = Chart(drawing, box, padded(edges, found), (0, counts.max()))
     chart.bars(edges, counts, CONTROL)
+    chart.line((edges[1:] + edges[:-1])[:, None] / 2, np.outer(counts, (0, 1)), CONTROL)  # bars may be too thin to see
     chart.upright(found, COLOURS[1], 2)
     return chart

@@ -28,8 +28,10 @@ def comparison(tables: Mapping[str, Table], best: Sequence[Matrix]) -> tuple[str
     meaning = "Each set against the other sets: red where it has more of a family's sites, blue where it has fewer."
     telling = _add_heatmap(apart, "contrast", tables["contrast"], matrices, meaning)
     shared = _add_shared(together, tables["shared"], matrices)
-    answer = f"The sets share {examples(shared)}. " if shared else ""
-    answer += f"They differ in {examples(telling)}." if telling else "No family clearly tells them apart."
+    answer = f"Shared: {examples(shared)}. " if shared else ""
+    answer += (
+        f"What tells the sets apart: {examples(telling)}." if telling else "No family clearly tells the sets apart."
+    )
     return answer, [apart, together, alone]
 
 
