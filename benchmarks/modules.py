@@ -6,14 +6,16 @@ import numpy as np
 
 import cismo
 from benchmarks.measure import over_floor, timed
+from cismo.engine.compare import twins
 from cismo.engine.device import get_device
 from cismo.engine.dna import Sequences
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import affinity_space
+from cismo.engine.modules.affinity.strengths import Strengths
 from cismo.engine.modules.index import SiteIndex
-from cismo.engine.modules.logic import Target, TargetSums
+from cismo.engine.modules.logic import Target, Targets
 from cismo.engine.modules.objective import EvolutionSettings, SearchGoal
-from cismo.engine.modules.paper.score import PaperScorer, best_window
+from cismo.engine.modules.paper.score import PaperScorer, swept
 from cismo.engine.modules.population import Population
 from cismo.engine.modules.search import Run, evolve
 from cismo.engine.scan.scanner import LEVELS
@@ -31,7 +33,9 @@ def _index(length, n_matrices, n_promoters=1000):
     lists = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     centres = (np.sort(lists << 20 | 2 * rng.integers(0, length, offsets[-1])) & 0xFFFFF).astype(np.int32)
     marks = (rng.integers(8, LEVELS, offsets[-1]) << 2 | rng.integers(1, 3, offsets[-1])).astype(np.uint16)
-    return SiteIndex(offsets, centres, marks, centres, np.full(n_matrices, 4, np.int32), np.full(n_promoters, length))
+    spans = np.column_stack([offsets[:-1], offsets[1:]]).reshape(n_matrices, n_promoters, 2).astype(np.int32)
+    widths, lengths = np.full(n_matrices, 4, np.int32), np.full(n_promoters, length, np.int32)
+    return SiteIndex(spans, centres, marks, centres, widths, lengths)
 
 
 def module_scores(name, folder):
@@ -45,22 +49,21 @@ def module_scores(name, folder):
     modules[:, 1:5, enc.SECOND] = enc.ABSENT
     for length, n_matrices in ((11_000, 100), (1000, 500)):
         modules[:, 1:, enc.FIRST] = rng.integers(0, n_matrices, (n_modules, 6))
-        index, given = _index(length, n_matrices), device.put(modules)
-        scorer = PaperScorer(device, index, 200)
-        (scores, row_of), seconds = timed(lambda: scorer.score(given), device, 2)  # noqa: B023
-        first = device.get(scores[row_of[0]])
-        most = LEVELS * (modules[0, 1:, enc.IMPACT] * modules[0, 1:, enc.COUNT] * [1, 1, 1, 1, 2, 2]).sum()
-        swept = [best_window(index.offsets, index.centres, index.marks, index.widths, modules[0], p) for p in range(99)]
-        assert np.allclose(first[:99], np.array(swept) / most * enc.MAX_SCORE, atol=1)
+        index, models = _index(length, n_matrices), device.put(modules[:, None])
+        scorer = PaperScorer(device, SiteIndex(*map(device.put, index)), 200)
+        scored, seconds = timed(lambda: scorer.score(models), device, 2)  # noqa: B023
+        scores, first = scored.table, device.get(scored.table[scored.row_of[0, 0]])
+        assert first[:99].tolist() == [swept(index, modules[0], p, np.empty((4, 6), np.int32)) for p in range(99)]
         # Each site of 8 lists is tested, and enters and leaves a window: some 6 operations.
         operand_bytes, memory_bytes = 4 * 6 * scores.size * 8 * length / 250, scores.nbytes + 6 * len(index.marks)
         floor = over_floor(device, seconds, operand_bytes, memory_bytes)
         print(f"  {length} bp: {scores.size / seconds:.2e} scores/s, {floor}")
-    targets = TargetSums(device, [Target.of(np.arange(1000) < 300)], [0.5])
-    logic, search_of = device.xp.zeros((n_modules, 1, 3), np.int32), device.xp.zeros(n_modules, np.int64)
-    logic[:, 0, 0] = row_of
-    sums, seconds = timed(lambda: targets.gather(scores, logic, search_of), device)
-    assert device.get(sums)[4, 0] == (first[:300] >> 5).sum()
+    targets, search_of = (
+        Targets.of(device, [Target.of(np.arange(1000) < 300)], [0.5]),
+        device.xp.zeros(n_modules, np.int64),
+    )
+    sums, seconds = timed(lambda: targets.sums(device, scored, models, search_of), device)
+    assert device.get(sums)[0, 4] == (first[:300] >> 5).sum()
     floor = over_floor(device, seconds, 8 * 10 * scores.size, scores.nbytes)
     print(f"  fitness: {scores.size / seconds:.2e} scores/s, {floor}")
 
@@ -69,10 +72,9 @@ def _evolve(name, data, n_runs):
     """Seconds for so many runs, four to each shuffle of the labels but the first; and the share spent waiting."""
     texts = ["".join(record.split("\n")[1:]) for record in (data / "promoters.fa").read_text().split(">")[1:]]
     device, library = get_device(name), read_matrices(data / "library.jaspar")
-    space, target = (
-        affinity_space(device, library, 0.5, Sequences.of(texts), np.array(list(map(len, texts))), 50),
-        Target.of(np.arange(len(texts)) < 0.3 * len(texts)),
-    )
+    sequences, target = Sequences.of(texts), Target.of(np.arange(len(texts)) < 0.3 * len(texts))
+    strengths = Strengths(device, library, 0.5)
+    space = affinity_space(device, strengths.of(strengths.scan(sequences)), twins(library), sequences.lengths, 50)
     settings = EvolutionSettings.of(ModulesOptions("", library="", generations=GENERATIONS, patience=GENERATIONS))
     orders = (np.random.default_rng(number).permutation(len(texts)) for number in range(1, n_runs // 4))
     searches = [SearchGoal(own, settings) for own in (target, *map(target.reordered, orders))]

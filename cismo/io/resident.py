@@ -80,6 +80,7 @@ class Resident:
         self.tracks = RecentValues(96, small=True)  # of a store's parts
         self.conservation = RecentValues(128 * MB, _n_bytes)  # of a store's parts
         self.peaks = RecentValues(1)  # a set's sequences, ready for tests of their centres
+        self.twins = RecentValues(2)  # of a library of module searches
         self.universes = RecentValues(4)  # their regions, each gene once, beside the table whose id is in the key
         self.affinities = RecentValues(256 * MB, _n_bytes, small=True)  # of a store's parts
         self.references = RecentValues(256 * MB, _n_bytes)  # with what their affinities are like
@@ -94,6 +95,7 @@ class Resident:
         self.weighted_dna = OnDevices(1 << 27, lambda loaded: len(loaded[0].codes), small=True)  # room in bases
         self.tables_on_devices = OnDevices(1)  # those adjusted ones
         self.odds_summers = OnDevices(2)
+        self.site_indexes = OnDevices(1)  # that the module searches of several sets share
         self.search_spaces = OnDevices(2)
 
     def clear(self) -> None:

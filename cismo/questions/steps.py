@@ -177,7 +177,7 @@ def _answer_variants(job: Job, questions: Sequence[Question[VariantsOptions]]) -
 
 _OF_THE_SEARCH = (
     "singles pairs modules window distance count weights miss_cost population generations patience survival "
-    "recombination mutation restarts folds permutations prune seed"
+    "recombination mutation restarts folds permutations prune seed set"
 )
 # In the order in which a config runs them.
 STEPS: dict[str, Step[Any, Any]] = {

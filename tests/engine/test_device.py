@@ -181,7 +181,7 @@ def test_no_cuda_file_defines_a_plain_number_or_an_enum():
         for path in ENGINE.rglob("*.cu*")
         for line in re.findall(r"^(?:#define \w+ [\d(][^A-Z\n]*$|enum\b.*|constexpr\b.*)", path.read_text(), re.M)
     ]
-    assert own == ["#define BEYOND 0x7fffffff"]  # the greatest int
+    assert own == []
 
 
 def test_a_kernel_is_looked_up_once():

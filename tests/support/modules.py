@@ -2,11 +2,14 @@ import random
 
 import numpy as np
 
+from cismo.engine.compare import twins
 from cismo.engine.dna import Sequences
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import affinity_space
+from cismo.engine.modules.affinity.strengths import Strengths
+from cismo.engine.modules.encoding import Limits
 from cismo.engine.modules.index import SiteIndex
-from cismo.engine.modules.objective import EvolutionSettings, Limits
+from cismo.engine.modules.objective import EvolutionSettings
 from cismo.engine.modules.paper.fitness import paper_space
 from cismo.engine.scan.scanner import Scanner
 from tests.support.data import dna, matrix_for
@@ -31,13 +34,17 @@ def settings_with(**changes):
     )
 
 
+def odds_index(device, library, gc, sequences, weights=None):
+    strengths = Strengths(device, library, gc)
+    return strengths.of(strengths.scan(sequences), weights)
+
+
 def space_of(device, kind, texts, library=LIBRARY):
-    sequences = Sequences.of(texts)
+    sequences, levels = Sequences.of(texts), np.full(len(library), 6400)
     if kind == "affinity":
-        return affinity_space(device, library, 0.5, sequences, sequences.lengths, 100)
-    levels, widths = np.full(len(library), 6400), np.array([matrix.width for matrix in library])
-    index = SiteIndex.of(Scanner(device, library, levels).scan(sequences), widths, sequences)
-    return paper_space(device, library, index, levels, 100)
+        index = odds_index(device, library, 0.5, sequences)
+        return affinity_space(device, index, twins(library), sequences.lengths, 100)
+    return paper_space(device, SiteIndex.of(Scanner(device, library, levels), sequences), twins(library), levels, 100)
 
 
 def stacked(models, library):

@@ -1,343 +1,463 @@
-"""Making the first models, and children. It is array code, for NumPy and CuPy.
+"""Making the first models, and children, a thread for each.
 
-Every model draws the same count of random numbers, and masks choose what becomes of them. A model's fate therefore
-depends on its own stream alone.
+Each has a stream of random numbers of its own, so its fate depends on nothing else. An operator draws as many of
+them whether or not it is `wanted`. A `module` has shape (rows, FIELDS), and a `term` or a `header` is one of its rows.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
-
-import numpy as np
+from typing import NamedTuple
 
 from cismo.engine.device import DeviceArray
+from cismo.engine.dna import Array
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.hashing import Draws
-from cismo.engine.modules.objective import Objective
-from cismo.engine.modules.screening import Screen, unrelated_matrices
+from cismo.engine.modules.encoding import Limits, count_modules, count_terms
+from cismo.engine.modules.hashing import below, between, chance, subkey
+from cismo.engine.portable import threads
 
-LOGIC_SHARE = 0.25  # of mutations change the modules or their logic, where a model may have several
-WHOLE_MODULE_SHARE = 0.25  # of recombinations
+RARELY = 0.25  # how often a child takes its mate's window or whole module, a mutation is of the logic, and so on
 AGAIN_SHARE = 1 / 3  # of mutated children are mutated twice
-NEGATED_SHARE = 0.25  # of new modules
 BEST_CUTOFF_SHARE = 2 / 3  # of drawn matrices get the cut-off at which they do best alone
-_ATTEMPTS = 3  # to fill a place with a matrix that has no rival in the module
-_FIELD_CHOICES = 55 * 8  # a multiple of the length of each list of fields in `Mutations`
 
 
-class Bounds(NamedTuple):
-    """`Limits` on a device, with a last axis of searches or of models."""
+class GenePool(NamedTuple):
+    """What the searches draw from. The first four have a row for each."""
 
-    singles: DeviceArray
-    pairs: DeviceArray
-    modules: DeviceArray
-    window: DeviceArray
-    distance: DeviceArray
-    count: DeviceArray
-    matrices: DeviceArray
-    may_be_whole: DeviceArray
-
-    def take(self, searches: DeviceArray) -> Self:
-        return type(self)(*(column[..., searches] for column in self))
-
-
-class GenePool:
-    """What the searches of an objective draw from, on its device."""
-
-    def __init__(self, objective: Objective, screens: Sequence[Screen]) -> None:
-        space, put = objective.space, objective.device.put
-        limits = [search.settings.limits for search in objective.searches]
-        self.xp, self.mutations = objective.xp, objective.mutations
-        self.n_modules, self.n_singles, self.n_pairs = limits[0].shape
-        self.is_sliding = screens[0].best_single[0, 0, enc.ANCHOR] == enc.SLIDING
-        self.bounds = Bounds(*(put(np.array(column, np.int64).T) for column in zip(*limits, strict=True)))
-        self.lowest, self.highest, self.rivals = put(space.lowest), put(space.highest), put(space.rivals)
-        self.widths, self.offsets = space.scorer.widths, space.offsets
-        self.draws = put(np.array([screen.draws for screen in screens]))  # (searches, draws)
-        self.singles = put(np.array([screen.singles for screen in screens]))  # (searches, matrices, FIELDS)
-        self.lone_headers = put(np.array([screen.best_single[0, 0] for screen in screens]))
-        self.unrelated = put(np.resize(unrelated_matrices(space.rivals, self.n_singles), self.n_singles))
-        fields = self.mutations.single_fields, self.mutations.pair_fields
-        self.tuned_fields = put(np.array([np.resize(own, _FIELD_CHOICES) for own in fields]))
-        self.no_term, self.no_module = put(enc.NO_TERM), put(enc.empty_population(1, 1, limits[0].n_places)[0, 0])
-        self.is_earlier = put(np.tri(self.n_singles, k=-1, dtype=bool))
+    limits: DeviceArray  # its `Limits`, flattened
+    draws: DeviceArray  # matrices, the promising ones many times
+    singles: DeviceArray  # (matrices, FIELDS): each as it does best alone
+    lone_headers: DeviceArray
+    matrices: DeviceArray  # (matrices, 3): the least cut-off, the greatest, and the width
+    rivals: DeviceArray  # (matrices, matrices)
+    unrelated: DeviceArray  # as many matrices as a module has places for singles
+    tuned_fields: DeviceArray  # (2, choices): of a single and of a pair
+    mutations: tuple[int, ...]  # the running totals of how often each kind happens
+    impacts: tuple[int, int]
+    offsets: tuple[int, int]
+    window_step: int
+    is_sliding: bool
 
 
-class Genes:
-    """The operators. `modules` always has shape (models, rows, FIELDS), and `terms` (models, FIELDS)."""
+class Demes(NamedTuple):
+    """The runs' shares of a population. The models of a run lie together, and `order` ranks them."""
 
-    def __init__(self, pool: GenePool, search_of: DeviceArray, bounds: Bounds, draws: Draws) -> None:
-        self.pool, self.xp, self.bounds, self.draws = pool, pool.xp, bounds, draws
-        self._search_of, self.each = search_of, pool.xp.arange(len(search_of))
-
-    def fill(self, modules: DeviceArray) -> DeviceArray:
-        """Make empty modules random ones, and add to the others what their limits demand."""
-        xp, pool, bounds, draws = self.xp, self.pool, self.bounds, self.draws
-        is_empty, modules = ~enc.is_present(modules), modules.copy()
-        n_pairs = xp.where(is_empty, draws.between(*bounds.pairs), bounds.pairs[0])
-        n_pairs = xp.minimum(n_pairs, (bounds.matrices - bounds.singles[0]) // 2)
-        n_singles = xp.where(is_empty, draws.between(*bounds.singles), bounds.singles[0])
-        n_singles = xp.minimum(n_singles, bounds.matrices - 2 * n_pairs)
-        if pool.n_singles:
-            n_singles = xp.maximum(n_singles, is_empty & (n_pairs == 0))
-        else:
-            n_pairs = xp.maximum(n_pairs, 1)
-        for place in range(pool.n_pairs):
-            self._fill_row(modules, 1 + pool.n_singles + place, place < n_pairs)
-        for _ in range(_ATTEMPTS):
-            for place in range(pool.n_singles):
-                self._fill_row(modules, 1 + place, place < n_singles)
-            self._drop_rivals(modules)
-        # In a library of few families, the singles so far may leave no room for more.
-        singles = modules[:, 1 : 1 + pool.n_singles]
-        is_short = (singles[..., enc.FIRST] != enc.ABSENT).sum(axis=1) < bounds.singles[0]
-        is_needed = xp.arange(pool.n_singles) < bounds.singles[0][:, None]
-        unrelated = xp.where(is_needed[..., None], pool.singles[self._search_of[:, None], pool.unrelated], pool.no_term)
-        singles[...] = xp.where(is_short[:, None, None], unrelated, singles)
-
-        headers, lead = modules[:, 0], modules[:, 1:, enc.FIRST].max(axis=1)
-        headers[:, enc.WINDOW] = xp.where(is_empty, draws.between(*bounds.window), headers[:, enc.WINDOW])
-        if not pool.is_sliding:
-            is_barred = (headers[:, enc.ANCHOR] == enc.WHOLE) & (bounds.may_be_whole == 0)
-            self._move_anchor(headers, lead, is_empty | is_barred | ~enc.holds_anchor(modules))
-        self._fit_distances(modules)
-        return modules
-
-    def small_modules(self) -> DeviceArray:
-        """Random modules of one term, or of as few as the limits allow."""
-        modules = self.xp.repeat(self.pool.no_module[None], len(self.each), axis=0)
-        modules[:, 0] = self.pool.lone_headers[self._search_of]
-        self._fill_row(modules, 1, self.xp.ones(len(modules), bool))
-        return self.fill(modules)
-
-    def recombine(self, modules: DeviceArray, mates: DeviceArray, wanted: DeviceArray) -> DeviceArray:
-        """Swap parts of the two chromosomes, the singles and the pairs, and now and then the window."""
-        xp, draws, children = self.xp, self.draws, modules.copy()
-        for start, size in ((1, self.pool.n_singles), (1 + self.pool.n_singles, self.pool.n_pairs)):
-            cut, after, shift = draws.below(size + 1), draws.below(2), draws.below(size) * draws.below(2)
-            places, own = xp.arange(size), children[:, start : start + size]
-            given = mates[self.each[:, None], start + (places + shift[:, None]) % max(size, 1)]
-            own[...] = xp.where(((places >= cut[:, None]) == after[:, None])[..., None], given, own)
-        children[:, 0] = xp.where(draws.chance(0.25)[:, None], mates[:, 0], modules[:, 0])
-        children[:, 0, enc.JOINED : enc.NEGATED + 1] = modules[:, 0, enc.JOINED : enc.NEGATED + 1]
-        return self._accept(children, modules, wanted)
-
-    def mutate(self, modules: DeviceArray, wanted: DeviceArray, tune_only: bool) -> DeviceArray:
-        xp, pool, draws, each, children = self.xp, self.pool, self.draws, self.each, modules.copy()
-        shares = pool.mutations[:2] + (0,) * 5 if tune_only else pool.mutations[:7]
-        move_window, tune, replace_matrix, drop_term, add_term, pair_up, merge = draws.one_of(*shares)
-        row, other_row = self._any_row(enc.has_term(modules)), self._any_row(enc.has_term(modules))
-        terms, others = modules[each, row], modules[each, other_row]
-        is_pair = terms[:, enc.SECOND] != enc.ABSENT
-        if pool.is_sliding:  # a window of fixed length has nothing to move
-            tune |= move_window & (self.bounds.window[0] == self.bounds.window[1])
-        self._move_window(children[:, 0], terms[:, enc.FIRST], move_window)
-
-        changed = xp.where(tune[:, None], self._tuned(terms, is_pair), terms)
-        member, (matrix, cutoff) = draws.below(1 + is_pair), self._draw_matrix()
-        for field, value in ((enc.FIRST + member, matrix), (enc.CUTOFF + member, cutoff)):
-            changed[each, field] = xp.where(replace_matrix, value, changed[each, field])
-
-        joins = (pair_up | merge) & ~is_pair & (pool.n_pairs > 0)
-        adds = add_term | pair_up | merge
-        pair_row = 1 + pool.n_singles + draws.below(pool.n_pairs)
-        new_row = xp.where(joins, pair_row, 1 + draws.below(pool.n_singles + pool.n_pairs))
-        new = self._new_terms(new_row > pool.n_singles)
-        with_other = joins & (other_row != row) & (others[:, enc.SECOND] == enc.ABSENT)
-        for field in (enc.FIRST, enc.CUTOFF):
-            new[:, field] = xp.where(joins, terms[:, field], new[:, field])
-            new[:, field + 1] = xp.where(with_other, others[:, field], new[:, field + 1])
-        new[:, enc.FARTHEST] = xp.where(joins & merge, self.bounds.distance[1], new[:, enc.FARTHEST])
-
-        children[each, other_row] = xp.where((with_other & merge)[:, None], pool.no_term, others)
-        children[each, row] = xp.where((drop_term | joins & merge)[:, None], pool.no_term, changed)
-        children[each, new_row] = xp.where(adds[:, None], new, children[each, new_row])
-        return self._accept(children, modules, wanted)
-
-    def _accept(self, children: DeviceArray, modules: DeviceArray, wanted: DeviceArray) -> DeviceArray:
-        """The children where they are wanted and keep to the limits; elsewhere the modules as they were."""
-        self._drop_rivals(children)
-        self._fit_distances(children)
-        n_terms, n_pairs = enc.has_term(children).sum(axis=1), enc.has_pair(children).sum(axis=1)
-        is_valid = (n_terms - n_pairs >= self.bounds.singles[0]) & (n_pairs >= self.bounds.pairs[0]) & (n_terms > 0)
-        is_valid &= (n_terms + n_pairs <= self.bounds.matrices) & enc.holds_anchor(children)
-        return self.xp.where((wanted & is_valid)[:, None, None], children, modules)
-
-    def _drop_rivals(self, modules: DeviceArray) -> None:
-        singles = modules[:, 1 : 1 + self.pool.n_singles]
-        matrices = singles[..., enc.FIRST]
-        comes_earlier = self.pool.is_earlier & (matrices != enc.ABSENT)[:, None]
-        has_rival = (self.pool.rivals[matrices[:, :, None], matrices[:, None]] & comes_earlier).any(axis=2)
-        self.xp.copyto(singles, self.pool.no_term, where=has_rival[..., None])
-
-    def _fit_distances(self, modules: DeviceArray) -> None:
-        """Show only the distances that can occur, as far as the limits allow."""
-        xp, widths, pairs = self.xp, self.pool.widths, modules[:, 1 + self.pool.n_singles :]
-        closest = (widths[pairs[..., enc.FIRST]] + widths[pairs[..., enc.SECOND]]) // 2 - enc.OVERLAP
-        nearest = xp.minimum(xp.maximum(pairs[..., enc.NEAREST], closest), self.bounds.distance[1][:, None])
-        pairs[..., enc.NEAREST] = nearest * (pairs[..., enc.FIRST] != enc.ABSENT)
-        pairs[..., enc.FARTHEST] = xp.maximum(pairs[..., enc.NEAREST], pairs[..., enc.FARTHEST])
-
-    def _fill_row(self, modules: DeviceArray, row: int, wanted: DeviceArray) -> None:
-        new = self._new_terms(self.xp.full(len(modules), row > self.pool.n_singles))
-        is_free = modules[:, row, enc.FIRST] == enc.ABSENT
-        modules[:, row] = self.xp.where((wanted & is_free)[:, None], new, modules[:, row])
-
-    def _any_row(self, has_term: DeviceArray) -> DeviceArray:
-        n_up_to = has_term.cumsum(axis=1)
-        return 1 + (n_up_to <= self.draws.below(n_up_to[:, -1])[:, None]).sum(axis=1)
-
-    def _draw_matrix(self) -> tuple[DeviceArray, DeviceArray]:
-        """A matrix and its cut-off."""
-        pool, draws = self.pool, self.draws
-        matrix = pool.draws[self._search_of, draws.below(pool.draws.shape[1])]
-        best = pool.singles[..., enc.CUTOFF][self._search_of, matrix]
-        anywhere = draws.between(pool.lowest[matrix], pool.highest[matrix])
-        return matrix, self.xp.where(draws.chance(BEST_CUTOFF_SHARE), best, anywhere)
-
-    def _new_terms(self, is_pair: DeviceArray) -> DeviceArray:
-        xp, bounds, draws = self.xp, self.bounds, self.draws
-        terms = xp.empty((len(is_pair), enc.FIELDS), np.int32)
-        terms[:, enc.FIRST], terms[:, enc.CUTOFF] = self._draw_matrix()
-        second, cutoff = self._draw_matrix()
-        terms[:, enc.SECOND], terms[:, enc.SECOND_CUTOFF] = xp.where(is_pair, second, enc.ABSENT), is_pair * cutoff
-        terms[:, enc.IMPACT] = draws.between(*self.pool.mutations.impacts)
-        terms[:, enc.COUNT] = xp.where(draws.chance(0.5), draws.between(*bounds.count), bounds.count[0])
-        terms[:, enc.NEAREST] = is_pair * bounds.distance[0]
-        terms[:, enc.FARTHEST] = is_pair * draws.between(*bounds.distance)
-        terms[:, enc.FACING :] = (is_pair * enc.EITHER)[:, None]
-        return terms
-
-    def _tuned(self, terms: DeviceArray, is_pair: DeviceArray) -> DeviceArray:
-        """The terms with one field changed."""
-        xp, pool, each = self.xp, self.pool, self.each
-        least, most = xp.empty_like(terms), xp.empty_like(terms)
-        members, cutoffs = terms[:, : enc.SECOND + 1], slice(enc.CUTOFF, enc.SECOND_CUTOFF + 1)
-        least[:, cutoffs], most[:, cutoffs] = pool.lowest[members], pool.highest[members]
-        least[:, enc.IMPACT], most[:, enc.IMPACT] = pool.mutations.impacts
-        least[:, enc.COUNT], most[:, enc.COUNT] = self.bounds.count
-        least[:, enc.NEAREST], most[:, enc.NEAREST] = self.bounds.distance[0], terms[:, enc.FARTHEST]
-        least[:, enc.FARTHEST], most[:, enc.FARTHEST] = terms[:, enc.NEAREST], self.bounds.distance[1]
-        least[:, enc.FACING :], most[:, enc.FACING :] = enc.ALONG, enc.EITHER
-
-        field = pool.tuned_fields[is_pair.astype(np.int64), self.draws.below(_FIELD_CHOICES)]
-        low, high = least[each, field], most[each, field]
-        is_distance = (field == enc.NEAREST) | (field == enc.FARTHEST)
-        reach = xp.where(is_distance, 4 + terms[:, enc.FARTHEST] - terms[:, enc.NEAREST], (high - low + 1) // 2)
-        nudged, drawn = self._nudge(terms[each, field], low, high, reach), self.draws.between(low, high)
-        tuned = terms.copy()
-        tuned[each, field] = xp.where((field == enc.COUNT) | (field >= enc.FACING), drawn, nudged)
-        return tuned
-
-    def _nudge(
-        self, value: DeviceArray, low: DeviceArray, high: DeviceArray, reach: DeviceArray, step: int = 1
-    ) -> DeviceArray:
-        """Mostly by few steps, never by none."""
-        n_steps = 1 + self.draws.below(1 + self.draws.below(reach // step + 1))
-        moved = (value // step + (2 * self.draws.below(2) - 1) * n_steps) * step
-        return self.xp.minimum(self.xp.maximum(moved, low), high)
-
-    def _move_window(self, headers: DeviceArray, lead: DeviceArray, wanted: DeviceArray) -> None:
-        xp, step, length = self.xp, self.pool.mutations.window_step, headers[:, enc.WINDOW]
-        resized = self._nudge(length, self.bounds.window[0], self.bounds.window[1], length // 2, step)
-        if self.pool.is_sliding:
-            headers[:, enc.WINDOW] = xp.where(wanted, resized, length)
-            return
-        resize, shift, move = self.draws.one_of(2, 2, 1)
-        anchor, offset = headers[:, enc.ANCHOR], headers[:, enc.OFFSET]
-        shifted = self._nudge(offset, self.pool.offsets[0], self.pool.offsets[1], length // 2, step)
-        resize &= anchor != enc.WHOLE
-        shift &= anchor == enc.ORIGIN
-        headers[:, enc.WINDOW] = xp.where(wanted & ~shift, resized, length)
-        headers[:, enc.OFFSET] = xp.where(wanted & shift, shifted, offset)
-        self._move_anchor(headers, lead, wanted & (move | ~(resize | shift)))
-
-    def _move_anchor(self, headers: DeviceArray, lead: DeviceArray, wanted: DeviceArray) -> None:
-        """Put the window anywhere, which may be on the best site of the matrix `lead`."""
-        xp, step = self.xp, self.pool.mutations.window_step
-        on_site, at_origin, whole, _ = self.draws.one_of(2, 1, 2, 3)
-        whole &= self.bounds.may_be_whole != 0
-        anchor = xp.where(on_site, enc.BEST_SITE + lead, xp.where(whole, enc.WHOLE, enc.ORIGIN))
-        least, most = (int(offset / step) for offset in self.pool.offsets)
-        offset = self.draws.between(least, most) * step * ((anchor == enc.ORIGIN) & ~at_origin)
-        headers[:, enc.ANCHOR] = xp.where(wanted, anchor, headers[:, enc.ANCHOR])
-        headers[:, enc.OFFSET] = xp.where(wanted, offset, headers[:, enc.OFFSET])
-        # So that equal modules have equal genes.
-        headers[:, enc.WINDOW] = xp.where(wanted & whole, self.bounds.window[1], headers[:, enc.WINDOW])
+    run_of: DeviceArray  # (models)
+    order: DeviceArray  # (models): at each place, the model that has that rank in its run
+    starts: DeviceArray  # (runs + 1)
+    n_parents: DeviceArray  # (runs), as are the others
+    searches: DeviceArray
+    keys: DeviceArray  # of their random numbers
+    generations: DeviceArray  # that of the first children
+    rates: DeviceArray  # (runs, 2): the chances of recombination and of mutation
 
 
-def first_models(genes: Genes, seeds: DeviceArray) -> DeviceArray:
-    """Random models. One whose seed is not empty begins with that module, and with as little else as is allowed."""
-    xp, draws, pool = genes.xp, genes.draws, genes.pool
-    n_modules = xp.where(enc.is_present(seeds), genes.bounds.modules[0], draws.between(*genes.bounds.modules))
-    modules, empty = [genes.fill(seeds)], xp.broadcast_to(pool.no_module, seeds.shape)
-    for number in range(1, pool.n_modules):
-        module = genes.fill(empty)
-        module[:, 0, enc.JOINED], module[:, 0, enc.NEGATED] = draws.below(2), draws.chance(NEGATED_SHARE)
-        modules.append(xp.where((number < n_modules)[:, None, None], module, empty))
-    return _settle_logic(xp.stack(modules, axis=1))
+class _Genes(NamedTuple):
+    """What one model is made from."""
+
+    pool: GenePool
+    limits: Limits
+    search: int
+    stream: Array
 
 
-def breed(
-    genes: Genes, parents: DeviceArray, mates: DeviceArray, spares: DeviceArray, rates: DeviceArray, tune_only: bool
-) -> DeviceArray:
-    """A child of each parent. `spares` has a random module for each, which it may gain.
+@kernel
+def first_models(pool: GenePool, demes: Demes, streams: Array, models: Array, spares: Array) -> None:
+    """Fill `models` at random. One that holds a seed already gains as little else as is allowed.
 
-    `rates` has each child's chance of recombination, and then of mutation.
+    Each also gives a spare: a random module of one term, or of as few as the limits allow.
     """
-    xp, draws, each, (recombination, mutation) = genes.xp, genes.draws, genes.each, rates
-    n_modules = enc.is_present(parents).sum(axis=1)
-    number = draws.below(n_modules)
-    original, given = parents[each, number], mates[each, draws.below(enc.is_present(mates).sum(axis=1))]
-    has_logic = parents.shape[1] > 1 and not tune_only
+    for number in threads(len(models)):
+        _first_model(pool, demes, number, streams[number], models[number], spares[number])
 
-    module = original
+
+@kernel
+def breed(
+    pool: GenePool,
+    demes: Demes,
+    places: Array,
+    generation: int,
+    tune_only: bool,
+    models: Array,
+    spares: Array,
+    streams: Array,
+    trials: Array,
+    children: Array,
+) -> None:
+    """A child for each of `places`. `streams` and `trials` give each room for a key and for a module."""
+    for k in threads(len(places)):
+        _breed(pool, demes, places[k], generation, tune_only, models, spares, streams[k], trials[k], children[k])
+
+
+@helper
+def _genes(pool: GenePool, search: int, stream: Array) -> _Genes:
+    row = pool.limits[search]
+    singles, pairs, modules = (row[0], row[1]), (row[2], row[3]), (row[4], row[5])
+    window, distance, count = (row[6], row[7]), (row[8], row[9]), (row[10], row[11])
+    return _Genes(pool, Limits(singles, pairs, modules, window, distance, count, row[12], row[13]), search, stream)
+
+
+@helper
+def _first_model(pool: GenePool, demes: Demes, number: int, stream: Array, model: Array, spare: Array) -> None:
+    run = demes.run_of[number]
+    stream[0] = subkey(demes.keys[run], number - demes.starts[run])
+    genes = _genes(pool, demes.searches[run], stream)
+    n_modules = between(stream, genes.limits.modules[0], genes.limits.modules[1])
+    if count_terms(model[0]):
+        n_modules = genes.limits.modules[0]
+    for place in range(len(model) + (len(model) > 1)):
+        module = model[place] if place < len(model) else spare
+        if place == len(model):
+            _copy_row(pool.lone_headers[genes.search], spare[0])
+            _fill_row(genes, spare, 1, True)
+        _fill(genes, module)
+        if 0 < place < len(model):
+            module[0, enc.JOINED] = below(stream, 2)
+            module[0, enc.NEGATED] = chance(stream, RARELY)
+            if place >= n_modules:
+                _clear_module(module)
+    _settle_logic(model)
+
+
+@helper
+def _breed(
+    pool: GenePool,
+    demes: Demes,
+    place: int,
+    generation: int,
+    tune_only: bool,
+    models: Array,
+    spares: Array,
+    stream: Array,
+    trial: Array,
+    child: Array,
+) -> None:
+    run = demes.run_of[place]
+    start, n_parents = demes.starts[run], demes.n_parents[run]
+    stream[0] = subkey(subkey(demes.keys[run], place - start), demes.generations[run] + generation)
+    genes = _genes(pool, demes.searches[run], stream)
+    # Of two parents drawn, the better one breeds.
+    parent = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
+    mate = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
+    spare = start + below(stream, demes.starts[run + 1] - start)
+    for own in range(len(child)):
+        _copy_module(parent[own], child[own])
+    number = below(stream, count_modules(parent))
+    module, original, given = child[number], parent[number], mate[below(stream, count_modules(mate))]
+    has_logic = len(child) > 1 and not tune_only
+
     if not tune_only:
-        recombines = draws.chance(recombination)
-        module = genes.recombine(original, given, recombines)
-        if has_logic:
-            module = xp.where((recombines & draws.chance(WHOLE_MODULE_SHARE))[:, None, None], given, module)
+        recombines = chance(stream, demes.rates[run, 0])
+        _recombine(genes, original, given, trial)
+        if has_logic and chance(stream, RARELY) and recombines:
+            _copy_module(given, module)
+        elif recombines and _settle(genes, trial):
+            _copy_module(trial, module)
 
     # A copy would waste its place.
-    mutates = draws.chance(mutation) | _equal(module, original) | _equal(module, given)
-    in_logic = mutates & draws.chance(LOGIC_SHARE if has_logic else 0)
-    module = genes.mutate(module, mutates & ~in_logic, tune_only)
-    again = mutates & draws.chance(AGAIN_SHARE) | _equal(module, original) & ~in_logic
-    module = genes.mutate(module, again, tune_only)
+    mutates = chance(stream, demes.rates[run, 1]) or _are_equal(module, original) or _are_equal(module, given)
+    in_logic = chance(stream, RARELY) and mutates and has_logic
+    is_wanted = mutates and not in_logic
+    for turn in range(2):
+        if turn:
+            is_wanted = (chance(stream, AGAIN_SHARE) and mutates) or (not in_logic and _are_equal(module, original))
+        _mutate(genes, module, trial, tune_only)
+        if is_wanted and _settle(genes, trial):
+            _copy_module(trial, module)
+    if in_logic:
+        _mutate_logic(genes, child, number, spares[spare])
+    _settle_logic(child)
 
-    children = parents.copy()
-    children[each, number] = module
-    if has_logic:
-        _mutate_logic(genes, children, n_modules, number, spares, in_logic)
-    return _settle_logic(children)
+
+@helper
+def _fill(genes: _Genes, module: Array) -> None:
+    """Make an empty module a random one, or add to another what its limits demand."""
+    pool, limits, stream, header = genes.pool, genes.limits, genes.stream, module[0]
+    is_empty, n_places = count_terms(module) == 0, limits.singles[1]
+    n_pairs = between(stream, limits.pairs[0], limits.pairs[1])
+    n_singles = between(stream, limits.singles[0], limits.singles[1])
+    n_pairs = min(n_pairs if is_empty else limits.pairs[0], (limits.matrices - limits.singles[0]) // 2)
+    n_singles = min(n_singles if is_empty else limits.singles[0], limits.matrices - 2 * n_pairs)
+    if not n_places:
+        n_pairs = max(n_pairs, 1)
+    elif is_empty and not n_pairs:
+        n_singles = max(n_singles, 1)
+    for place in range(limits.pairs[1]):
+        _fill_row(genes, module, 1 + n_places + place, place < n_pairs)
+    for _attempt in range(3):
+        for place in range(n_places):
+            _fill_row(genes, module, 1 + place, place < n_singles)
+        _drop_rivals(genes, module)
+    # In a library of few families, the singles so far may leave no room for more.
+    if count_terms(module) - enc.count_pairs(module) < limits.singles[0]:
+        for place in range(n_places):
+            _clear_term(module[1 + place])
+            if place < limits.singles[0]:
+                _copy_row(pool.singles[genes.search, pool.unrelated[place]], module[1 + place])
+
+    window = between(stream, limits.window[0], limits.window[1])
+    if is_empty:
+        header[enc.WINDOW] = window
+    if not pool.is_sliding:
+        lead = 0
+        for row in range(1, len(module)):
+            lead = max(lead, module[row, enc.FIRST])
+        is_barred = header[enc.ANCHOR] == enc.WHOLE and not limits.may_be_whole
+        _move_anchor(genes, header, lead, is_empty or is_barred or not _holds_anchor(module))
+    _fit_distances(genes, module)
 
 
-def _mutate_logic(
-    genes: Genes,
-    models: DeviceArray,
-    n_modules: DeviceArray,
-    number: DeviceArray,
-    spares: DeviceArray,
-    wanted: DeviceArray,
-) -> None:
+@helper
+def _recombine(genes: _Genes, module: Array, mate: Array, child: Array) -> None:
+    """Swap parts of the two chromosomes, the singles and the pairs, and now and then the window."""
+    stream, n_singles = genes.stream, genes.limits.singles[1]
+    for chromosome in range(2):
+        start, size = 1 + chromosome * n_singles, genes.limits.pairs[1] if chromosome else n_singles
+        cut, after, shift = below(stream, size + 1), below(stream, 2), below(stream, size)
+        shift *= below(stream, 2)
+        for place in range(size):
+            row = mate[start + (place + shift) % size] if (place >= cut) == after else module[start + place]
+            _copy_row(row, child[start + place])
+    _copy_row(mate[0] if chance(stream, RARELY) else module[0], child[0])
+    child[0, enc.JOINED], child[0, enc.NEGATED] = module[0, enc.JOINED], module[0, enc.NEGATED]
+
+
+@helper
+def _mutate(genes: _Genes, module: Array, child: Array, tune_only: bool) -> None:
+    limits, stream, ends = genes.limits, genes.stream, genes.pool.mutations
+    kind = below(stream, ends[1] if tune_only else ends[6])
+    moves_window, tunes, replaces = kind < ends[0], ends[0] <= kind < ends[1], ends[1] <= kind < ends[2]
+    drops, adds, pairs_up, merges = ends[2] <= kind < ends[3], ends[3] <= kind, ends[4] <= kind, ends[5] <= kind
+    row, other_row = _any_row(stream, module), _any_row(stream, module)
+    term, other, is_pair = module[row], module[other_row], module[row, enc.SECOND] != enc.ABSENT
+    _copy_module(module, child)
+
+    _move_window(genes, child[0], term[enc.FIRST], moves_window)
+    is_window_fixed = genes.pool.is_sliding and limits.window[0] == limits.window[1]
+    _tune(genes, child[row], tunes or (moves_window and is_window_fixed))
+    member = below(stream, 1 + is_pair)
+    matrix, cutoff = _draw_matrix(genes)
+    if replaces:
+        child[row, enc.FIRST + member], child[row, enc.CUTOFF + member] = matrix, cutoff
+
+    joins = pairs_up and not is_pair and limits.pairs[1] > 0
+    has_partner = joins and other_row != row and other[enc.SECOND] == enc.ABSENT
+    if has_partner and merges:
+        _clear_term(child[other_row])
+    if drops or (joins and merges):
+        _clear_term(child[row])
+    pair_row, any_row = 1 + limits.singles[1] + below(stream, limits.pairs[1]), 1 + below(stream, len(module) - 1)
+    new_row = pair_row if joins else any_row
+    added = child[new_row]
+    _new_term(genes, added, new_row > limits.singles[1], adds)
+    if joins:
+        added[enc.FIRST], added[enc.CUTOFF] = term[enc.FIRST], term[enc.CUTOFF]
+    if has_partner:
+        added[enc.SECOND], added[enc.SECOND_CUTOFF] = other[enc.FIRST], other[enc.CUTOFF]
+    if joins and merges:
+        added[enc.FARTHEST] = limits.distance[1]
+
+
+@helper
+def _mutate_logic(genes: _Genes, model: Array, number: int, spare: Array) -> None:
     """Add a module, or drop module `number`, or change how it is joined."""
-    xp, draws, each = genes.xp, genes.draws, genes.each
-    add, drop, _ = draws.one_of(2, 1, 1)
-    add &= wanted & (n_modules < models.shape[1])
-    drop &= wanted & (n_modules > genes.bounds.modules[0])
-    number, last = xp.where(add, n_modules, number), n_modules - 1
-    module = xp.where(add[:, None, None], spares, models[each, xp.where(drop, last, number)])
-    for field in (enc.JOINED, enc.NEGATED):
-        module[:, 0, field] = xp.where(wanted & ~drop, draws.below(2), module[:, 0, field])
-    models[each, number] = module
-    models[each, last] = xp.where(drop[:, None, None], genes.pool.no_module, models[each, last])
+    kind, n_modules = below(genes.stream, 4), count_modules(model)
+    if kind == 2 and n_modules > genes.limits.modules[0]:
+        _copy_module(model[n_modules - 1], model[number])
+        _clear_module(model[n_modules - 1])
+        return
+    if kind < 2 and n_modules < len(model):
+        number = n_modules
+        _copy_module(spare, model[number])
+    model[number, 0, enc.JOINED] = below(genes.stream, 2)
+    model[number, 0, enc.NEGATED] = below(genes.stream, 2)
 
 
-def _equal(modules: DeviceArray, others: DeviceArray) -> DeviceArray:
-    return (modules == others).all(axis=(1, 2))
+@helper
+def _settle(genes: _Genes, module: Array) -> bool:
+    """Mend what can be mended, and say whether the module then keeps to the limits."""
+    _drop_rivals(genes, module)
+    _fit_distances(genes, module)
+    limits, n_terms, n_pairs = genes.limits, count_terms(module), enc.count_pairs(module)
+    has_enough = n_terms - n_pairs >= limits.singles[0] and n_pairs >= limits.pairs[0] and n_terms > 0
+    return has_enough and n_terms + n_pairs <= limits.matrices and _holds_anchor(module)
 
 
-def _settle_logic(models: DeviceArray) -> DeviceArray:
+@helper
+def _settle_logic(model: Array) -> None:
     """The first group is never negated, and only a group's first module says whether it is."""
-    models[:, 0, 0, enc.JOINED : enc.NEGATED + 1] = 0
-    models[:, :, 0, enc.NEGATED] *= 1 - models[:, :, 0, enc.JOINED]
-    return models
+    model[0, 0, enc.JOINED] = 0
+    for number in range(len(model)):
+        if not number or model[number, 0, enc.JOINED]:
+            model[number, 0, enc.NEGATED] = 0
+
+
+@helper
+def _holds_anchor(module: Array) -> bool:
+    """False if the window lies on the best site of a matrix that no term begins with."""
+    matrix = module[0, enc.ANCHOR] - enc.BEST_SITE
+    is_held = matrix < 0
+    for row in range(1, len(module)):
+        is_held = is_held or module[row, enc.FIRST] == matrix
+    return is_held
+
+
+@helper
+def _drop_rivals(genes: _Genes, module: Array) -> None:
+    """Of two singles that are rivals, the later goes."""
+    for row in range(genes.limits.singles[1], 1, -1):
+        for earlier in range(1, row):
+            matrix, rival = module[row, enc.FIRST], module[earlier, enc.FIRST]
+            if matrix != enc.ABSENT and rival != enc.ABSENT and genes.pool.rivals[matrix, rival]:
+                _clear_term(module[row])
+
+
+@helper
+def _fit_distances(genes: _Genes, module: Array) -> None:
+    """Show only the distances that can occur, as far as the limits allow."""
+    for row in range(1 + genes.limits.singles[1], len(module)):
+        pair, matrices = module[row], genes.pool.matrices
+        if pair[enc.FIRST] != enc.ABSENT:
+            closest = (matrices[pair[enc.FIRST], 2] + matrices[pair[enc.SECOND], 2]) // 2 - enc.OVERLAP
+            pair[enc.NEAREST] = min(max(pair[enc.NEAREST], closest), genes.limits.distance[1])
+            pair[enc.FARTHEST] = max(pair[enc.NEAREST], pair[enc.FARTHEST])
+
+
+@helper
+def _any_row(stream: Array, module: Array) -> int:
+    row, n_skipped = 0, below(stream, count_terms(module))
+    while n_skipped >= 0:
+        row += 1
+        n_skipped -= module[row, enc.FIRST] != enc.ABSENT
+    return row
+
+
+@helper
+def _draw_matrix(genes: _Genes) -> tuple[int, int]:
+    """A matrix and its cut-off."""
+    pool = genes.pool
+    matrix = pool.draws[genes.search, below(genes.stream, pool.draws.shape[1])]
+    cutoff = between(genes.stream, pool.matrices[matrix, 0], pool.matrices[matrix, 1])
+    return matrix, pool.singles[genes.search, matrix, enc.CUTOFF] if chance(genes.stream, BEST_CUTOFF_SHARE) else cutoff
+
+
+@helper
+def _fill_row(genes: _Genes, module: Array, row: int, wanted: bool) -> None:
+    _new_term(genes, module[row], row > genes.limits.singles[1], wanted and module[row, enc.FIRST] == enc.ABSENT)
+
+
+@helper
+def _new_term(genes: _Genes, term: Array, is_pair: bool, wanted: bool) -> None:
+    limits, stream = genes.limits, genes.stream
+    first, cutoff = _draw_matrix(genes)
+    second, second_cutoff = _draw_matrix(genes)
+    impact = between(stream, genes.pool.impacts[0], genes.pool.impacts[1])
+    counts_more, count = chance(stream, 0.5), between(stream, limits.count[0], limits.count[1])
+    farthest = between(stream, limits.distance[0], limits.distance[1])
+    if not wanted:
+        return
+    _clear_term(term)
+    term[enc.FIRST], term[enc.CUTOFF] = first, cutoff
+    term[enc.IMPACT], term[enc.COUNT] = impact, count if counts_more else limits.count[0]
+    if is_pair:
+        term[enc.SECOND], term[enc.SECOND_CUTOFF] = second, second_cutoff
+        term[enc.NEAREST], term[enc.FARTHEST] = limits.distance[0], farthest
+        term[enc.FACING], term[enc.SECOND_FACING] = enc.EITHER, enc.EITHER
+
+
+@helper
+def _tune(genes: _Genes, term: Array, wanted: bool) -> None:
+    """Change one field."""
+    pool, limits = genes.pool, genes.limits
+    fields = pool.tuned_fields[0 if term[enc.SECOND] == enc.ABSENT else 1]
+    field = fields[below(genes.stream, len(fields))]
+    low, high = enc.ALONG, enc.EITHER
+    if field <= enc.SECOND_CUTOFF:
+        matrix = term[field - enc.CUTOFF]
+        low, high = pool.matrices[matrix, 0], pool.matrices[matrix, 1]
+    elif field == enc.IMPACT:
+        low, high = pool.impacts
+    elif field == enc.COUNT:
+        low, high = limits.count
+    elif field == enc.NEAREST:
+        low, high = limits.distance[0], term[enc.FARTHEST]
+    elif field == enc.FARTHEST:
+        low, high = term[enc.NEAREST], limits.distance[1]
+    is_distance = enc.NEAREST <= field <= enc.FARTHEST
+    reach = 4 + term[enc.FARTHEST] - term[enc.NEAREST] if is_distance else (high - low + 1) // 2
+    nudged, drawn = _nudge(genes.stream, term[field], low, high, reach, 1), between(genes.stream, low, high)
+    if wanted:
+        term[field] = drawn if field == enc.COUNT or field >= enc.FACING else nudged
+
+
+@helper
+def _nudge(stream: Array, value: int, low: int, high: int, reach: int, step: int) -> int:
+    """Mostly by few steps, never by none."""
+    n_steps = 1 + below(stream, 1 + below(stream, reach // step + 1))
+    return min(max((value // step + (2 * below(stream, 2) - 1) * n_steps) * step, low), high)
+
+
+@helper
+def _move_window(genes: _Genes, header: Array, lead: int, wanted: bool) -> None:
+    pool, stream, length = genes.pool, genes.stream, header[enc.WINDOW]
+    resized = _nudge(stream, length, genes.limits.window[0], genes.limits.window[1], length // 2, pool.window_step)
+    if pool.is_sliding:
+        header[enc.WINDOW] = resized if wanted else length
+        return
+    kind = below(stream, 5)
+    resizes, shifts = kind < 2 and header[enc.ANCHOR] != enc.WHOLE, 2 <= kind < 4 and header[enc.ANCHOR] == enc.ORIGIN
+    shifted = _nudge(stream, header[enc.OFFSET], pool.offsets[0], pool.offsets[1], length // 2, pool.window_step)
+    if wanted and shifts:
+        header[enc.OFFSET] = shifted
+    elif wanted:
+        header[enc.WINDOW] = resized
+    _move_anchor(genes, header, lead, wanted and not (resizes or shifts))
+
+
+@helper
+def _move_anchor(genes: _Genes, header: Array, lead: int, wanted: bool) -> None:
+    """Put the window anywhere, which may be on the best site of the matrix `lead`."""
+    pool, step = genes.pool, genes.pool.window_step
+    kind = below(genes.stream, 8)
+    offset = step * between(genes.stream, int(pool.offsets[0] / step), int(pool.offsets[1] / step))
+    if not wanted:
+        return
+    if kind < 2:
+        header[enc.ANCHOR], header[enc.OFFSET] = enc.BEST_SITE + lead, 0
+    elif 3 <= kind < 5 and genes.limits.may_be_whole:
+        # With one length, so that equal modules have equal genes.
+        header[enc.ANCHOR], header[enc.OFFSET], header[enc.WINDOW] = enc.WHOLE, 0, genes.limits.window[1]
+    else:
+        header[enc.ANCHOR], header[enc.OFFSET] = enc.ORIGIN, 0 if kind == 2 else offset
+
+
+@helper
+def _copy_row(row: Array, to: Array) -> None:
+    for field in range(enc.FIELDS):
+        to[field] = row[field]
+
+
+@helper
+def _copy_module(module: Array, to: Array) -> None:
+    for row in range(len(module)):
+        _copy_row(module[row], to[row])
+
+
+@helper
+def _clear_term(term: Array) -> None:
+    for field in range(enc.FIELDS):
+        term[field] = enc.ABSENT if field <= enc.SECOND else 0
+
+
+@helper
+def _clear_module(module: Array) -> None:
+    for row in range(len(module)):
+        _clear_term(module[row])
+    module[0, enc.WINDOW], module[0, enc.JOINED] = 0, 0
+
+
+@helper
+def _are_equal(module: Array, other: Array) -> bool:
+    for row in range(len(module)):
+        for field in range(enc.FIELDS):
+            if module[row, field] != other[row, field]:
+                return False
+    return True

@@ -4,10 +4,12 @@ A module's first row is its header; the others are places for terms, singles bef
 A module without terms is absent, and absent modules come last.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cismo.engine.device import DeviceArray
 from cismo.engine.dna import Array
+from cismo.engine.jit import helper
 from cismo.engine.scan.scanner import LEVELS
 from cismo.options.values import LONGEST_WINDOW as LONGEST_WINDOW
 from cismo.options.values import MOST_COUNT as MOST_COUNT
@@ -40,6 +42,24 @@ OVERLAP = 3  # the bases that a pair's sites may share
 MAX_SCORE = 1 << 15  # a score of 1
 
 
+class Limits(NamedTuple):
+    """The least and the most of each thing in a model."""
+
+    singles: tuple[int, int]
+    pairs: tuple[int, int]
+    modules: tuple[int, int]
+    window: tuple[int, int]
+    distance: tuple[int, int]
+    count: tuple[int, int]  # type: ignore[assignment]
+    matrices: int = 2 * MOST_TERMS  # the most in a module, where a pair counts as two
+    may_be_whole: bool = False  # whether a module of the affinity model may do without a window
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Runs can share a population if they agree in this."""
+        return self.modules[1], self.singles[1], self.pairs[1]
+
+
 def empty_population(n_models: int, n_modules: int, n_terms: int) -> Array:
     population = np.zeros((n_models, n_modules, 1 + n_terms, FIELDS), np.int32)
     population[:, :, 1:, FIRST] = population[:, :, 1:, SECOND] = ABSENT
@@ -49,35 +69,58 @@ def empty_population(n_models: int, n_modules: int, n_terms: int) -> Array:
 NO_TERM = empty_population(1, 1, 1)[0, 0, 1]
 
 
-def lone_singles(cutoffs: Array, window: int, anchor: int, impact: int, counts: Array | int) -> Array:
-    """Shape (matrices, variants, 1, 2, FIELDS): a model of one single for each of a matrix's `cutoffs`."""
-    models = empty_population(cutoffs.size, 1, 1).reshape(*cutoffs.shape, 1, 2, FIELDS)
-    headers, terms = models[:, :, 0, 0], models[:, :, 0, 1]
-    headers[..., WINDOW], headers[..., ANCHOR], terms[..., IMPACT] = window, anchor, impact
+def lone_singles(cutoffs: Array, window: int, anchor: int, impact: int, counts: Array | int) -> tuple[Array, Array]:
+    """A header, and a single for each of a matrix's `cutoffs`, of shape (matrices, variants, FIELDS)."""
+    header, terms = np.zeros(FIELDS, np.int32), np.tile(NO_TERM, (*cutoffs.shape, 1))
+    header[WINDOW], header[ANCHOR], terms[..., IMPACT] = window, anchor, impact
     terms[..., FIRST], terms[..., CUTOFF], terms[..., COUNT] = np.arange(len(cutoffs))[:, None], cutoffs, counts
-    return models
+    return header, terms
 
 
-def has_term(modules: DeviceArray) -> DeviceArray:
+def has_term(modules: Array) -> Array:
     """Shape (..., places)."""
     return modules[..., 1:, FIRST] != ABSENT
 
 
-def has_pair(modules: DeviceArray) -> DeviceArray:
+def has_pair(modules: Array) -> Array:
     """Shape (..., places)."""
     return modules[..., 1:, SECOND] != ABSENT
 
 
-def is_present(modules: DeviceArray) -> DeviceArray:
+def is_present(modules: Array) -> Array:
     return has_term(modules).any(axis=-1)
 
 
-def n_matrices(models: DeviceArray) -> DeviceArray:
+def n_matrices(models: Array) -> Array:
     """A pair counts as two."""
     return has_term(models).sum(axis=(-1, -2)) + has_pair(models).sum(axis=(-1, -2))
 
 
-def holds_anchor(modules: DeviceArray) -> DeviceArray:
+def holds_anchor(modules: Array) -> Array:
     """Whether a window on the best site of a matrix has that matrix among its terms. True for other windows."""
     matrix = modules[..., 0, ANCHOR] - BEST_SITE
     return (matrix < 0) | (modules[..., 1:, FIRST] == matrix[..., None]).any(axis=-1)
+
+
+@helper
+def count_terms(module: Array) -> int:
+    n = 0
+    for row in range(1, len(module)):
+        n += module[row, FIRST] != ABSENT
+    return n
+
+
+@helper
+def count_pairs(module: Array) -> int:
+    n = 0
+    for row in range(1, len(module)):
+        n += module[row, SECOND] != ABSENT
+    return n
+
+
+@helper
+def count_modules(model: Array) -> int:
+    n = 0
+    while n < len(model) and count_terms(model[n]):
+        n += 1
+    return n

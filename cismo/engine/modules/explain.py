@@ -23,7 +23,10 @@ class Event(NamedTuple):
 
 
 def listed_sites(index: SiteIndex, module: Array, promoter: int) -> list[tuple[int, int, int]]:
-    """Term number, matrix and place in the index of each site that matters to a module's score."""
+    """Term number, matrix and place in the index of each site that matters to a module's score.
+
+    The index is on the host.
+    """
     header, terms = module[0].tolist(), module[1:][enc.has_term(module)].tolist()
     if header[enc.ANCHOR] == enc.SLIDING:
         events = _in_best_window(index, header[enc.WINDOW], terms, promoter)
@@ -71,7 +74,7 @@ def _in_best_window(index: SiteIndex, window: int, terms: list[list[int]], promo
 
 def _events(index: SiteIndex, term: list[int], promoter: int, least_levels: tuple[int, int]) -> Iterator[Event]:
     def passing(member: int) -> list[tuple[int, int, int]]:
-        places, least = index.span(term[enc.FIRST + member], promoter), least_levels[member] << STRAND_BITS
+        places, least = range(*index.spans[term[enc.FIRST + member], promoter]), least_levels[member] << STRAND_BITS
         centres, marks = (column[places.start : places.stop].tolist() for column in (index.centres, index.marks))
         return [site for site in zip(centres, marks, places, strict=True) if site[1] >= least]
 

@@ -1,104 +1,112 @@
-"""Hashes as array code: random numbers that depend on a key and a count alone, and keys that tell models apart."""
+"""Hashes: random numbers that depend on a key and a count alone, and keys that tell models and their parts apart."""
 
-from collections.abc import Callable
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine import randomness
-from cismo.engine.device import Device, DeviceArray
+from cismo.engine.device import Device, DeviceArray, Gpu, blocks
+from cismo.engine.dna import Array
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
+from cismo.engine.portable import launch, threads
+from cismo.engine.randomness import mix
 
-mix: Callable[[DeviceArray], DeviceArray] = randomness.mix.py_func  # type: ignore[attr-defined]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_DRAW_BITS, _DRAWN_AT_ONCE = 31, 32
-_MATRIX_BITS = 13
 
 
-def subkeys(keys: DeviceArray, counts: DeviceArray) -> DeviceArray:
-    """SplitMix64's number `counts` in the streams that start at `keys`."""
-    return mix(keys + (counts + 1).astype(np.uint64) * _GOLDEN)
+@helper
+def subkey(key: np.uint64, count: int) -> np.uint64:
+    """SplitMix64's number `count` in the stream that starts at `key`."""
+    return mix(key + np.uint64(count + 1) * _GOLDEN)
 
 
-class Draws:
-    """A stream of random numbers for each key. Every call takes the next number of all streams."""
+@helper
+def below(stream: Array, limit: int) -> int:
+    """`stream` holds a key, which moves on."""
+    stream[0] += _GOLDEN
+    return np.int32(np.int64(mix(stream[0]) >> np.uint64(33)) * limit >> 31)  # type: ignore[return-value]
 
-    def __init__(self, xp: Any, keys: DeviceArray) -> None:
-        self._xp, self._keys, self._count = xp, keys, 0
 
-    def below(self, limit: int | DeviceArray) -> DeviceArray:
-        if self._count % _DRAWN_AT_ONCE == 0:
-            counts = self._xp.arange(self._count, self._count + _DRAWN_AT_ONCE)[:, None]
-            self._block = (subkeys(self._keys, counts) >> np.uint64(64 - _DRAW_BITS)).view(np.int64)
-        numbers = self._block[self._count % _DRAWN_AT_ONCE]
-        self._count += 1
-        return numbers * limit >> _DRAW_BITS
+@helper
+def between(stream: Array, least: int, most: int) -> int:
+    return below(stream, most - least + 1) + least
 
-    def between(self, least: int | DeviceArray, most: int | DeviceArray) -> DeviceArray:
-        return self.below(most - least + 1) + least
 
-    def chance(self, share: float | DeviceArray) -> DeviceArray:
-        return self.below(1_000_000) < share * 1_000_000
+@helper
+def chance(stream: Array, share: float) -> bool:
+    return below(stream, 1_000_000) < share * 1_000_000
 
-    def one_of(self, *weights: int) -> list[DeviceArray]:
-        """A mask for each alternative, of which exactly one is true."""
-        number = self.below(sum(weights))
-        return [(number >= low) & (number < high) for low, high in pairwise(accumulate(weights, initial=0))]
+
+@helper
+def _term_key(module: Array, row: int) -> np.uint64:
+    """Of a term in its module's window; 0 if it is absent. The logic changes no module's own score."""
+    if module[row, enc.FIRST] == enc.ABSENT:
+        return np.uint64(0)
+    key = np.uint64(module[0, enc.WINDOW])
+    for field in range(enc.ANCHOR, enc.INTERCEPT + 1):
+        key = key * _GOLDEN + np.uint64(module[0, field])
+    for field in range(enc.FIELDS):
+        key = key * _GOLDEN + np.uint64(module[row, field])
+    return mix(key)
+
+
+@helper
+def _module_key(module: Array) -> np.uint64:
+    """Whatever the order of its terms; 0 if it is absent."""
+    key = np.uint64(0)
+    for row in range(1, len(module)):
+        key += _term_key(module, row)
+    return key
+
+
+@helper
+def model_key(model: Array) -> np.uint64:
+    key = np.uint64(0)
+    for number in range(len(model)):
+        logic = 4 * number + 2 * model[number, 0, enc.JOINED] + model[number, 0, enc.NEGATED]
+        key += subkey(_module_key(model[number]), logic)
+    return key
+
+
+@helper
+def niche_key(model: Array) -> np.uint64:
+    """Equal for models with the same singles and pairs, however tuned."""
+    key = np.uint64(0)
+    for number in range(len(model)):
+        for row in range(1, model.shape[1]):
+            term = model[number, row]
+            key += mix(mix(np.uint64(term[enc.FIRST] + 1)) + mix(np.uint64(term[enc.SECOND] + 1)))
+    return key
+
+
+@kernel
+def _find_keys(modules: Array, keys: Array) -> None:
+    """Of the terms, or of the whole modules if `keys` has one column."""
+    for at in threads(len(keys) * keys.shape[1]):
+        number, place = at // keys.shape[1], at % keys.shape[1]
+        keys[number, place] = (
+            _term_key(modules[number], 1 + place) if keys.shape[1] > 1 else _module_key(modules[number])
+        )
 
 
 class Distinct(NamedTuple):
-    """Rows of a table for things of which many are equal. All three have the things' length."""
+    """Rows of a table for things of which many are equal."""
 
-    row_of: DeviceArray  # each thing's row; -1 if it is absent
-    things: DeviceArray  # their numbers, with equal ones together
-    rows: DeviceArray  # the row that each of `things` fills; -1 if it is absent or an earlier one fills it
-
-
-class Keys:
-    """Equal for equal things, whatever the order of their terms, and 0 for absent ones."""
-
-    def __init__(self, device: Device) -> None:
-        factors = subkeys(np.zeros(1, np.uint64), np.arange(2 * enc.FIELDS)).reshape(2, enc.FIELDS, 1)
-        factors[0, [enc.JOINED, enc.NEGATED]] = 0  # the logic changes no module's own score
-        self._xp, (self._header_factors, self._term_factors) = device.xp, map(device.put, factors)
-
-    def of_terms(self, modules: DeviceArray) -> DeviceArray:
-        """Shape (..., places). Keys sort by first matrix, so that work in their order finds its sites in the cache."""
-        headers, terms = modules[..., :1, :], modules[..., 1:, :]
-        keys = mix(self._dot(headers, self._header_factors) + self._dot(terms, self._term_factors))
-        matrix = (terms[..., enc.FIRST] + 1).astype(np.uint64) << np.uint64(64 - _MATRIX_BITS)
-        return (keys >> np.uint64(_MATRIX_BITS) | matrix) * enc.has_term(modules)
-
-    def of_modules(self, modules: DeviceArray) -> DeviceArray:
-        return mix(self.of_terms(modules)).sum(axis=-1)
-
-    def of_models(self, models: DeviceArray) -> DeviceArray:
-        logic = 2 * models[:, :, 0, enc.JOINED] + models[:, :, 0, enc.NEGATED] + 4 * self._xp.arange(models.shape[1])
-        return subkeys(self.of_modules(models), logic).sum(axis=1)
-
-    def of_niches(self, models: DeviceArray) -> DeviceArray:
-        """Equal for models with the same singles and pairs, however tuned."""
-        first, second = (mix((models[:, :, 1:, member] + 1).astype(np.uint64)) for member in (enc.FIRST, enc.SECOND))
-        return mix(first + second).sum(axis=(1, 2))
-
-    def _dot(self, rows: DeviceArray, factors: DeviceArray) -> DeviceArray:
-        return (rows.astype(np.uint64).reshape(-1, enc.FIELDS) @ factors).reshape(rows.shape[:-1])
+    row_of: DeviceArray  # (modules, things in each): a thing's row; -1 if it is absent
+    things: DeviceArray  # begins with one thing for each row, by its flat place in `row_of`. The table needs as many.
+    n_things: DeviceArray  # (1): how many those are, which the host would have to wait for
 
 
-def starts_group(xp: Any, ordered: DeviceArray) -> DeviceArray:
-    """Whether each of the sorted keys is the first of its value."""
-    starts = xp.ones(len(ordered), bool)
-    starts[1:] = ordered[1:] != ordered[:-1]
-    return starts
-
-
-def distinct(xp: Any, keys: DeviceArray) -> Distinct:
-    """Like `unique`, but with shapes that are known beforehand, so that the host need not wait for a GPU."""
-    things = xp.argsort(keys)
-    ordered = keys[things]
-    is_first = starts_group(xp, ordered) & (ordered != 0)
-    rows = is_first.cumsum(dtype=np.int32) - 1
-    row_of = xp.empty(len(keys), np.int32)
-    row_of[things] = rows
-    return Distinct(row_of, things.astype(np.int32), xp.where(is_first, rows, -1))
+def distinct(device: Device, modules: DeviceArray, by_term: bool) -> Distinct:
+    """Of the modules, or of their terms."""
+    xp = device.xp
+    keys = xp.empty((len(modules), modules.shape[1] - 1 if by_term else 1), np.uint64)
+    launch(device, _find_keys, keys.size, modules, keys)
+    if isinstance(device, Gpu):
+        found = Distinct(xp.empty(keys.shape, np.int32), xp.empty(keys.size, np.int32), xp.zeros(1, np.int32))
+        owners = xp.zeros(2 * keys.size + 1, np.int32)
+        device.launch("modules/hashing.cu", "claim_rows", (blocks(keys.size),), keys, keys.size, owners, *found)
+        return found
+    present, row_of = np.flatnonzero(keys).astype(np.int32), np.full(keys.shape, -1, np.int32)
+    _, firsts, row_of.flat[present] = np.unique(keys.ravel()[present], return_index=True, return_inverse=True)
+    return Distinct(row_of, present[firsts], np.array([len(firsts)], np.int32))

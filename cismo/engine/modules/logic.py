@@ -1,16 +1,18 @@
 """What a model's scores should follow, and the way from the scores of its modules to exact sums that compare them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array
-from cismo.engine.jit import kernel
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.encoding import MAX_SCORE
+from cismo.engine.modules.index import SiteIndex
 
 LEFT_OUT, B, A = -1, 0, 1
 VALUE_BITS = 16
@@ -44,63 +46,82 @@ class Target:
         return float(total), float(len(values) * int(values @ values) - total**2)
 
 
-def logic_of(xp: Any, models: DeviceArray, row_of: DeviceArray) -> DeviceArray:
-    """Shape (models, modules, 3): each module's row of scores (-1 for none), JOINED and NEGATED."""
-    headers = models[:, :, 0]
-    return xp.stack([row_of.reshape(models.shape[:2]), headers[..., enc.JOINED], headers[..., enc.NEGATED]], axis=-1)
+class ModuleScores(NamedTuple):
+    table: DeviceArray  # (rows, promoters), out of MAX_SCORE
+    row_of: DeviceArray  # (models, modules); -1 for an absent one
 
 
-def ratio(xp: Any, above: DeviceArray, below: DeviceArray) -> DeviceArray:
-    """0 where `below` is not positive."""
-    return above / xp.where(below > 0, below, np.inf)
+class Scorer(ABC):
+    """What a kind of model makes of a site index."""
+
+    def __init__(self, device: Device, index: SiteIndex) -> None:
+        self.device, self.n_promoters, self.widths = device, len(index.lengths), device.get(index.widths)
+
+    @abstractmethod
+    def score(self, models: DeviceArray) -> ModuleScores:
+        """The host does not wait for a GPU."""
+
+    def promoter_scores(self, models: Array) -> Array:
+        """Shape (models, promoters): the fuzzy scores, from 0 to 1."""
+        table, row_of = map(self.device.get, self.score(self.device.put(models)))
+        return np.array([_combine(table, *own) for own in zip(row_of, models, strict=True)]) / MAX_SCORE
 
 
-class TargetSums:
-    """The targets of several searches on a device."""
+class Targets(NamedTuple):
+    """Those of several searches, on a device, with a row for each."""
 
-    def __init__(self, device: Device, targets: Sequence[Target], miss_costs: Sequence[float]) -> None:
-        self._device = device
+    labels: DeviceArray
+    values: DeviceArray
+    costs: DeviceArray  # of a miss and of a false call
+    sizes: DeviceArray  # of B and of A
+    moments: DeviceArray
+
+    @classmethod
+    def of(cls, device: Device, targets: Sequence[Target], miss_costs: Sequence[float]) -> Self:
         labels, values = np.array([own.labels for own in targets]), np.array([own.values for own in targets])
-        sizes = np.stack([np.count_nonzero(labels == label, axis=1) for label in (B, A)])
+        sizes = np.column_stack([np.count_nonzero(labels == label, axis=1) for label in (B, A)])
         thousandths = np.rint(np.array(miss_costs) * 1000).astype(np.int64)
-        costs = np.stack([thousandths * sizes[B], (1000 - thousandths) * sizes[A]], axis=1)
-        self._targets = [device.put(array) for array in (labels, values, costs)]
-        self.sizes = device.put(sizes)  # (2, searches): of B and of A
-        self.n = device.put(sizes.sum(axis=0))
-        moments = np.array([target.moments() for target in targets])
-        self._value_sum, self._value_spread = device.put(moments[:, 0]), device.put(moments[:, 1])
+        costs = sizes * np.column_stack([thousandths, 1000 - thousandths])
+        return cls(*map(device.put, (labels, values, costs, sizes, np.array([own.moments() for own in targets]))))
 
-    def gather(self, scores: DeviceArray, logic: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        """Shape (N_SUMS, models)."""
-        sums = self._device.xp.empty((len(logic), N_SUMS), np.int64)
-        arguments = scores, scores.shape[1], logic, logic.shape[1], search_of, *self._targets, sums
-        if isinstance(self._device, Gpu):
-            self._device.launch("modules/logic.cu", "gather_sums", (len(logic),), *arguments)
+    def sums(self, device: Device, scores: ModuleScores, models: DeviceArray, search_of: DeviceArray) -> DeviceArray:
+        """Shape (models, N_SUMS)."""
+        sums = device.xp.empty((len(models), N_SUMS), np.int64)
+        arguments = *scores, models, search_of, self.labels, self.values, self.costs, sums
+        if isinstance(device, Gpu):
+            sizes = self.labels.shape[1], *models.shape[1:3]
+            device.launch("modules/logic.cu", "gather_sums", (len(models),), *arguments, *sizes, threads=64)
         else:
             _gather_sums(*arguments)
-        return sums.T
+        return sums
 
-    def r_squared(self, sums: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        """The squared correlation of scores and values; 0 if the slope is negative."""
-        xp, n = self._device.xp, self.n[search_of]
-        first, second = sums[0] + sums[4], sums[1] + sums[5]
-        covariance = xp.maximum(n * sums[PRODUCT].astype(float) - first * self._value_sum[search_of], 0.0)
-        return ratio(xp, covariance * covariance, (n * second - first * first) * self._value_spread[search_of])
+
+@helper
+def ratio(above: float, below: float) -> float:
+    return above / below if below > 0 else 0.0
+
+
+@helper
+def r_squared(targets: Targets, search: int, sums: Array) -> float:
+    """The squared correlation of a model's scores and the values; 0 if the slope is negative."""
+    n, first, second = targets.sizes[search, B] + targets.sizes[search, A], sums[0] + sums[4], sums[1] + sums[5]
+    covariance = max(n * float(sums[PRODUCT]) - first * targets.moments[search, 0], 0.0)
+    return ratio(covariance * covariance, (n * second - first * first) * targets.moments[search, 1])
 
 
 @kernel
-def combine(scores: Array, logic: Array) -> Array:
+def _combine(scores: Array, row_of: Array, model: Array) -> Array:
     """The fuzzy promoter score of one model: max within a group, MAX_SCORE - x for a negated one, min across groups."""
     result, group = np.full(scores.shape[1], MAX_SCORE, np.uint16), np.zeros(scores.shape[1], np.uint16)
     negated = False
-    for module in range(len(logic)):
-        if logic[module, 0] < 0:
+    for module in range(len(model)):
+        if row_of[module] < 0:
             break
-        row, joined = scores[logic[module, 0]], module > 0 and logic[module, 1] != 0
-        negated = negated if joined else logic[module, 2] != 0
+        row, joined = scores[row_of[module]], module > 0 and model[module, 0, enc.JOINED] != 0
+        negated = negated if joined else model[module, 0, enc.NEGATED] != 0
         for p in range(len(row)):
             group[p] = max(group[p], row[p]) if joined else row[p]
-        if module + 1 == len(logic) or logic[module + 1, 0] < 0 or not logic[module + 1, 1]:
+        if module + 1 == len(model) or row_of[module + 1] < 0 or not model[module + 1, 0, enc.JOINED]:
             for p in range(len(row)):
                 result[p] = min(result[p], np.uint16(MAX_SCORE - group[p]) if negated else group[p])
     return result
@@ -109,22 +130,20 @@ def combine(scores: Array, logic: Array) -> Array:
 @kernel
 def _gather_sums(
     scores: Array,
-    n_promoters: int,
-    logic: Array,
-    n_modules: int,
+    row_of: Array,
+    models: Array,
     search_of: Array,
     all_labels: Array,
     all_values: Array,
     costs: Array,
     sums: Array,
 ) -> None:
-    for model in range(len(logic)):
+    for model in range(len(models)):
         labels, values = all_labels[search_of[model]], all_values[search_of[model]]
         miss_cost, call_cost = costs[search_of[model]]
-        combined, counts, own = combine(scores, logic[model]), np.zeros((3, STEPS + 1), np.int32), sums[model]
-        own[:] = 0
-        product = 0
-        for p in range(n_promoters):
+        combined, counts = _combine(scores, row_of[model], models[model]), np.zeros((3, STEPS + 1), np.int32)
+        own, product = sums[model], 0
+        for p in range(len(labels)):
             x = combined[p] >> SHIFT
             counts[labels[p], np.uint64(x)] += 1  # those left out fall in the last row
             product += x * values[p] * (labels[p] != LEFT_OUT)

@@ -1,158 +1,213 @@
 """The models of many runs as one population, which stays on the device, and which of them go on."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.device import DeviceArray
+from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array, offsets_of
-from cismo.engine.modules.breeding import GenePool, Genes, breed
-from cismo.engine.modules.hashing import Draws, starts_group, subkeys
+from cismo.engine.jit import helper, kernel
+from cismo.engine.modules import encoding as enc
+from cismo.engine.modules.breeding import Demes, GenePool, breed, first_models
+from cismo.engine.modules.hashing import model_key, niche_key
 from cismo.engine.modules.objective import Objective
+from cismo.engine.modules.screening import Screen, unrelated_matrices
+from cismo.engine.portable import launch, threads
 
 FITNESS_UNITS = 1 << 20  # selection sees fitness as a whole number of these
 NICHE_SHARE = 0.05  # of a run's parents
-_FITNESS_BITS = 43
-
-
-class Deme(NamedTuple):
-    """One run's share of the population."""
-
-    search: int
-    size: int
-    key: np.uint64  # of its random numbers
-    generation: int = 0  # that of the children which it breeds next
+SEEDED_SHARE = 1 / 6  # of the first models, at most
+_FIELD_CHOICES = 55 * 8  # a multiple of the length of each list of fields in `Mutations`
 
 
 class Members(NamedTuple):
     """An element for each model."""
 
-    models: DeviceArray
     fitness: DeviceArray
     identity: DeviceArray
     niche: DeviceArray
 
 
-def places_in(sizes: Sequence[int]) -> tuple[Array, Array]:
-    """For runs of these sizes, end to end: each model's run, and its place in that."""
-    run_of = np.repeat(np.arange(len(sizes)), sizes)
-    return run_of, np.arange(len(run_of)) - offsets_of(sizes)[run_of]
+def gene_pool(objective: Objective, screen: Screen) -> GenePool:
+    space, mutations = objective.space, objective.mutations
+    limits = [search.settings.limits for search in objective.searches]
+    fields, n_singles = (mutations.single_fields, mutations.pair_fields), limits[0].singles[1]
+    tables = (
+        [np.hstack(own) for own in limits],
+        screen.draws,
+        screen.singles,
+        screen.best_singles[:, 0, 0],
+        np.column_stack([space.lowest, space.highest, space.scorer.widths]),
+        space.rivals,
+        np.resize(unrelated_matrices(space.rivals, n_singles), n_singles),
+        [np.resize(own, _FIELD_CHOICES) for own in fields],
+    )
+    return GenePool(
+        *(objective.device.put(np.asarray(table, np.int32)) for table in tables),  # type: ignore[arg-type]
+        mutations=tuple(accumulate(mutations[:7])),
+        impacts=mutations.impacts,
+        offsets=space.offsets,
+        window_step=mutations.window_step,
+        is_sliding=bool(screen.best_singles[0, 0, 0, enc.ANCHOR] == enc.SLIDING),
+    )
 
 
 class Population:
-    """Between calls, each run's models are in order of rank. `spares` has a random module for each model."""
+    """Runs of these sizes, each with its search, its key, and the number of generations that it has behind it."""
 
     def __init__(
-        self, objective: Objective, pool: GenePool, demes: Sequence[Deme], models: DeviceArray, spares: DeviceArray
+        self, objective: Objective, pool: GenePool, searches: Array, sizes: Array, keys: Array, generations: Array
     ) -> None:
-        self._objective, self._pool, self._device, self._spares = objective, pool, objective.device, spares
-        self._arrange(demes)
-        self._members = self._assess(models, self._search_of)
-        self._select()
-
-    @property
-    def models(self) -> DeviceArray:
-        return self._members.models
-
-    def best_models(self) -> DeviceArray:
-        return self.models[self._starts]
-
-    def summary(self) -> Array:
-        """Shape (runs, 2): the best and the mean fitness. Only here does the host wait for the device."""
-        fitness = self._members.fitness
-        totals = fitness.cumsum()
-        best = fitness[self._starts]
-        figures = self._device.get(
-            self._device.xp.stack([best, totals[self._lasts] - totals[self._starts] + best], axis=1)
+        self._objective, self._pool, self._device, self._n_advanced = objective, pool, objective.device, 0
+        settings = [objective.searches[search].settings for search in searches]
+        n_parents = np.rint([own.survival for own in settings] * sizes).clip(1, sizes - 1)
+        self._starts, self._sizes, self._run_of = offsets_of(sizes), sizes, np.repeat(np.arange(len(sizes)), sizes)
+        self._search_of, places = searches[self._run_of], np.arange(len(self._run_of))
+        self._ranks = places - self._starts[self._run_of]
+        self._is_child = self._ranks >= n_parents[self._run_of]
+        columns = [own.astype(np.int32) for own in (self._run_of, places, self._starts, n_parents, searches)]
+        rates = np.array([(own.recombination, own.mutation) for own in settings], float)
+        self._demes = Demes(*map(self._device.put, (*columns, keys, generations.astype(np.int32), rates)))
+        self._members = Members(
+            *(self._device.xp.empty(len(places), kind) for kind in (np.int64, np.uint64, np.uint64))
         )
-        return figures / [(FITNESS_UNITS, FITNESS_UNITS * deme.size) for deme in self._demes]
+        self.keep(np.ones(len(sizes), bool))
+
+    def random_models(self, seeds: Array, keys: Array) -> tuple[DeviceArray, DeviceArray]:
+        """The first models, some of which begin with their search's `seeds`, and a spare module for each."""
+        xp, put, n = self._device.xp, self._device.put, len(self._run_of)
+        n_modules = self._objective.searches[0].settings.limits.modules[1]
+        empty = put(enc.empty_population(1, n_modules, seeds.shape[2] - 1))
+        models, spares = xp.tile(empty, (n, 1, 1, 1)), xp.tile(empty[0, :1], (n, 1, 1))
+        seeded = np.flatnonzero(self._ranks < np.minimum(seeds.shape[1], self._sizes * SEEDED_SHARE)[self._run_of])
+        models[put(seeded), 0] = put(seeds)[put(self._search_of[seeded]), put(self._ranks[seeded])]
+        demes, streams = self._demes._replace(keys=put(keys)), xp.empty((n, 1), np.uint64)
+        launch(self._device, first_models, n, self._pool, demes, streams, models, spares)
+        return models, spares
+
+    def begin(self, models: DeviceArray, spares: DeviceArray) -> None:
+        self._models, self._spares = self._device.xp.empty_like(models), spares
+        self._admit(self._places, models, self._device.put(self._search_of))
 
     def advance(self, tune_only: bool = False) -> None:
         """Replace all but each run's parents by their children."""
-        xp, children = self._device.xp, self._children
-        draws = Draws(xp, subkeys(self._child_keys, self._child_generations + self._n_advanced))
-        # Of two parents drawn, the better one breeds.
-        parents, mates = (
-            self.models[self._child_starts + xp.minimum(*(draws.below(self._child_n_parents) for _ in range(2)))]
-            for _ in range(2)
-        )
-        spares = self._spares[self._child_starts + draws.below(self._child_sizes)]
-        genes = Genes(self._pool, self._child_searches, self._child_bounds, draws)
-        born = self._assess(breed(genes, parents, mates, spares, self._child_rates, tune_only), self._child_searches)
-        for column, new in zip(self._members, born, strict=True):
-            column[children] = new
+        xp, n = self._device.xp, len(self._children)
+        born = xp.empty((n, *self._models.shape[1:]), np.int32)
+        room = xp.empty((n, 1), np.uint64), xp.empty((n, *born.shape[2:]), np.int32)
+        arguments = self._children, self._n_advanced, tune_only, self._models, self._spares, *room, born
+        launch(self._device, breed, n, self._pool, self._demes, *arguments)
+        self._admit(self._children, born, self._child_searches)
         self._n_advanced += 1
-        self._select()
 
-    def keep(self, is_kept: Array) -> None:
-        """Go on with some of the runs."""
-        rows = self._device.put(np.flatnonzero(np.repeat(is_kept, [deme.size for deme in self._demes])))
-        self._members, self._spares = Members(*(column[rows] for column in self._members)), self._spares[rows]
-        kept = [deme for deme, goes_on in zip(self._demes, is_kept, strict=True) if goes_on]
-        self._arrange([deme._replace(generation=deme.generation + self._n_advanced) for deme in kept])
+    def keep(self, goes_on: Array) -> None:
+        """Go on with some of the runs. The others stay as they are."""
+        put, is_kept = self._device.put, goes_on[self._run_of]
+        self._places = put(np.flatnonzero(is_kept).astype(np.int32))
+        children = np.flatnonzero(is_kept & self._is_child)
+        self._children, self._child_searches = put(children.astype(np.int32)), put(self._search_of[children])
 
-    def _arrange(self, demes: Sequence[Deme]) -> None:
-        """Spread what is known of each run over its models, and over the places of its children."""
-        xp, put = self._device.xp, self._device.put
-        self._demes, self._n_advanced = demes, 0
-        searches, sizes, keys, generations = map(np.array, zip(*demes, strict=True))
-        settings = [self._objective.searches[deme.search].settings for deme in demes]
-        n_parents = np.rint([own.survival for own in settings] * sizes).astype(np.int64).clip(1, sizes - 1)
-        starts, (run_of, place) = offsets_of(sizes), places_in(sizes.tolist())
-        self._starts, self._lasts, self._run_of = put(starts[:-1]), put(starts[1:] - 1), put(run_of)
-        self._search_of, self._n_parents = put(searches)[self._run_of], put(n_parents)[self._run_of]
+    def summary(self) -> Array:
+        """Shape (runs, 2): the best and the mean fitness. Only here does the host wait for the device."""
+        figures = self._device.xp.empty((len(self._sizes), 2))
+        launch(self._device, _summarise, len(figures), self._demes, self._members.fitness, figures)
+        return self._device.get(figures)
 
-        self._children = put(np.flatnonzero(place >= n_parents[run_of]))
-        run = self._run_of[self._children]
-        self._child_starts, self._child_sizes, self._child_searches = (
-            self._starts[run],
-            put(sizes)[run],
-            put(searches)[run],
-        )
-        self._child_n_parents, self._child_generations = put(n_parents)[run], put(generations)[run]
-        self._child_keys = subkeys(put(keys)[run], self._children - self._child_starts)
-        self._child_bounds = self._pool.bounds.take(self._child_searches)
-        rates = put(np.array([(own.recombination, own.mutation) for own in settings], float))
-        self._child_rates = xp.ascontiguousarray(rates[run].T)
+    def best_models(self) -> Array:
+        return self._device.get(self._models[self._demes.order[self._demes.starts[:-1]]])
 
-    def _assess(self, models: DeviceArray, search_of: DeviceArray) -> Members:
-        fitness, keys = self._objective.evaluate(models, search_of).fitness, self._objective.space.scorer.keys
-        whole = self._device.xp.rint(fitness * FITNESS_UNITS).astype(np.int64)
-        return Members(models, whole, keys.of_models(models), keys.of_niches(models))
+    def ranked_models(self) -> list[Array]:
+        """Of each run."""
+        return np.split(self._device.get(self._models[self._demes.order]), self._starts[1:-1])
 
-    def _select(self) -> None:
-        _, fitness, identity, niche = self._members
-        order = rank(self._device.xp, self._run_of, fitness, identity, niche, self._n_parents)
-        self._members = Members(*(column[order] for column in self._members))
+    def _admit(self, places: DeviceArray, born: DeviceArray, search_of: DeviceArray) -> None:
+        fitness = self._objective.evaluate(born, search_of).fitness
+        launch(self._device, _enrol, len(born), self._demes.order, places, born, fitness, self._models, self._members)
+        rank(self._device, self._demes, self._members, self._places)
 
 
-def rank(
-    xp: Any,
-    run_of: DeviceArray,
-    fitness: DeviceArray,
-    identity: DeviceArray,
-    niche: DeviceArray,
-    n_parents: DeviceArray,
-) -> DeviceArray:
-    """The order of the models: run by run, and in each the best distinct ones first.
+@kernel
+def _enrol(order: Array, places: Array, born: Array, fitness: Array, models: Array, members: Members) -> None:
+    """The newborn replace the models at these places."""
+    for k in threads(len(born)):
+        model = order[places[k]]
+        for number in range(born.shape[1]):
+            for row in range(born.shape[2]):
+                for field in range(enc.FIELDS):
+                    models[model, number, row, field] = born[k, number, row, field]
+        members.fitness[model] = np.rint(fitness[k] * FITNESS_UNITS)
+        members.identity[model], members.niche[model] = model_key(born[k]), niche_key(born[k])
+
+
+@kernel
+def _summarise(demes: Demes, fitness: Array, figures: Array) -> None:
+    for run in threads(len(figures)):
+        start, stop, total = demes.starts[run], demes.starts[run + 1], np.int64(0)
+        for model in range(start, stop):
+            total += fitness[model]
+        figures[run, 0] = fitness[demes.order[start]] / FITNESS_UNITS
+        figures[run, 1] = total / (FITNESS_UNITS * np.int64(stop - start))
+
+
+def rank(device: Device, demes: Demes, members: Members, places: DeviceArray) -> None:
+    """Bring `demes.order` up to date at the `places` of some runs: in each, the best distinct models come first.
 
     Variants of one model beyond their share come after those, or they would crowd out all others. Copies come last.
-    All arguments have an element for each model, `run_of` rises, and `n_parents` is that of the model's run.
+    Of equals, the earlier stays so. The CPU sorts; on a GPU each model counts those that come before it.
     """
-    by_fitness = xp.argsort((run_of << _FITNESS_BITS) - fitness, kind="stable")
+    if isinstance(device, Gpu):
+        former = demes._replace(order=demes.order.copy())
+        is_copy, tiers = (device.xp.empty(len(demes.order), np.int32) for _ in range(2))
+        launch(device, _find_copies, len(places), former, members, places, is_copy)
+        launch(device, _find_tiers, len(places), former, members, places, is_copy, tiers)
+        launch(device, _take_places, len(places), former, members, places, tiers, demes.order)
+        return
+    runs, models = demes.run_of[places], demes.order[places]
+    models = models[np.lexsort((-members.fitness[models], runs))]
+    is_copy = _count_earlier(runs, members.identity[models], np.ones(len(runs), bool)) > 0
+    n_better = _count_earlier(runs, members.niche[models], ~is_copy)
+    tiers = np.where(is_copy, 2, n_better + 1 > np.maximum(demes.n_parents[runs] * NICHE_SHARE, 1))
+    demes.order[places] = models[np.argsort(3 * runs + tiers, kind="stable")]
 
-    keys = subkeys(identity[by_fitness], run_of)
-    alike = xp.argsort(keys, kind="stable")
-    is_original = xp.empty(len(keys), bool)
-    is_original[alike] = starts_group(xp, keys[alike])
 
-    keys = subkeys(niche[by_fitness], run_of)
-    alike = xp.argsort(keys, kind="stable")
-    keys, counted = keys[alike], is_original[alike]
-    n_before = counted.cumsum() - counted
-    n_better_variants = xp.empty(len(keys), np.int64)
-    n_better_variants[alike] = n_before - n_before[xp.searchsorted(keys, keys)]
+def _count_earlier(runs: Array, keys: Array, is_counted: Array) -> Array:
+    """For each model, the earlier ones of its run that have its key."""
+    keys = keys ^ runs.astype(np.uint64) << np.uint64(32)
+    alike, counts = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    keys, n_before = keys[alike], is_counted[alike].cumsum() - is_counted[alike]
+    counts[alike] = n_before - n_before[np.searchsorted(keys, keys)]
+    return counts
 
-    is_crowding = n_better_variants + 1 > xp.maximum(n_parents * NICHE_SHARE, 1)
-    return by_fitness[xp.argsort(3 * run_of + xp.where(is_original, is_crowding, 2), kind="stable")]
+
+@helper
+def _is_fitter(demes: Demes, members: Members, other: int, place: int) -> bool:
+    return members.fitness[demes.order[other]] + (other < place) > members.fitness[demes.order[place]]
+
+
+@kernel
+def _find_copies(demes: Demes, members: Members, places: Array, is_copy: Array) -> None:
+    for k in threads(len(places)):
+        place, run, found = places[k], demes.run_of[places[k]], False
+        for other in range(demes.starts[run], demes.starts[run + 1]):
+            if members.identity[demes.order[other]] == members.identity[demes.order[place]]:
+                found = found or _is_fitter(demes, members, other, place)
+        is_copy[place] = found
+
+
+@kernel
+def _find_tiers(demes: Demes, members: Members, places: Array, is_copy: Array, tiers: Array) -> None:
+    for k in threads(len(places)):
+        place, run, n_better = places[k], demes.run_of[places[k]], 0
+        for other in range(demes.starts[run], demes.starts[run + 1]):
+            if members.niche[demes.order[other]] == members.niche[demes.order[place]] and not is_copy[other]:
+                n_better += _is_fitter(demes, members, other, place)
+        tiers[place] = 2 if is_copy[place] else n_better + 1 > max(demes.n_parents[run] * NICHE_SHARE, 1)
+
+
+@kernel
+def _take_places(demes: Demes, members: Members, places: Array, tiers: Array, order: Array) -> None:
+    for k in threads(len(places)):
+        place, run, n_before = places[k], demes.run_of[places[k]], 0
+        for other in range(demes.starts[run], demes.starts[run + 1]):
+            n_before += tiers[other] < tiers[place] + _is_fitter(demes, members, other, place)
+        order[demes.starts[run] + n_before] = demes.order[place]

@@ -2,25 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
-from cismo.engine.device import DeviceArray
 from cismo.engine.dna import Array, offsets_of
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import AffinityObjective
 from cismo.engine.modules.affinity.score import AffinityScorer
-from cismo.engine.modules.breeding import GenePool, Genes, first_models
-from cismo.engine.modules.hashing import Draws, subkeys
-from cismo.engine.modules.logic import SHIFT, THRESHOLD, logic_of
-from cismo.engine.modules.objective import Appraisal, Inquiry, Limits, Objective, SearchGoal, SearchSpace
+from cismo.engine.modules.breeding import GenePool
+from cismo.engine.modules.logic import SHIFT, THRESHOLD
+from cismo.engine.modules.objective import Objective, SearchGoal, SearchSpace
 from cismo.engine.modules.paper.fitness import PaperObjective
-from cismo.engine.modules.population import Deme, Population, places_in
-from cismo.engine.modules.screening import Screen, screen
+from cismo.engine.modules.population import Population, gene_pool
+from cismo.engine.modules.screening import screen
 from cismo.engine.randomness import stream
 
-SEEDED_SHARE = 1 / 6  # of the first models, at most
 TUNING_POPULATION = 100
 
 
@@ -38,9 +34,6 @@ class Run:
     seed: int
     name: tuple[str | int, ...]  # of its random numbers
     state: State | None = None  # to go on from
-
-    def key(self, purpose: str) -> np.uint64:
-        return stream(self.seed, *self.name, purpose).integers(0, 1 << 64, dtype=np.uint64)
 
 
 @dataclass(frozen=True)
@@ -66,13 +59,13 @@ def evolve(
     numbers = {search: number for number, search in enumerate(dict.fromkeys(run.search for run in runs))}
     kind = AffinityObjective if isinstance(space.scorer, AffinityScorer) else PaperObjective
     objective, search_of = kind(space, list(numbers)), np.array([numbers[run.search] for run in runs])
-    screens = screen(objective)
-    pool = GenePool(objective, screens)
-    models, histories = _breed_until_done(objective, pool, screens, runs, search_of, observe)
+    screened = screen(objective)
+    pool = gene_pool(objective, screened)
+    models, histories = _breed_until_done(objective, pool, screened.seeds, runs, search_of, observe)
     if pruned := [number for number, run in enumerate(runs) if run.search.settings.prune]:
         models[pruned] = _simplify(objective, pool, [runs[k] for k in pruned], search_of[pruned], models[pruned])
 
-    lone = _conclude(objective, np.array([own.best_single for own in screens]), np.arange(len(screens)))
+    lone = _conclude(objective, screened.best_singles, np.arange(len(numbers)))
     singles = [(int(model[0, 1, enc.FIRST]), scores) for model, *_, scores in lone]
     return [
         EvolvedModel(*figures, history, *singles[search])
@@ -80,83 +73,58 @@ def evolve(
     ]
 
 
-def _first_population(
-    objective: Objective, pool: GenePool, screens: Sequence[Screen], runs: Sequence[Run], search_of: Array
-) -> tuple[DeviceArray, DeviceArray]:
-    """The models, and a spare module for each."""
-    xp, put = objective.xp, objective.device.put
-    sizes = [run.search.settings.population for run in runs]
-    run_of, place = places_in(sizes)
-    searches, n_seeds = search_of[run_of], np.array([len(own.seeds) for own in screens])
-    is_seeded = place < np.minimum(n_seeds[searches], np.ceil(np.array(sizes) * SEEDED_SHARE)[run_of])
-    seeds = xp.concatenate([put(np.concatenate([own.seeds for own in screens])), pool.no_module[None]])
-    seeds = seeds[put(np.where(is_seeded, offsets_of(n_seeds)[searches] + place, len(seeds) - 1))]
-    draws = Draws(xp, subkeys(put(np.array([run.key("first") for run in runs])[run_of]), put(place)))
-    genes = Genes(pool, put(searches), pool.bounds.take(put(searches)), draws)
-    return first_models(genes, seeds), genes.small_modules() if pool.n_modules > 1 else seeds
+def _keys(runs: Sequence[Run], purpose: str) -> Array:
+    return np.array([stream(run.seed, *run.name, purpose).integers(0, 1 << 64, dtype=np.uint64) for run in runs])
 
 
 def _breed_until_done(
-    objective: Objective,
-    pool: GenePool,
-    screens: Sequence[Screen],
-    runs: Sequence[Run],
-    search_of: Array,
-    observe: Observer,
+    objective: Objective, pool: GenePool, seeds: Array, runs: Sequence[Run], search_of: Array, observe: Observer
 ) -> tuple[Array, list[Array]]:
     """Each run's best model and history."""
-    device, sizes = objective.device, np.array([run.search.settings.population for run in runs])
-    models, spares = _first_population(objective, pool, screens, runs, search_of)
-    histories, demes = [], []
-    for run, search, start, size in zip(runs, search_of, offsets_of(sizes), sizes, strict=False):
+    settings = [run.search.settings for run in runs]
+    sizes, most, patience = np.array([(own.population, own.generations, own.patience) for own in settings]).T
+    ages = np.array([len(run.state.history) - 1 if run.state else 0 for run in runs])  # the last is measured again
+    population = Population(objective, pool, search_of, sizes, _keys(runs, "generations"), ages)
+    models, spares = population.random_models(seeds, _keys(runs, "first"))
+    histories, active = np.zeros((len(runs), ages.max() + 1, 2)), np.arange(len(runs))
+    for run, history, start in zip(runs, histories, offsets_of(sizes), strict=False):
         if run.state:
-            models[start : start + size] = device.put(run.state.population)
-        histories.append(run.state.history[:-1].tolist() if run.state else [])  # the last is measured again
-        demes.append(Deme(search, size, run.key("generations"), len(histories[-1])))
-    population = Population(objective, pool, demes, models, spares)
-    best, active = population.best_models(), list(range(len(runs)))
+            models[start : start + len(run.state.population)] = objective.device.put(run.state.population)
+            history[: len(run.state.history)] = run.state.history
+    population.begin(models, spares)
 
     def states() -> dict[int, State]:
-        populations = np.split(device.get(population.models).copy(), sizes[active].cumsum()[:-1])
-        return {k: State(own, np.array(histories[k])) for k, own in zip(active, populations, strict=True)}
+        ranked = population.ranked_models()
+        return {k: State(ranked[k], histories[k, : ages[k]].copy()) for k in active.tolist()}
 
     while True:
-        for number, figures in zip(active, population.summary().tolist(), strict=True):
-            histories[number].append(figures)
-        left = sum(1 - len(histories[k]) / runs[k].search.settings.generations for k in active)
-        observe(1 - left / len(runs), states)
-        goes_on = np.array([not _is_finished(runs[k], histories[k], objective) for k in active])
-        if not goes_on.all():
-            best[device.put(np.array(active))] = population.best_models()
-            if not goes_on.any():
-                return device.get(best), [np.array(history) for history in histories]
-            population.keep(goes_on)
-            active = list(compress(active, goes_on))
+        if ages.max() == histories.shape[1]:
+            histories = np.concatenate([histories, histories], axis=1)
+        histories[active, ages[active]] = population.summary()[active]
+        ages[active] += 1
+        observe(1 - (1 - ages / most)[active].sum() / len(runs), states)
+        best, earlier = (histories[active, (ages - 1 - back).clip(0)[active], 0] for back in (0, patience))
+        has_stalled = (ages > patience)[active] & (best - earlier < objective.least_gain(best))
+        if (ends := has_stalled | (ages >= most)[active]).all():
+            return population.best_models(), [history[:age] for history, age in zip(histories, ages, strict=True)]
+        if ends.any():
+            active = active[~ends]
+            population.keep(np.isin(np.arange(len(runs)), active))
         population.advance()
-
-
-def _is_finished(run: Run, history: list[list[float]], objective: Objective) -> bool:
-    settings, best = run.search.settings, history[-1][0]
-    has_stalled = len(history) > settings.patience and best - history[-1 - settings.patience][0] < objective.least_gain(
-        best
-    )
-    return has_stalled or len(history) >= settings.generations
 
 
 def _simplify(objective: Objective, pool: GenePool, runs: Sequence[Run], search_of: Array, models: Array) -> Array:
     """Prune each model, tune what is left, and tidy its pairs."""
-    device, limits = objective.device, [run.search.settings.limits for run in runs]
-    pruning = (prune(objective, model, own) for model, own in zip(models, limits, strict=True))
-    models = np.array(objective.answer(pruning, search_of))
+    models = prune(objective, models, search_of)
     if objective.tuning_generations:
-        sizes = [min(TUNING_POPULATION, run.search.settings.population) for run in runs]
-        demes = list(map(Deme, search_of, sizes, (run.key("tuning") for run in runs)))
-        copies = device.put(models)[device.put(places_in(sizes)[0])]
-        population = Population(objective, pool, demes, copies, copies[:, 0])
+        sizes = np.array([min(TUNING_POPULATION, run.search.settings.population) for run in runs])
+        population = Population(objective, pool, search_of, sizes, _keys(runs, "tuning"), np.zeros(len(runs)))
+        copies = objective.device.put(np.repeat(models, sizes, axis=0))
+        population.begin(copies, copies[0])  # tuning takes no spares
         for _ in range(objective.tuning_generations):
             population.advance(tune_only=True)
-        models = device.get(population.best_models())
-    return np.array(objective.answer((tidy_pairs(model, objective.negligible) for model in models), search_of))
+        models = population.best_models()
+    return tidy_pairs(objective, models, search_of)
 
 
 def _conclude(objective: Objective, models: Array, search_of: Array) -> list[tuple[Array, Array, float, float, Array]]:
@@ -164,63 +132,72 @@ def _conclude(objective: Objective, models: Array, search_of: Array) -> list[tup
     device, scorer = objective.device, objective.space.scorer
     rows: list[tuple[Array, Array, float, float, Array]] = []
     for chunk in objective.chunks(models):
-        own, searches = device.put(models[chunk]), device.put(search_of[chunk])
-        fitness = objective.evaluate(own, searches).fitness
-        own, parts = objective.complete(own, searches)
-        scores = scorer.score(own.reshape(-1, *own.shape[2:]))
-        sums = objective.sums.gather(scores.table, logic_of(device.xp, own, scores.row_of), searches)
-        own, parts, fitness, steps = map(device.get, (own, parts, fitness, sums[THRESHOLD]))
-        thresholds = ((steps << SHIFT) / enc.MAX_SCORE).tolist()
-        rows += zip(own, parts, fitness.tolist(), thresholds, scorer.promoter_scores(own), strict=True)
+        figures, searches = objective.appraise(models[chunk], search_of[chunk]), device.put(search_of[chunk])
+        own = objective.completed(device.put(models[chunk]), searches)
+        steps = device.get(objective.targets.sums(device, scorer.score(own), own, searches))[:, THRESHOLD]
+        own, thresholds = device.get(own), ((steps << SHIFT) / enc.MAX_SCORE).tolist()
+        rows += zip(own, figures.parts, figures.fitness.tolist(), thresholds, scorer.promoter_scores(own), strict=True)
     return rows
 
 
-def prune(objective: Objective, model: Array, limits: Limits) -> Inquiry[Array]:
-    """Drop the part that least earns its place, until all do."""
-    while options := list(_simplifications(model, limits)):
-        simpler, parts = map(np.array, zip(*options, strict=True))
-        figures = np.array((yield np.concatenate([model[None], simpler, parts])))
-        whole, without, alone = (Appraisal(*own) for own in np.split(figures, [1, 1 + len(options)], axis=1))
+def prune(objective: Objective, models: Array, search_of: Array) -> Array:
+    """Drop the part of each model that least earns its place, until all do."""
+    models, active = models.copy(), np.arange(len(models))
+    fewest = np.array([search.settings.limits[:3] for search in objective.searches])[search_of, :, 0]
+    while len(active):
+        options = zip(*_simplifications(models[active], *fewest[active].T), strict=True)
+        owners, simpler, parts = map(np.concatenate, options)
+        owners = active[owners]
+        whole, without, alone = (objective.appraise(own, search_of[owners]) for own in (models[owners], simpler, parts))
         margins = objective.margins(whole, without, alone, enc.n_matrices(parts))
-        if margins.min() >= 0:
-            break
-        model = simpler[margins.argmin()]
-    return model
+        order = np.argsort(margins, kind="stable")[: np.count_nonzero(margins < 0)]
+        active, weakest = np.unique(owners[order], return_index=True)
+        models[active] = simpler[order[weakest]]
+    return models
 
 
-def _simplifications(model: Array, limits: Limits) -> Iterator[tuple[Array, Array]]:
-    """The model without each part that the limits can spare, and that part alone."""
-    n_modules = int(enc.is_present(model).sum())
-    (blank,) = enc.empty_population(1, 1, model.shape[1] - 1)
-    for number in range(n_modules):
-        module = np.concatenate([model[number : number + 1], np.repeat(blank, len(model) - 1, axis=0)])
-        module[0, 0, enc.JOINED : enc.NEGATED + 1] = 0
-        if n_modules > limits.modules[0]:
-            simpler = np.concatenate([np.delete(model, number, axis=0), blank])
-            if number + 1 < n_modules and not model[number, 0, enc.JOINED] and simpler[number, 0, enc.JOINED]:
-                simpler[number, 0, enc.JOINED : enc.NEGATED + 1] = model[number, 0, enc.JOINED : enc.NEGATED + 1]
-            if not simpler[0, 0, enc.NEGATED]:
-                yield simpler, module
-        used = np.flatnonzero(enc.has_term(model[number])) + 1
-        singles, pairs = used[used <= limits.singles[1]], used[used > limits.singles[1]]
-        for rows, least in ((singles, limits.singles[0]), (pairs, limits.pairs[0])):
-            for row in rows if len(rows) > least and len(used) > 1 else ():
-                simpler, term = model.copy(), module.copy()
-                simpler[number, row] = enc.NO_TERM
-                term[0, 1:], term[0, row] = enc.NO_TERM, module[0, row]
-                if enc.holds_anchor(simpler[number]):
-                    yield simpler, term
+def _simplifications(
+    models: Array, fewest_singles: Array, fewest_pairs: Array, fewest_modules: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """For each place of a part: the models whose limits can spare it, each without it, and the part alone."""
+    blank, logic = enc.empty_population(*models.shape[:2], models.shape[2] - 1), slice(enc.JOINED, enc.NEGATED + 1)
+    is_present, has_term, has_pair = enc.is_present(models), enc.has_term(models), enc.has_pair(models)
+    for number in range(models.shape[1]):
+        module = np.concatenate([models[:, number, None], blank[:, 1:]], axis=1)
+        module[:, 0, 0, logic] = 0
+        simpler = np.concatenate([np.delete(models, number, axis=1), blank[:, :1]], axis=1)
+        led = (models[:, number, 0, enc.JOINED] == 0) & (simpler[:, number, 0, enc.JOINED] != 0)
+        simpler[led, number, 0, logic] = models[led, number, 0, logic]
+        is_spare = is_present[:, number] & (is_present.sum(axis=1) > fewest_modules)
+        owners = np.flatnonzero(is_spare & (simpler[:, 0, 0, enc.NEGATED] == 0))
+        yield owners, simpler[owners], module[owners]
+
+        n_terms, n_pairs = has_term[:, number].sum(axis=1), has_pair[:, number].sum(axis=1)
+        for place in range(has_term.shape[2]):
+            is_spare = np.where(has_pair[:, number, place], n_pairs > fewest_pairs, n_terms - n_pairs > fewest_singles)
+            simpler, term = models.copy(), module.copy()
+            simpler[:, number, 1 + place] = enc.NO_TERM
+            term[:, 0, 1:], term[:, 0, 1 + place] = enc.NO_TERM, module[:, 0, 1 + place]
+            is_spare &= has_term[:, number, place] & (n_terms > 1) & enc.holds_anchor(simpler[:, number])
+            yield np.flatnonzero(is_spare), simpler[is_spare], term[is_spare]
 
 
-def tidy_pairs(model: Array, negligible: Callable[[float], float]) -> Inquiry[Array]:
+def tidy_pairs(objective: Objective, models: Array, search_of: Array) -> Array:
     """Free each orientation, and narrow each range of distances, as far as that costs next to nothing."""
-    for module, row in np.argwhere(enc.has_pair(model)) + np.array([0, 1]):
+    models = models.copy()
+    for module, row in np.argwhere(enc.has_pair(models).any(axis=0)) + np.array([0, 1]):
+        owners = np.flatnonzero(models[:, module, row, enc.SECOND] != enc.ABSENT)
         for field in (enc.FACING, enc.SECOND_FACING, enc.NEAREST, enc.FARTHEST):
-            term = model[module, row]
-            distances = np.unique(np.linspace(term[enc.NEAREST], term[enc.FARTHEST], 100).round())
-            values = {enc.NEAREST: distances[::-1], enc.FARTHEST: distances}.get(field, [enc.EITHER, term[field]])
-            candidates = np.repeat(model[None], len(values), axis=0)
-            candidates[:, module, row, field] = values
-            fitness = (yield candidates).fitness
-            model = candidates[np.argmax(fitness >= fitness.max() - negligible(fitness.max()))]
-    return model
+            terms = models[owners, module, row]
+            distances = np.linspace(terms[:, enc.NEAREST], terms[:, enc.FARTHEST], 100, axis=1).round()
+            facings = np.column_stack([np.full(len(owners), enc.EITHER), terms[:, field]])
+            values = {enc.NEAREST: distances[:, ::-1], enc.FARTHEST: distances}.get(field, facings)
+            is_new = np.diff(values, prepend=-1) != 0
+            askers, fitness = owners[np.nonzero(is_new)[0]], np.full(values.shape, -np.inf)
+            candidates = models[askers]
+            candidates[:, module, row, field] = values[is_new]
+            fitness[is_new] = objective.appraise(candidates, search_of[askers]).fitness
+            best = fitness.max(axis=1, keepdims=True)
+            chosen = np.argmax(fitness >= best - objective.negligible(best), axis=1)
+            models[owners, module, row, field] = values[np.arange(len(owners)), chosen]
+    return models

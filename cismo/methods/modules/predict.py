@@ -12,20 +12,21 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Sites
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.affinity.score import AffinityScorer, odds_index
+from cismo.engine.modules.affinity.score import AffinityScorer
+from cismo.engine.modules.affinity.strengths import Strengths
 from cismo.engine.modules.explain import listed_sites
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
+from cismo.engine.modules.logic import Scorer
 from cismo.engine.modules.paper.score import PaperScorer
-from cismo.engine.modules.scoring import Scorer
 from cismo.engine.modules.trust import chance_shares
 from cismo.engine.provenance import sparse_sketch, touches
-from cismo.engine.scan.scanner import LEVELS, similarity
+from cismo.engine.scan.scanner import LEVELS, Scanner, similarity
 from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel, Training
 from cismo.io.promoters import Promoters
 from cismo.methods.modules.regions import base_weights, origins_for, warn_of_other_cuts
-from cismo.methods.scan import BATCH_BASES, Profile
+from cismo.methods.scan import BATCH_BASES
 from cismo.options.modules import USUAL_FDR, PredictOptions
 
 SITE_FIELDS = [(name, np.int64) for name in ("matrix", "module", "term", "promoter", "start", "reverse", "level")]
@@ -56,7 +57,7 @@ class ModelInput(NamedTuple):
 def model_values(saved: SavedModel, given: ModelInput, device: str) -> Array:
     """For each region, what `predict` reports."""
     model = saved.model.to_array(saved.library)
-    return _scorer(saved, model, given, device).promoter_scores(model[None])[0]
+    return _scorer(saved, model, given, device)[1].promoter_scores(model[None])[0]
 
 
 def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> ModelScores:
@@ -77,18 +78,20 @@ def _light(saved: SavedModel) -> SavedModel:
     return replace(saved, training=None)
 
 
-def _scorer(saved: SavedModel, model: Array, given: ModelInput, device: str) -> Scorer:
+def _scorer(saved: SavedModel, model: Array, given: ModelInput, device: str) -> tuple[SiteIndex, Scorer]:
     sequences, origins, weights = given
     if saved.gc is not None:
-        index = odds_index(get_device(device), saved.library, saved.gc, sequences, weights)
-        return AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
+        strengths = Strengths(get_device(device), saved.library, saved.gc)
+        index = strengths.of(strengths.scan(sequences), weights)
+        return index, AffinityScorer(get_device(device), index, origins, int(model[:, 1:, enc.FARTHEST].max()))
     terms, lowest = model[:, 1:].reshape(-1, enc.FIELDS), np.full(len(saved.library), enc.CUTOFF_UNITS)
     for member in range(2):
         used = terms[terms[:, enc.FIRST + member] != enc.ABSENT]
         np.minimum.at(lowest, used[:, enc.FIRST + member], used[:, enc.CUTOFF + member])
-    profile = Profile(saved.library, lowest * enc.PER_UNIT, saved.core_cutoff)
-    index = SiteIndex.of(profile.scan(device, sequences), profile.widths, sequences)
-    return PaperScorer(get_device(device), index, int(model[:, 0, enc.WINDOW].max()))
+    index = SiteIndex.of(
+        Scanner(get_device(device), saved.library, lowest * enc.PER_UNIT, saved.core_cutoff), sequences
+    )
+    return index, PaperScorer(get_device(device), index, int(model[:, 0, enc.WINDOW].max()))
 
 
 def _score(saved: SavedModel, promoters: Promoters, device: str) -> Array:
@@ -97,8 +100,8 @@ def _score(saved: SavedModel, promoters: Promoters, device: str) -> Array:
 
 def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple[Array, Array]:
     first, given, model = item[0], ModelInput.of(saved, item[1]), saved.model.to_array(saved.library)
-    scorer, sequences = _scorer(saved, model, given, device), given.sequences
-    index = scorer.index
+    (index, scorer), sequences = _scorer(saved, model, given, device), given.sequences
+    index = SiteIndex(*map(scorer.device.get, index))
     rows = [
         (matrix, number, term, promoter, index.starts[at] >> 1, index.starts[at] & 1, index.marks[at] >> STRAND_BITS)
         for promoter in range(len(sequences))

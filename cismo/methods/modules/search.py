@@ -11,7 +11,8 @@ from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.conservation import UNCONSERVED
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
-from cismo.engine.modules.affinity.score import SHOULDER, gc_content
+from cismo.engine.modules.affinity.score import SHOULDER
+from cismo.engine.modules.affinity.strengths import gc_content
 from cismo.engine.modules.encoding import PER_UNIT
 from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Model

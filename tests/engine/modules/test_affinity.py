@@ -9,7 +9,7 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences
 from cismo.engine.modules.affinity.fitness import AffinityObjective
 from cismo.engine.modules.affinity.regression import Regression
-from cismo.engine.modules.affinity.score import PER_BIT, AffinityScorer, TermValues, odds_index
+from cismo.engine.modules.affinity.score import PER_BIT, AffinityScorer, TermValues
 from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Group, Model, Module, Pair, Placement, Single
 from cismo.engine.modules.objective import SearchGoal
@@ -18,7 +18,7 @@ from tests.naive import affinity_model as naive
 from tests.naive.oligomers import reverse_complement
 from tests.support import modules as planted
 from tests.support.data import awkward_sequences, dna, matrix_for, random_matrix
-from tests.support.modules import WORDS, settings_with, space_of, stacked
+from tests.support.modules import WORDS, odds_index, settings_with, space_of, stacked
 
 MATRICES = [matrix_for("box", "CACGTG"), matrix_for("poly", "AAAAA"), matrix_for("gat", "GATC")] + [
     random_matrix(random.Random(width), f"w{width}", width) for width in (5, 7, 8)
@@ -63,7 +63,7 @@ def random_model(seed):
 def test_values_and_scores_equal_naive_and_the_cpu(device, seed):
     model, scorer = random_model(seed), scorer_of(device, TEXTS)
     array, module = model.to_array(MATRICES), model.modules[0]
-    table, row_of = map(device.get, scorer.term_values(device.put(array[:1])))
+    table, row_of = map(device.get, scorer.term_values(device.put(array[None, :1])))
     for term, row in zip(module.terms, row_of[0], strict=False):
         expected = [
             naive.term_value(term, module, LIBRARY, text, GC, at) for text, at in zip(TEXTS, ORIGINS, strict=True)
@@ -86,8 +86,8 @@ def test_a_huge_affinity_does_not_overflow(device):
     sharp = [replace(matrix_for("long", "GATTACAGGCTA"), counts=np.eye(4)[[2, 0, 3, 3, 0, 1, 0, 2, 2, 1, 3, 0]])]
     index = odds_index(device, sharp, 0.5, Sequences.of(["GATTACAGGCTA" * 200]))
     module = Module(100, (), (Pair(("long", "long"), (5, 5), "**", (1, 80), 1.0, None),), ANYWHERE)
-    values = AffinityScorer(device, index, index.lengths, 80).term_values(
-        device.put(Model((Group((module,)),)).to_array(sharp))
+    values = AffinityScorer(device, index, np.zeros(1), 80).term_values(
+        device.put(Model((Group((module,)),)).to_array(sharp)[None])
     )
     # Sums stop at 2^30, in units of a quarter; the cut-off is 4.
     expected = 28 - 4 + math.log2(math.sqrt(1100 / 2500))
@@ -106,10 +106,10 @@ def test_the_regression_equals_naive(device):
         kept = targets[search].labels >= 0
         x, y = table[rows[rows >= 0]].T[kept] / PER_BIT, targets[search].values[kept] >> 6
         weights, r_squared = naive.ridge_regression(x, y)
-        assert device.get(fit.weights)[rows >= 0, number] == pytest.approx(weights, abs=1e-9)
-        assert not device.get(fit.weights)[rows < 0, number].any()
+        assert device.get(fit.weights)[number, rows >= 0] == pytest.approx(weights, abs=1e-9)
+        assert not device.get(fit.weights)[number, rows < 0].any()
         assert device.get(fit.r_squared)[number] == pytest.approx(r_squared)
-        assert device.get(fit.means)[rows >= 0, number] == pytest.approx(x.mean(axis=0))
+        assert device.get(fit.means)[number, rows >= 0] == pytest.approx(x.mean(axis=0))
 
 
 def with_words(seed, *words_at):
@@ -132,7 +132,7 @@ def test_the_cost_of_a_model_by_hand():
     pair = Pair(("ap1", "x1"), (6, 6), "**", (1, 30), 0, None)
     modules = [Module(100, (ap1,), (), ANYWHERE), Module(100, (ap1, mef), (), Placement("end", 500))]
     models = stacked([Model((Group((m,)),)) for m in (*modules, Module(100, (), (pair,), ANYWHERE))], planted.LIBRARY)
-    _, parts = AffinityObjective(space, [SearchGoal(target, settings_with())]).complete(models, np.zeros(3, int))
+    parts = AffinityObjective(space, [SearchGoal(target, settings_with())]).appraise(models, np.zeros(3, int)).parts
     explained, cost = parts.T
     assert 50 < explained[0] < explained[1] < 2 * 90
     # Of 14 matrices a single costs the least, 3. The second also pays a share, and 4 as a negative.
@@ -198,8 +198,10 @@ def test_a_negated_module_vetoes():
     assert np.mean((outcome.scores >= outcome.threshold) == in_set) > 0.95
 
 
-def test_weights_multiply_the_strength_of_the_site_centred_on_their_base():
+def test_weights_multiply_the_strength_of_the_site_centred_on_their_base(device):
     sequences, weights = Sequences.of(["TTCACGTGTT", "TTTCACGTGT"]), np.ones(20)
     weights[10 + 6] = 0.25
-    plain, weighted = (odds_index(Cpu(), MATRICES[:1], GC, sequences, own).marks >> 2 for own in (None, weights))
+    plain, weighted = (odds_index(device, MATRICES[:1], GC, sequences, own) for own in (None, weights))
+    sites = device.get(plain.spans)[0, :, 0]
+    plain, weighted = (device.get(index.marks)[sites] >> 2 for index in (plain, weighted))
     assert weighted == pytest.approx(plain * [1, 0.25], abs=1)

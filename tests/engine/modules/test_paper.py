@@ -26,14 +26,12 @@ LIBRARY = {matrix.id: matrix for matrix in MATRICES}
 TEXTS = [*awkward_sequences(), *(dna(random.Random(n), 110) for n in range(9))]
 
 
-def index_of(texts):
-    sequences = Sequences.of(texts)
-    hits = Scanner(Cpu(), MATRICES, np.full(len(MATRICES), 5600)).scan(sequences)
-    return SiteIndex.of(hits, np.array([matrix.width for matrix in MATRICES]), sequences)
+def index_of(device, texts):
+    return SiteIndex.of(Scanner(device, MATRICES, np.full(len(MATRICES), 5600)), Sequences.of(texts))
 
 
 def scores_of(device, model, texts):
-    scorer = PaperScorer(device, index_of(texts), max(module.window for module in model.modules))
+    scorer = PaperScorer(device, index_of(device, texts), max(module.window for module in model.modules))
     return scorer.promoter_scores(model.to_array(MATRICES)[None])[0]
 
 
@@ -108,7 +106,7 @@ def test_no_piece_of_dna_counts_twice(device, term, text, expected):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_listed_sites_give_the_score(seed):
     module = Module(40, random_model(seed).modules[0].singles or (Single("gat", 0.7),))
-    model, index = Model((Group((module,)),)), index_of(TEXTS)
+    model, index = Model((Group((module,)),)), index_of(Cpu(), TEXTS)
     most = sum(term.impact * term.count for term in module.terms)
     for promoter, score in enumerate(scores_of(Cpu(), model, TEXTS)):
         sites = listed_sites(index, model.to_array(MATRICES)[0], promoter)
@@ -124,11 +122,11 @@ def test_fitness_equals_naive(device, with_values):
     values = in_a + rng.normal(size=300) if with_values else in_a.astype(float)
     models = [random_model(seed) for seed in range(30)]
     population, weights = stacked(models, MATRICES), (1, 2, 3, 0.4, 0.5)
-    space = paper_space(device, MATRICES, index_of(texts), np.full(len(MATRICES), 5600), 60)
+    space = paper_space(device, index_of(device, texts), np.eye(len(MATRICES)), np.full(len(MATRICES), 5600), 60)
     other = SearchGoal(Target.of(~in_a), settings_with())
     search = SearchGoal(Target.of(in_a, values).without(left_out), settings_with(weights=weights, miss_cost=0.3))
-    objective, given = PaperObjective(space, [other, search]), (device.put(population), device.put(np.ones(30, int)))
-    figures = map(device.get, (objective.complete(*given)[1], objective.evaluate(*given).fitness))
+    appraisal = PaperObjective(space, [other, search]).appraise(population, np.ones(30, int))
+    figures = appraisal.parts, appraisal.fitness
     for model, exact, parts, fitness in zip(models, space.scorer.promoter_scores(population), *figures, strict=True):
         scores, kept = np.floor(exact * 1024) / 1024, ~left_out
         size = sum(len(module.matrices) for module in model.modules)
@@ -140,7 +138,7 @@ def test_fitness_equals_naive(device, with_values):
 def test_equal_modules_are_scored_once_whatever_the_order_of_their_terms():
     box, gat, other = Single("box", 0.8), Single("gat", 0.8), Single("gat", 0.9)
     models = [Model((Group((Module(20, terms),)),)) for terms in ((box, gat), (box, other), (gat, box))]
-    table, row_of = PaperScorer(Cpu(), index_of(TEXTS), 60).score(stacked(models, MATRICES)[:, 0])
+    table, row_of = PaperScorer(Cpu(), index_of(Cpu(), TEXTS), 60).score(stacked(models, MATRICES))
     assert len(table) == 2
     assert row_of[0] == row_of[2] != row_of[1]
 

@@ -6,13 +6,12 @@ import pytest
 from cismo.engine.device import Cpu
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import AffinityObjective
-from cismo.engine.modules.breeding import GenePool, Genes, breed, first_models
-from cismo.engine.modules.hashing import Draws, distinct
+from cismo.engine.modules.breeding import Demes
 from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Group, Model, Module, Pair, Single
 from cismo.engine.modules.objective import Appraisal, SearchGoal
 from cismo.engine.modules.paper.fitness import PaperObjective
-from cismo.engine.modules.population import rank
+from cismo.engine.modules.population import Members, Population, gene_pool, rank
 from cismo.engine.modules.screening import screen
 from cismo.engine.modules.search import prune, tidy_pairs
 from tests.support.data import matrix_for
@@ -22,8 +21,13 @@ KINDS = {"paper": PaperObjective, "affinity": AffinityObjective}
 
 
 def ranked(device, run_of, fitness, identity, niche, n_parents):
-    columns = np.array(run_of), np.array(fitness), np.array(identity, np.uint64), np.array(niche, np.uint64)
-    return device.get(rank(device.xp, *map(device.put, (*columns, np.array(n_parents)[run_of])))).tolist()
+    places = np.arange(len(run_of), dtype=np.int32)
+    starts = np.append(0, np.bincount(run_of).cumsum())
+    columns = [device.put(np.array(own, np.int32)) for own in (run_of, places, starts, n_parents)]
+    members = Members(*map(device.put, (np.array(fitness), np.array(identity, np.uint64), np.array(niche, np.uint64))))
+    demes = Demes(*columns, 0, 0, 0, 0)
+    rank(device, demes, members, device.put(places))
+    return device.get(demes.order).tolist()
 
 
 def test_selection_by_hand(device):
@@ -48,22 +52,17 @@ def test_selection_equals_naive(device):
     assert ranked(device, run_of, fitness, identity, niche, n_parents) == expected
 
 
-def test_equal_keys_share_a_row(device):
-    row_of, things, rows = map(device.get, distinct(device.xp, device.put(np.array([7, 0, 3, 7, 3, 9], np.uint64))))
-    assert row_of.tolist() == [1, -1, 0, 1, 0, 2]
-    assert rows.tolist() == [-1, 0, -1, 1, -1, 2]
-    assert row_of[things].tolist() == [-1, 0, 0, 1, 1, 2]
+def finish(step, model, figures_of, kind="affinity", **changes):
+    """A model after a step that sees the fitness and explained figure that `figures_of` gives for each model."""
 
+    def appraise(models, search_of):
+        figures = [figures_of(Model.from_array(own, LIBRARY)) for own in models]
+        fitness, explained = np.array(figures, float).reshape(-1, 2).T
+        return Appraisal(fitness, explained, fitness, None)
 
-def finish(inquiry, figures_of):
-    """Answer with the fitness and explained figure that `figures_of` gives for each model."""
-    try:
-        models = next(inquiry)
-        while True:
-            fitness, explained = np.array([figures_of(Model.from_array(own, LIBRARY)) for own in models], float).T
-            models = inquiry.send(Appraisal(fitness, explained, fitness))
-    except StopIteration as stop:
-        return Model.from_array(stop.value, LIBRARY)
+    objective = objective_of(kind, **changes)
+    objective.appraise = appraise
+    return Model.from_array(step(objective, model.to_array(LIBRARY)[None], np.zeros(1, int))[0], LIBRARY)
 
 
 def objective_of(kind, library=LIBRARY, **changes):
@@ -88,9 +87,8 @@ def module_of(*names):
 )
 def test_pruning_of_the_papers_model_by_hand(adds, alone, least, is_kept):
     explained = {("ap1", "x1"): 100 + adds, ("ap1",): 100, ("x1",): alone}
-    model, limits = Model((Group((module_of("ap1", "x1"),)),)), settings_with(singles=(least, 2), pairs=(0, 0)).limits
-    inquiry = prune(objective_of("paper"), model.to_array(LIBRARY), limits)
-    pruned = finish(inquiry, lambda model: [explained[tuple(model.matrices)]] * 2)
+    model, limits = Model((Group((module_of("ap1", "x1"),)),)), {"singles": (least, 2), "pairs": (0, 0)}
+    pruned = finish(prune, model, lambda model: [explained[tuple(model.matrices)]] * 2, "paper", **limits)
     assert pruned.matrices == (["ap1", "x1"] if is_kept else ["ap1"])
 
 
@@ -99,8 +97,8 @@ def test_of_two_terms_that_stand_in_for_each_other_the_worse_goes():
         names = set(model.matrices)
         return [50 * ("mef" in names) + max(40 * ("ap1" in names), 39 * ("x1" in names)) - 5 * len(names), 0]
 
-    model = Model((Group((module_of("ap1", "x1", "mef"),)),)).to_array(LIBRARY)
-    assert finish(prune(objective_of("affinity"), model, settings_with().limits), figures).matrices == ["ap1", "mef"]
+    model = Model((Group((module_of("ap1", "x1", "mef"),)),))
+    assert finish(prune, model, figures).matrices == ["ap1", "mef"]
 
 
 def test_a_group_stays_negated_when_its_first_module_goes():
@@ -108,8 +106,8 @@ def test_a_group_stays_negated_when_its_first_module_goes():
         return [10 * len({"ap1", "mef"} & set(model.matrices)) - len(model.matrices), 0]
 
     model = Model((Group((module_of("ap1"),)), Group((module_of("x1"), module_of("mef")), negated=True)))
-    inquiry = prune(objective_of("affinity"), model.to_array(LIBRARY), settings_with(modules=(1, 3)).limits)
-    assert finish(inquiry, figures) == Model((Group((module_of("ap1"),)), Group((module_of("mef"),), negated=True)))
+    pruned = finish(prune, model, figures, modules=(1, 3))
+    assert pruned == Model((Group((module_of("ap1"),)), Group((module_of("mef"),), negated=True)))
 
 
 def test_tidying_by_hand():
@@ -120,7 +118,7 @@ def test_tidying_by_hand():
         return [within + 5 * (pair.orientations[0] == ">") + 0.5 * (pair.orientations[1] == "<"), 0]
 
     model = Model((Group((Module(50, (), (Pair(("ap1", "mef"), (0.9, 0.9), "><", (5, 30)),)),)),))
-    (pair,) = finish(tidy_pairs(model.to_array(LIBRARY), lambda fitness: 1), figures).modules[0].pairs
+    (pair,) = finish(tidy_pairs, model, figures).modules[0].pairs
     assert (pair.orientations, pair.distance) == (">*", (15, 20))
 
 
@@ -137,13 +135,19 @@ def test_tidying_by_hand():
 def test_breeding_stays_within_the_limits_and_reaches_them(kind, singles, pairs, modules, matrices):
     library = [matrix_for(str(n), word) for n, word in enumerate(["TGACTCAG"] * 5 + ["CTATAAATAG", "GGGCGGGG"])]
     limits = {"singles": singles, "pairs": pairs, "modules": modules, "matrices": matrices, "distance": (2, 30)}
-    objective, search_of = objective_of(kind, library, **limits), np.zeros(300, int)
-    pool = GenePool(objective, screen(objective))
-    genes = Genes(pool, search_of, pool.bounds.take(search_of), Draws(np, np.arange(300, dtype=np.uint64)))
-    first = population = first_models(genes, np.repeat(pool.no_module[None], 300, axis=0))
+    objective, one = objective_of(kind, library, mutation=0.9, **limits), np.ones(1, np.uint64)
+    screened = screen(objective)
+    run = Population(objective, gene_pool(objective, screened), np.zeros(1, int), np.array([300]), one, one)
+    first, spares = run.random_models(screened.seeds[:, :0], one)
+    # Youth and chance alone select, so that nothing but the limits confines the models.
+    objective.evaluate = lambda models, _: Appraisal(len(born) + rng.random(len(models)), None, None, None)
+    rng, born = np.random.default_rng(0), []
+    run.begin(first, spares)
     for _ in range(20):
-        population = breed(genes, population, population[::-1], first[:, 0], (0.6, 0.9), tune_only=False)
-    assert np.mean((population != first).any(axis=(1, 2, 3))) > 0.95
+        run.advance()
+        born += list(run.ranked_models()[0][:30])
+    population = np.array(born)
+    assert len(np.unique(population, axis=0)) > 400
     models = [Model.from_array(array, library) for array in (*first, *population)]
     assert {len(model.modules) for model in models} == set(range(modules[0], modules[1] + 1))
     every = [module for model in models for module in model.modules]

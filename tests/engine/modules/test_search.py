@@ -1,6 +1,7 @@
 """Many runs as one population."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -58,14 +59,18 @@ def test_the_gpu_gives_the_cpus_results(kind, gpu):
     assert_same(*(evolve(space_of(device, kind, TEXTS, LIBRARY[:4]), runs) for device in (gpu, Cpu())))
 
 
-def test_more_runs_need_no_more_launches_and_a_generation_one_read(kind, gpu, soft_gpu):
-    space, counts = space_of(gpu, kind, TEXTS, LIBRARY[:3]), {}
-    search = SearchGoal(TARGET, settings_with(population=5, generations=6, distance=(20, 22)))
-    for n_runs in (4, 40):
+@pytest.mark.parametrize("modules", [(1, 1), (1, 2)])
+def test_a_generation_takes_few_launches_and_one_read_however_many_runs_there_are(kind, modules, gpu, soft_gpu):
+    space, totals = space_of(gpu, kind, TEXTS, LIBRARY[:3]), {}
+    settings = settings_with(population=5, generations=4, distance=(20, 22), modules=modules, prune=False)
+    searches = [SearchGoal(TARGET, own) for own in (settings, replace(settings, generations=2))]
+    for n_runs in (2, 20):
         soft_gpu.reset_counts()
-        reads = []
-        runs = [Run(search, 0, (number,)) for number in range(n_runs)]
-        evolve(space, runs, lambda done, states: reads.append(soft_gpu.counts()["blocking read"]))  # noqa: B023
-        counts[n_runs] = soft_gpu.counts()["launch"]
-        assert np.diff(reads).tolist() == [1] * 5
-    assert counts[40] <= 1.2 * counts[4]
+        counts = []
+        runs = [Run(searches[number % 2], 0, (number,)) for number in range(n_runs)]
+        evolve(space, runs, lambda done, states: counts.append(soft_gpu.counts()))  # noqa: B023
+        for generation in (after - before for before, after in pairwise(counts)):
+            assert 0 < generation["launch"] <= 20
+            assert (generation["blocking read"], generation["sort"]) == (1, 0)
+        totals[n_runs] = soft_gpu.counts()["launch"]
+    assert totals[20] == totals[2]

@@ -10,7 +10,9 @@ from scipy import stats
 import cismo
 from cismo.engine.dna import Sequences
 from cismo.engine.modules import trust
+from cismo.engine.modules.index import SiteIndex
 from cismo.io.motifs import WRITERS
+from cismo.io.resident import resident
 from cismo.methods.modules import runs
 from cismo.methods.modules.validation import Composition
 from cismo.options.modules import ModulesOptions
@@ -241,3 +243,21 @@ def test_impossible_input(cli, data, search, write):
     cli.refuses("is constant", *search, "--expression", write("e", "g1\t2\ng2\t2\n"), "-o", "m")
     cli.refuses("The set has 0", *search, "--expression", write("e", "g1\t2\ng2\t3\n"), "--split", 9, "-o", "m")
     cli.refuses("holds no matrices", *search, *genes, "--library", write("l", "MEME version 4\n"), "-o", "m")
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_sets_share_a_scan_and_end_as_alone(device, paper, monkeypatch):
+    scanned, of = [], SiteIndex.of
+    monkeypatch.setattr(
+        SiteIndex, "of", lambda scanner, dna, **k: scanned.append(len(scanner.widths)) or of(scanner, dna, **k)
+    )
+    texts = {f"g{n}": text for n, text in enumerate(promoters_with_a_pair(12, 20))}
+    sets, control = {"a": list(texts)[:8], "b": list(texts)[11:3:-1]}, list(texts)[12:]
+    search = {"population": 6, "generations": 2, "restarts": 1, "folds": 0, "singles": 1, "pairs": 0, "threads": 1}
+    given = search | {"library": LIBRARY[:5], "control_genes": control, "paper": paper, "device": device.name}
+    store = cismo.load(texts)
+    together = cismo.modules(store, sets, **given)
+    assert scanned.count(5) == 1
+    resident.clear()
+    for name, genes in sets.items():
+        assert together.results[name].scores.equals(cismo.modules(store, genes, **given).scores)

@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.compare import twins
 from cismo.engine.device import Device, DeviceArray
-from cismo.engine.dna import Array, Sequences
-from cismo.engine.matrix import Matrix
+from cismo.engine.dna import Array
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.regression import Regression, RidgeFit
-from cismo.engine.modules.affinity.score import (
-    LEAST_LOG_ODDS,
-    MOST_LOG_ODDS,
-    AffinityScorer,
-    length_factors,
-    odds_index,
-)
-from cismo.engine.modules.index import STRAND_BITS, SiteIndex
-from cismo.engine.modules.logic import LEFT_OUT, A, Target, logic_of
-from cismo.engine.modules.objective import Appraisal, Inquiry, Limits, Mutations, Objective, SearchGoal, SearchSpace
+from cismo.engine.modules.affinity.score import AffinityScorer, length_factors
+from cismo.engine.modules.affinity.strengths import LEAST_LOG_ODDS, MOST_LOG_ODDS
+from cismo.engine.modules.encoding import Limits
+from cismo.engine.modules.index import SiteIndex
+from cismo.engine.modules.logic import LEFT_OUT, N_SUMS, A, B, Target, Targets, r_squared
+from cismo.engine.modules.objective import Appraisal, Mutations, Objective, SearchGoal, SearchSpace
+from cismo.engine.portable import launch, threads
 
 PARTS = ("explained", "cost")
 # The best of m unrelated matrices explains about 2 ln(m) by chance; a single costs that less the rebate.
@@ -36,28 +33,18 @@ FAINT_SIGNALS, FEWEST_FOR_MEDIAN = 0.7, 50
 _SCREENED_CUTOFFS = np.array([1, 4])  # above a matrix's lowest
 
 
-def affinity_space(
-    device: Device,
-    matrices: Sequence[Matrix],
-    gc: float,
-    sequences: Sequences,
-    origins: Array,
-    distance: int,
-    weights: Array | None = None,
-) -> SearchSpace:
+def affinity_space(device: Device, index: SiteIndex, twins: Array, origins: Array, distance: int) -> SearchSpace:
     """For pairs up to `distance` apart. Twins may share a module, as the regression counts nothing twice."""
-    index = odds_index(device, matrices, gc, sequences, weights)
-    scorer = AffinityScorer(device, index, origins, distance)
+    scorer, lengths = AffinityScorer(device, index, origins, distance), device.get(index.lengths)
     # A window may lie as far to each side of the origin as a tenth of the promoters reach.
-    after, before = (int(np.quantile(reach, 0.9)) for reach in (index.lengths - origins, origins))
-    rivals = np.eye(len(matrices), dtype=bool)
-    return SearchSpace(scorer, *_cutoff_ranges(index), twins(matrices), rivals, (-after, before))
+    after, before = (int(np.quantile(reach, 0.9)) for reach in (lengths - origins, origins))
+    ranges = _cutoff_ranges(device.get(scorer.sites.totals), lengths)
+    return SearchSpace(scorer, *ranges, twins, np.eye(len(twins), dtype=bool), (-after, before))
 
 
-def _cutoff_ranges(index: SiteIndex) -> tuple[Array, Array]:
+def _cutoff_ranges(strengths: Array, lengths: Array) -> tuple[Array, Array]:
     """Each matrix's least and greatest cut-off. Far below its mean affinity, a cut-off makes no more difference."""
-    strengths = np.diff(np.append(0, (index.marks >> STRAND_BITS).cumsum(dtype=np.int64))[index.offsets])
-    means = strengths.reshape(len(index.widths), -1) @ length_factors(index.lengths) / index.n_promoters
+    means = strengths @ length_factors(lengths) / len(lengths)
     lowest = (np.log2(means + 1).round() - 3).clip(LEAST_LOG_ODDS, MOST_LOG_ODDS - 4).astype(np.int64)
     return lowest, np.minimum(lowest + 7, MOST_LOG_ODDS - 1)
 
@@ -76,6 +63,17 @@ def _flattery(target: Target) -> float:
     return max(1.0, round((1 - share) / share / (-2 * math.log(share)), 2))
 
 
+class _Costs(NamedTuple):
+    """All but the first have an element for each search."""
+
+    single: float
+    pair: DeviceArray
+    negative: DeviceArray
+    term_share: DeviceArray
+    bars_negatives: DeviceArray
+    may_negate: DeviceArray
+
+
 class AffinityObjective(Objective):
     mutations = Mutations(
         move_window=20,
@@ -90,7 +88,7 @@ class AffinityObjective(Objective):
         impacts=(0, 0),  # they are fitted
         window_step=25,
     )
-    tuning_generations = 0
+    n_parts, tuning_generations = len(PARTS), 0
 
     def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)
@@ -98,89 +96,100 @@ class AffinityObjective(Objective):
         self._scorer = space.scorer
         self._regression = Regression(self.device, [search.target for search in searches])
         rules = np.array([search.settings.negative_weights for search in searches])
-        self._charges_negatives = self.device.put(rules != "free")
-        self._bars_negatives = self.device.put(rules == "barred")
-        self._may_negate = self.device.put(np.array([s.settings.limits.modules[1] > 1 for s in searches]))
-        self._term_shares = self.xp.full(len(searches), TERM_SHARE)
         chance = round(2 * math.log(len(space.lowest)), 3)
-        self._single_cost = max(chance - SINGLE_REBATE, LEAST_SINGLE_COST)
-        self._pair_costs = self.device.put(
-            (2 * chance + SPACING_COST) * np.array([_flattery(s.target) for s in searches])
+        by_search = (
+            (2 * chance + SPACING_COST) * np.array([_flattery(search.target) for search in searches]),
+            NEGATIVE_COST * (rules != "free"),
+            np.full(len(searches), TERM_SHARE),
+            rules == "barred",
+            np.array([search.settings.limits.modules[1] > 1 for search in searches]),
         )
+        self._costs = _Costs(max(chance - SINGLE_REBATE, LEAST_SINGLE_COST), *map(self.device.put, by_search))
 
-    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
-        explained, cost, fit = self._assess(models, search_of)
-        whatever_the_signs = self._explained(fit.r_squared[:: models.shape[1]], search_of)
-        # A matrix that marks the control is as promising as any where a module may be negated.
-        promise = self.xp.where(self._may_negate[search_of], whatever_the_signs, explained - cost)
-        return Appraisal(explained - cost, whatever_the_signs, promise)
+    def _evaluate(self, models: DeviceArray, search_of: DeviceArray, into: Appraisal) -> None:
+        """Each module is fitted to the target by itself."""
+        values = self._scorer.term_values(models)
+        fit, sums = self._regression.fit(values, search_of), self.device.xp.empty((0, N_SUMS), np.int64)
+        if models.shape[1] > 1:
+            scores = self._scorer.weigh(self._weighted(models, search_of, fit), values)
+            sums = self.targets.sums(self.device, scores, models, search_of)
+        launch(self.device, _appraise, len(models), models, search_of, fit, self.targets, sums, self._costs, into)
 
-    def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-        explained, cost, fit = self._assess(models, search_of)
-        return self._with_weights(models, fit, search_of), self.xp.stack([explained, cost], axis=1)
+    def completed(self, models: DeviceArray, search_of: DeviceArray) -> DeviceArray:
+        return self._weighted(models, search_of, self._regression.fit(self._scorer.term_values(models), search_of))
 
-    def _assess(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray, RidgeFit]:
-        """What each model explains and costs. Each of its modules is fitted to the target by itself."""
-        xp, n_modules = self.xp, models.shape[1]
-        modules = models.reshape(-1, *models.shape[2:])
-        values = self._scorer.term_values(modules)
-        fit = self._regression.fit(values, xp.repeat(search_of, n_modules))
-        r_squared, weights = fit.r_squared, fit.weights
-        if n_modules > 1:
-            scores = self._scorer.weigh(self._with_weights(models, fit, search_of).reshape(modules.shape), values)
-            sums = self.sums.gather(scores.table, logic_of(xp, models, scores.row_of), search_of)
-            r_squared, weights = self.sums.r_squared(sums, search_of), weights * self._signs(models)
+    def _weighted(self, models: DeviceArray, search_of: DeviceArray, fit: RidgeFit) -> DeviceArray:
+        models = models.copy()
+        launch(self.device, _set_weights, len(fit.weights), models, search_of, fit, self._costs.bars_negatives)
+        return models
 
-        n_negative = (weights < 0).reshape(len(weights), -1, n_modules).sum(axis=(0, 2))
-        explained = self._explained(r_squared * (n_negative * self._bars_negatives[search_of] == 0), search_of)
-        cost = self._cost(models, explained, search_of)
-        cost += n_negative * NEGATIVE_COST * self._charges_negatives[search_of]
-        return explained, cost, fit
-
-    def _explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        """Padé's approximation of -n ln(1 - R^2), which near a perfect fit would pay any price for the least gain."""
-        return self.sums.n[search_of] * r_squared / (1 - r_squared / 2)
-
-    def _cost(self, models: DeviceArray, explained: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        n_terms, n_pairs = enc.has_term(models).sum(axis=(1, 2)), enc.has_pair(models).sum(axis=(1, 2))
-        n_windows, n_modules = (models[:, :, 0, enc.ANCHOR] > enc.WHOLE).sum(axis=1), enc.is_present(models).sum(axis=1)
-        cost = (n_terms - n_pairs) * self._single_cost + n_pairs * self._pair_costs[search_of]
-        cost += n_windows * WINDOW_COST + (n_modules - 1) * MODULE_COST
-        return cost + (n_terms - 1) * explained * self._term_shares[search_of]
-
-    def _signs(self, models: DeviceArray) -> DeviceArray:
-        """Shape (models * modules): -1 in a negated group, whose modules should score high where the target is low."""
-        negated = models[:, :, 0, enc.NEGATED].copy()
-        for number in range(1, models.shape[1]):
-            negated[:, number] |= negated[:, number - 1] & models[:, number, 0, enc.JOINED]
-        return 1 - 2 * negated.ravel()
-
-    def _with_weights(self, models: DeviceArray, fit: RidgeFit, search_of: DeviceArray) -> DeviceArray:
-        """The intercept gives the average promoter a sum of 0."""
-        xp, modules = self.xp, models.reshape(-1, *models.shape[2:]).copy()
-        weights = xp.rint(fit.weights * self._signs(models) * enc.WEIGHT_UNITS).clip(-enc.MOST_WEIGHT, enc.MOST_WEIGHT)
-        weights *= (weights > 0) | ~xp.repeat(self._bars_negatives[search_of], models.shape[1])
-        modules[:, 1:, enc.IMPACT] = weights.T.astype(np.int32)
-        modules[:, 0, enc.INTERCEPT] = xp.rint(-sum(weights * fit.means)).astype(np.int32)
-        return modules.reshape(models.shape)
-
-    def lone_singles(self, limits: Limits) -> Array:
+    def lone_singles(self, limits: Limits) -> tuple[Array, Array]:
         return enc.lone_singles(self.space.lowest[:, None] + _SCREENED_CUTOFFS, limits.window[1], enc.WHOLE, 0, 1)
 
-    def negligible(self, fitness: float) -> float:
-        return max(1.0, 0.01 * fitness)
+    def negligible(self, fitness: Array) -> Array:
+        return np.maximum(1.0, 0.01 * fitness)
 
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
         return whole.fitness - without.fitness
 
-    def settle(self, best_singles: Sequence[Array]) -> None:
+    def settle(self, best_singles: Array) -> None:
         if len(self.space.lowest) >= FEWEST_FOR_MEDIAN:
-            medians = np.array(self.answer(map(self._median_beside, best_singles), range(len(best_singles))))
-            self._term_shares = self.device.put(TERM_SHARE * (medians < FAINT_SIGNALS))
+            device, searches = self.device, np.arange(len(best_singles))
+            others = device.put(self.lone_singles(self.searches[0].settings.limits)[1].reshape(-1, enc.FIELDS))
+            together = device.get(self.try_terms(searches, best_singles[:, 0], others).explained)
+            medians = np.median(together, axis=1) - self.appraise(best_singles, searches).explained
+            self._costs = self._costs._replace(term_share=device.put(TERM_SHARE * (medians < FAINT_SIGNALS)))
 
-    def _median_beside(self, model: Array) -> Inquiry[float]:
-        others = self.lone_singles(self.searches[0].settings.limits)[:, :, 0, 1].reshape(-1, enc.FIELDS)
-        candidates = np.repeat(np.vstack([model[0], enc.NO_TERM])[None], 1 + len(others), axis=0)
-        candidates[1:, -1] = others
-        explained = (yield candidates[:, None]).explained
-        return float(np.median(explained[1:] - explained[0]))
+
+@helper
+def _sign(model: Array, number: int) -> int:
+    """-1 in a negated group, whose modules should score high where the target is low."""
+    while number and model[number, 0, enc.JOINED]:
+        number -= 1
+    return 1 - 2 * model[number, 0, enc.NEGATED]
+
+
+@helper
+def _explained(share: float, n: int) -> float:
+    """Padé's approximation of -n ln(1 - R^2), which near a perfect fit would pay any price for the least gain."""
+    return n * share / (1 - share / 2)
+
+
+@kernel
+def _set_weights(models: Array, search_of: Array, fit: RidgeFit, bars_negatives: Array) -> None:
+    """The intercept gives the average promoter a sum of 0."""
+    for at in threads(len(fit.weights)):
+        k, number, total = at // models.shape[1], at % models.shape[1], 0.0
+        least = 0 if bars_negatives[search_of[k]] else -enc.MOST_WEIGHT
+        for place in range(fit.weights.shape[1]):
+            weight = np.rint(fit.weights[at, place] * _sign(models[k], number) * enc.WEIGHT_UNITS)
+            models[k, number, 1 + place, enc.IMPACT] = min(max(weight, least), enc.MOST_WEIGHT)
+            total += models[k, number, 1 + place, enc.IMPACT] * fit.means[at, place]
+        models[k, number, 0, enc.INTERCEPT] = np.rint(-total)
+
+
+@kernel
+def _appraise(
+    models: Array, search_of: Array, fit: RidgeFit, targets: Targets, sums: Array, costs: _Costs, into: Appraisal
+) -> None:
+    """`sums` are needed only where models may have several modules."""
+    for k in threads(len(models)):
+        model, search, first, n_modules = models[k], search_of[k], k * models.shape[1], enc.count_modules(models[k])
+        n_terms, n_pairs, n_windows, n_negative = 0, 0, 0, 0
+        for number in range(n_modules):
+            n_terms += enc.count_terms(model[number])
+            n_pairs += enc.count_pairs(model[number])
+            n_windows += model[number, 0, enc.ANCHOR] > enc.WHOLE
+            for place in range(fit.weights.shape[1]):
+                n_negative += fit.weights[first + number, place] * _sign(model, number) < 0
+        n = targets.sizes[search, B] + targets.sizes[search, A]
+        share = r_squared(targets, search, sums[k]) if len(model) > 1 else fit.r_squared[k]
+        explained = 0.0 if n_negative and costs.bars_negatives[search] else _explained(share, n)
+        cost = (n_terms - n_pairs) * costs.single + n_pairs * costs.pair[search]
+        cost += n_windows * WINDOW_COST + (n_modules - 1) * MODULE_COST
+        cost += (n_terms - 1) * explained * costs.term_share[search]
+        cost += n_negative * costs.negative[search]
+        into.fitness[k], into.parts[k, 0], into.parts[k, 1] = explained - cost, explained, cost
+        into.explained[k] = _explained(fit.r_squared[first], n)  # whatever the signs
+        # A matrix that marks the control is as promising as any where a module may be negated.
+        into.promise[k] = into.explained[k] if costs.may_negate[search] else explained - cost

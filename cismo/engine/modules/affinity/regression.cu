@@ -1,10 +1,10 @@
 // The twin of _products in regression.py: one block a module, and one warp a sum.
 extern "C" __global__ void products(const short* __restrict__ values, const int* __restrict__ row_of,
                                     const short* __restrict__ targets, const long long* __restrict__ search_of,
-                                    long long* sums, int n_promoters, int n_places) {
+                                    int each, long long* sums, int n_promoters, int n_places) {
     const long long module = blockIdx.x;
     const int* rows = row_of + module * n_places;
-    const short* target = targets + 2 * search_of[module] * n_promoters;
+    const short* target = targets + 2 * search_of[blockIdx.x / each] * n_promoters;
     const short* counted = target + n_promoters;
     const int lane = threadIdx.x % 32, n_columns = n_places + 2;
     for (int cell = threadIdx.x / 32; cell < n_places * n_columns; cell += blockDim.x / 32) {
@@ -15,6 +15,6 @@ extern "C" __global__ void products(const short* __restrict__ values, const int*
         long long total = 0;
         for (int p = lane; p < n_promoters; p += 32) total += a[p] * b[p] * counted[p];
         for (int step = 16; step; step /= 2) total += __shfl_down_sync(0xffffffffu, total, step);
-        if (lane == 0) sums[(long long)cell * gridDim.x + module] = total;
+        if (lane == 0) sums[module * n_places * n_columns + cell] = total;
     }
 }

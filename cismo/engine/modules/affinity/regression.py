@@ -1,6 +1,6 @@
 """Ridge regressions of a target on the values of a module's terms, for many modules at once.
 
-A kernel gathers exact sums of products. The rest is single IEEE operations in a fixed order, so all devices agree.
+One kernel gathers exact sums of products. Another solves by IEEE operations in a fixed order, so all devices agree.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
 from cismo.engine.modules.affinity.score import PER_BIT, TermValues
 from cismo.engine.modules.logic import LEFT_OUT, VALUE_BITS, Target
+from cismo.engine.portable import launch, threads
 
 RIDGE = 15  # in squared bits: it takes the weight from a term that only a handful of promoters have
 _TARGET_BITS = 10
@@ -21,8 +22,8 @@ _SUMMED_AT_ONCE = 2048  # products of 20 bits, in 32
 
 class RidgeFit(NamedTuple):
     r_squared: DeviceArray  # (modules), less the ridge's penalty
-    weights: DeviceArray  # (places, modules), in standard deviations of the target for each bit
-    means: DeviceArray  # (places, modules), in bits
+    weights: DeviceArray  # (modules, places), in standard deviations of the target for each bit
+    means: DeviceArray  # (modules, places), in bits
 
 
 class Regression:
@@ -32,40 +33,66 @@ class Regression:
         values = counted * [target.values >> VALUE_BITS - _TARGET_BITS for target in targets]
         self._targets = device.put(np.stack([values, counted], axis=1).astype(np.int16))
         n, total = counted.sum(axis=1), values.sum(axis=1)
-        self._n, self._total = device.put(n), device.put(total)
-        self._squares = device.put(np.maximum(n * (values * values).sum(axis=1) - total * total, 1) / n)
+        squares = np.maximum(n * (values * values).sum(axis=1) - total * total, 1) / n
+        self._moments = device.put(n), device.put(total), device.put(squares)
 
     def fit(self, values: TermValues, search_of: DeviceArray) -> RidgeFit:
-        xp, n_places = self._device.xp, values.row_of.shape[1]
-        products, n, squares = self._products(values, search_of), self._n[search_of], self._squares[search_of]
-        sums = xp.concatenate([products[:, -1], self._total[search_of][None]])
-        # The normal equations, of which only the upper triangle and the last column are meaningful.
-        system = (n * products[:, :-1] - sums[:-1, None] * sums) / n
-        ridge, explained, pivots = RIDGE * PER_BIT**2, xp.zeros(len(n)), []
-        for k in range(n_places):
-            pivots.append(system[k, k] + ridge)
-            scaled = system[k, k + 1 :] / pivots[k]
-            explained += scaled[-1] * system[k, -1]
-            system[k + 1 :, k + 1 :] -= scaled[:-1, None] * system[k, k + 1 :]
-        weights = system[:, -1]
-        for k in reversed(range(n_places)):
-            weights[k] /= pivots[k]
-            weights[:k] -= system[:k, k] * weights[k]
-        return RidgeFit(explained / squares, weights * (PER_BIT / xp.sqrt(squares / n)), sums[:-1] / (n * PER_BIT))
-
-    def _products(self, values: TermValues, search_of: DeviceArray) -> DeviceArray:
-        """Shape (places, places + 2, modules): a term's products with itself and later terms, the target, and 1."""
-        n_modules, n_places = values.row_of.shape
-        products = self._device.xp.zeros((n_places, n_places + 2, n_modules), np.int64)
-        arguments = *values, self._targets, search_of, products
-        if isinstance(self._device, Gpu):
+        """`search_of` has an element for each model, and all models have as many of the modules."""
+        device, xp, (n_modules, n_places) = self._device, self._device.xp, values.row_of.shape
+        # A term's products with itself and later terms, with the target, and with 1.
+        products, each = xp.empty((n_modules, n_places, n_places + 2), np.int64), n_modules // len(search_of)
+        arguments = *values, self._targets, search_of, each, products
+        if isinstance(device, Gpu):
             sizes = values.table.shape[1], n_places
-            self._device.launch(
-                "modules/affinity/regression.cu", "products", (n_modules,), *arguments, *sizes, threads=64
-            )
+            device.launch("modules/affinity/regression.cu", "products", (n_modules,), *arguments, *sizes, threads=64)
         else:
             _products(*arguments)
-        return products
+        fit = RidgeFit(xp.empty(n_modules), xp.zeros(values.row_of.shape), xp.zeros(values.row_of.shape))
+        systems = xp.empty((n_modules, n_places, n_places + 1))
+        launch(device, _solve, n_modules, products, values.row_of, search_of, each, *self._moments, systems, fit)
+        return fit
+
+
+@kernel
+def _solve(
+    products: Array,
+    row_of: Array,
+    search_of: Array,
+    each: int,
+    sizes: Array,
+    totals: Array,
+    squares: Array,
+    systems: Array,
+    fit: RidgeFit,
+) -> None:
+    """By elimination in the upper triangle of the normal equations, among the places that have a term."""
+    for module in threads(len(products)):
+        search, last, explained = search_of[module // each], row_of.shape[1], 0.0
+        n, rows, sums, system = sizes[search], row_of[module], products[module], systems[module]
+        for i in range(last):
+            for j in range(i, last + 1 if rows[i] >= 0 else i):
+                if j == last or rows[j] >= 0:
+                    other = totals[search] if j == last else sums[j, last + 1]
+                    system[i, j] = (n * sums[i, j] - sums[i, last + 1] * other) / n
+        for k in range(last):
+            if rows[k] < 0:
+                continue
+            system[k, k] += RIDGE * PER_BIT * PER_BIT
+            explained += system[k, last] / system[k, k] * system[k, last]
+            for i in range(k + 1, last):
+                for j in range(i, last + 1 if rows[i] >= 0 else i):
+                    if j == last or rows[j] >= 0:
+                        system[i, j] -= system[k, i] / system[k, k] * system[k, j]
+        for k in range(last - 1, -1, -1):
+            if rows[k] < 0:
+                continue
+            weight = system[k, last] / system[k, k]
+            for i in range(k):
+                if rows[i] >= 0:
+                    system[i, last] -= system[i, k] * weight
+            fit.weights[module, k] = weight * (PER_BIT / np.sqrt(squares[search] / n))
+            fit.means[module, k] = sums[k, last + 1] / (n * PER_BIT)
+        fit.r_squared[module] = explained / squares[search]
 
 
 @helper
@@ -80,10 +107,10 @@ def _dot(a: Array, b: Array) -> int:
 
 
 @kernel
-def _products(values: Array, row_of: Array, targets: Array, search_of: Array, products: Array) -> None:
+def _products(values: Array, row_of: Array, targets: Array, search_of: Array, each: int, products: Array) -> None:
     n_places, masked = row_of.shape[1], np.empty(values.shape[1], np.int16)
     for module in range(len(row_of)):
-        target, counted = targets[search_of[module], 0], targets[search_of[module], 1]
+        target, counted = targets[search_of[module // each], 0], targets[search_of[module // each], 1]
         for i in range(n_places):
             if row_of[module, i] < 0:
                 continue
@@ -92,6 +119,6 @@ def _products(values: Array, row_of: Array, targets: Array, search_of: Array, pr
                 masked[promoter] = row[promoter] * counted[promoter]
             for j in range(i, n_places):
                 if row_of[module, j] >= 0:
-                    products[i, j, module] = _dot(masked, values[row_of[module, j]])
-            products[i, n_places, module] = _dot(masked, target)
-            products[i, n_places + 1, module] = _dot(masked, counted)
+                    products[module, i, j] = _dot(masked, values[row_of[module, j]])
+            products[module, i, n_places] = _dot(masked, target)
+            products[module, i, n_places + 1] = _dot(masked, counted)

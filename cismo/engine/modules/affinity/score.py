@@ -1,31 +1,27 @@
-"""The affinity model's sites, weak ones included, and its score of modules in every promoter.
+"""The affinity model's score of modules in every promoter.
 
 A term's affinity is the summed strength of its sites, or pairs of sites, each weighted by where it lies. Its value is
 log2(1 + affinity / 2^cutoff). A module's score rises with the weighted sum of its terms' values.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cismo.engine.device import Device, DeviceArray, Gpu
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
-from cismo.engine.matrix import Matrix, background_of
 from cismo.engine.modules import encoding as enc
-from cismo.engine.modules.hashing import distinct
-from cismo.engine.modules.index import STRAND_BITS, SiteIndex
-from cismo.engine.modules.scoring import CENTRE_MASK, LANES, LEVEL_SHIFT, ModuleScores, Scorer, faces
-from cismo.engine.scan.scanner import LEVELS
-from cismo.engine.scan.sites import LogOdds
-from cismo.engine.simd import lane_bits, load, splat, store, where, within
+from cismo.engine.modules.hashing import Distinct, distinct
+from cismo.engine.modules.index import SiteIndex, faces, least_step, level_of
+from cismo.engine.modules.logic import ModuleScores, Scorer
+from cismo.engine.modules.tiles import CENTRE_MASK, LANES, LEVEL_SHIFT, MARK_SHIFT, Tiles, make_tiles
+from cismo.engine.portable import launch, threads
+from cismo.engine.simd import lane_bits, load, lowest_bit, splat, store, where, within
 
-LEAST_LOG_ODDS, MOST_LOG_ODDS = 2, 13  # in nats
-MODULE_PSEUDO_SHARE = 0.1  # with the usual share, a model finds far fewer new targets
 # A site weighs 64 in the window. Over a shoulder as long as the window, or this many bases, it falls to a fifth.
-PLACE_BITS, INSIDE, OUTSIDE, SHOULDER, SLOPE_BITS = 6, 64, 13, 150, 12
+PLACE_BITS, OUTSIDE, SHOULDER, SLOPE_BITS = 6, 13, 150, 12
+INSIDE = 1 << PLACE_BITS
 WEAKEST_PAIR = 1 << 8  # the product of two strengths: log odds that sum to 8
 PAIR_SHIFT = 4  # of that product, so that sums fit 32 bits
 PAIR_DISCOUNT, LEAST_PAIR_CUTOFF = 6, 4  # a pair's cut-off is the sum of its members', less the discount
@@ -33,49 +29,15 @@ MOST_AFFINITY = 1 << 30
 LENGTH_BITS, USUAL_LENGTH, ADDED_LENGTH = 8, 1000, 100
 PER_BIT = 32  # a term's value is a whole number of these, below 1024
 BEND = 355  # log2(1 + x) is within 0.008 of x + x (1 - x) BEND / 1024
-UNIT_SUM = enc.WEIGHT_UNITS * PER_BIT  # a weighted sum of 1
-_LEAST_OVERLAP = 200  # spares promoters of little over 1,000 bases a second tile
+_PAIRS_AT_ONCE = 4096  # that the CPU lists before it adds them up
 
 
-def gc_content(sequences: Sequences) -> float:
-    """The background of the odds."""
-    return round(float(background_of(sequences.letter_frequencies()[1:3].sum())[1:3].sum()), 2)
-
-
-def odds_index(
-    device: Device, matrices: Sequence[Matrix], gc: float, sequences: Sequences, weights: Array | None = None
-) -> SiteIndex:
-    """A site's level is its strength: 2 to the power of its log odds in nats, which is its odds to the power 0.69.
-
-    The odds themselves would leave all to the best site. `weights` has a factor for a site centred on each base.
-    """
-    odds = LogOdds(matrices, background_of(gc), MODULE_PSEUDO_SHARE)
-    least_levels = np.ceil(odds.levels_at_bits(LEAST_LOG_ODDS / np.log(2))).clip(1, LEVELS + 1)
-    hits = odds.scanner(device, least_levels).scan(sequences)
-    index = SiteIndex.of(hits, np.array([matrix.width for matrix in matrices]), sequences, merge_shifts=False)
-    marks, bounds = index.marks.copy(), index.offsets[:: index.n_promoters]
-    for number in range(len(matrices)):
-        own = slice(bounds[number], bounds[number + 1])
-        nats = odds.bits_by_level(number) * np.log(2)
-        strengths = (2 ** np.minimum(nats, MOST_LOG_ODDS))[marks[own] >> STRAND_BITS]
-        if weights is not None:
-            n_sites = np.diff(index.offsets[number * index.n_promoters :][: index.n_promoters + 1])
-            strengths *= weights[np.repeat(sequences.offsets[:-1], n_sites) + index.centres[own] // 2]
-        levels = np.rint(strengths).clip(1, 2**MOST_LOG_ODDS - 1).astype(np.uint16)
-        marks[own] = levels << STRAND_BITS | marks[own] & (1 << STRAND_BITS) - 1
-    return replace(index, marks=marks)
-
-
-@kernel
-def best_centres(offsets: Array, centres: Array, marks: Array, lengths: Array) -> Array:
-    """Shape (matrices, promoters): the doubled centre of the first strongest site, or else of the promoter."""
-    best = np.empty(len(offsets) - 1, np.int32)
-    for cell in range(len(best)):
-        strongest, best[cell] = 0, lengths[cell % len(lengths)]
-        for site in range(offsets[cell], offsets[cell + 1]):
-            if marks[site] >> STRAND_BITS > strongest:
-                strongest, best[cell] = marks[site] >> STRAND_BITS, centres[site]
-    return best.reshape(-1, len(lengths))
+class TermSites(NamedTuple):
+    tiles: Tiles
+    widths: DeviceArray
+    totals: DeviceArray  # (matrices, promoters): the summed strengths
+    anchors: DeviceArray  # (kinds of ANCHOR, tiles), doubled and counted from a tile's start
+    factors: DeviceArray  # (promoters): of their lengths
 
 
 class TermValues(NamedTuple):
@@ -94,53 +56,152 @@ def length_factors(lengths: Array) -> Array:
 
 
 class AffinityScorer(Scorer):
-    """For pairs up to `distance` apart. The index's levels are strengths, as `odds_index` makes them.
+    """For pairs up to `distance` apart. The index's levels are strengths, as `Strengths` makes them.
 
     `origins` has each promoter's base at position 0, counted from its first.
     """
 
     def __init__(self, device: Device, index: SiteIndex, origins: Array, distance: int) -> None:
-        super().__init__(device, index, overlap=max(distance + 1, _LEAST_OVERLAP))
-        lengths = index.lengths.astype(np.int32)
-        self._factors = device.put(np.rint(length_factors(lengths) * (1 << LENGTH_BITS)).astype(np.int32))
-        anchors = np.zeros((enc.BEST_SITE + len(index.widths), len(lengths)), np.int32)  # doubled
-        anchors[enc.ORIGIN], anchors[enc.END], anchors[enc.CENTRE] = 2 * origins, 2 * lengths, lengths
-        anchors[enc.BEST_SITE :] = best_centres(index.offsets, index.centres, index.marks, lengths)
-        if not isinstance(device, Gpu):
-            anchors = anchors[:, self.tiles.promoters] - self.tiles.starts
-        self._anchors = device.put(anchors)
+        super().__init__(device, index)
+        xp, lengths, tiles = device.xp, device.get(index.lengths), make_tiles(device, index, overlap=distance + 1)
+        totals = xp.empty(index.spans.shape[:2], np.int32)
+        anchors = xp.zeros((enc.BEST_SITE + len(totals), len(lengths)), np.int32)
+        anchors[enc.ORIGIN : enc.BEST_SITE] = device.put(np.array([2 * origins, 2 * lengths, lengths], np.int32))
+        launch(device, _summarise, totals.size, index, totals, anchors[enc.BEST_SITE :])
+        factors = device.put(np.rint(length_factors(lengths) * (1 << LENGTH_BITS)).astype(np.int32))
+        self.sites = TermSites(
+            tiles, index.widths, totals, anchors.take(tiles.promoters, axis=1) - tiles.starts, factors
+        )
 
-    def score(self, modules: DeviceArray) -> ModuleScores:
-        return self.weigh(modules, self.term_values(modules))
+    def score(self, models: DeviceArray) -> ModuleScores:
+        return self.weigh(models, self.term_values(models))
 
-    def term_values(self, modules: DeviceArray) -> TermValues:
+    def term_values(self, models: DeviceArray) -> TermValues:
         """A term that many modules hold in the same window is scored once."""
-        row_of, terms, rows = distinct(self.device.xp, self.keys.of_terms(modules).ravel())
-        table = self.new_table(rows, np.int16)
-        arguments = self.widths, self._anchors, self._factors, modules, terms, rows, table
+        modules = models.reshape(-1, *models.shape[2:])
+        found = distinct(self.device, modules, by_term=True)
+        table = self.device.xp.empty((len(found.things), self.n_promoters), np.int16)
         if isinstance(self.device, Gpu):
-            sizes = self.n_promoters, modules.shape[1]
-            self._launch(self.device, "term_values", len(rows), *self.sites, *arguments, *sizes)
+            # Most terms are absent or repeated, and a thread takes further ones if they are not.
+            launch(self.device, _values_by_thread, 32 * len(table), self.sites, modules, found, table)
         else:
-            tiles = self.tiles
-            _term_values(tiles.slots, tiles.first_slot, tiles.promoters, tiles.own_lengths, *arguments)
-        return TermValues(table, row_of.reshape(len(modules), -1))
+            numbers, places = np.divmod(found.things, modules.shape[1] - 1)
+            headers, terms = modules[numbers, 0], modules[numbers, 1 + places]
+            order = np.lexsort((terms[:, enc.SECOND], terms[:, enc.FIRST]))
+            _values_by_vector(self.sites, headers[order], terms[order], order, table)
+        return TermValues(table, found.row_of)
 
-    def weigh(self, modules: DeviceArray, values: TermValues) -> ModuleScores:
+    def weigh(self, models: DeviceArray, values: TermValues) -> ModuleScores:
         """The scores, from the modules' own IMPACT and INTERCEPT."""
-        xp = self.device.xp
-        table = xp.empty((len(modules), self.n_promoters), np.uint16)
-        if isinstance(self.device, Gpu):
-            self._launch(
-                self.device, "weigh", len(modules), *values, modules, table, self.n_promoters, modules.shape[1]
-            )
-        else:
-            _weigh(*values, modules, table)
-        return ModuleScores(table, xp.where(enc.is_present(modules), xp.arange(len(modules), dtype=np.int32), -1))
+        xp, modules = self.device.xp, models.reshape(-1, *models.shape[2:])
+        table, row_of = xp.empty((len(modules), self.n_promoters), np.uint16), xp.empty(len(modules), np.int32)
+        weigh = _weigh_by_thread if isinstance(self.device, Gpu) else _weigh_by_vector
+        launch(self.device, weigh, table.size, values, modules, table, row_of)
+        return ModuleScores(table, row_of.reshape(models.shape[:2]))
 
-    @staticmethod
-    def _launch(gpu: Gpu, name: str, n_blocks: int, *arguments: Any) -> None:
-        gpu.launch("modules/affinity/score.cu", name, (n_blocks,), *arguments, threads=128)
+
+@kernel
+def _summarise(index: SiteIndex, totals: Array, best_centres: Array) -> None:
+    """The best centre is that of the first strongest site, or else that of the promoter."""
+    for cell in threads(len(totals) * len(index.lengths)):
+        matrix, promoter = cell // len(index.lengths), cell % len(index.lengths)
+        total, strongest, centre = 0, 0, index.lengths[promoter]
+        for site in range(index.spans[matrix, promoter, 0], index.spans[matrix, promoter, 1]):
+            strength = level_of(index.marks[site])
+            centre = index.centres[site] if strength > strongest else centre
+            total, strongest = min(total + strength, MOST_AFFINITY), max(strongest, strength)
+        totals[matrix, promoter], best_centres[matrix, promoter] = total, centre
+
+
+class _Window(NamedTuple):
+    """In doubled bases."""
+
+    half: int
+    shoulder: int
+    slope: int
+
+
+@helper
+def _window_of(header: Array) -> _Window:
+    shoulder = 2 * min(header[enc.WINDOW], SHOULDER)
+    slope = 0 if header[enc.ANCHOR] == enc.WHOLE else ((INSIDE - OUTSIDE << SLOPE_BITS) - 1) // shoulder + 1
+    return _Window(header[enc.WINDOW], shoulder, slope)
+
+
+@helper
+def _place_weight(window: _Window, step: int) -> int:
+    """`step` runs from the middle of the window."""
+    return INSIDE - (min(max(abs(step) - window.half, 0), window.shoulder) * window.slope >> SLOPE_BITS)
+
+
+@helper
+def _pair_affinity(term: Array, window: _Window, middle: int, a: int, b: int) -> int:
+    """Of two sites that are strong enough and at the right distance, if they have the orientations."""
+    leftward, a_mark, b_mark = b & CENTRE_MASK < a & CENTRE_MASK, a >> MARK_SHIFT, b >> MARK_SHIFT
+    fits = faces(term, a_mark, b_mark, leftward)
+    if term[enc.FIRST] == term[enc.SECOND]:
+        fits |= faces(term, b_mark, a_mark, not leftward)
+    strength, centre = (a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT), (a & CENTRE_MASK) + (b & CENTRE_MASK) >> 1
+    return fits * (strength >> PAIR_SHIFT) * _place_weight(window, centre - middle)
+
+
+@helper
+def _value(term: Array, affinity: int, factor: int) -> int:
+    """log2(1 + affinity * factor / 2^(cut-off + LENGTH_BITS)), from the bits of a float that holds it exactly."""
+    cutoff = term[enc.CUTOFF]
+    if term[enc.SECOND] != enc.ABSENT:
+        cutoff = pair_cutoff(cutoff, term[enc.SECOND_CUTOFF]) - PAIR_SHIFT
+    scaled = np.int64(min(affinity, MOST_AFFINITY)) * factor >> (PLACE_BITS + cutoff & 63)
+    bits = np.int32(np.float64((1 << LENGTH_BITS) + scaled).view(np.int64) >> 42)
+    fraction = bits & 1023
+    log = bits - (1023 + LENGTH_BITS << 10) + (fraction * (1024 - fraction) * BEND >> 20)
+    return min(log * PER_BIT + 512 >> 10, 1023)  # type: ignore[return-value]
+
+
+@helper
+def _tile_affinity(sites: TermSites, term: Array, window: _Window, middle: int, tile: int) -> int:
+    slots, first_slot, own_length = sites.tiles.slots, sites.tiles.first_slot, sites.tiles.own_lengths[tile]
+    n_blocks, lane, total = len(sites.tiles.starts) // LANES, np.int64(tile & LANES - 1), np.int64(0)
+    firsts, seconds = term[enc.FIRST] * n_blocks + tile // LANES, term[enc.SECOND] * n_blocks + tile // LANES
+    if term[enc.SECOND] == enc.ABSENT:
+        for slot in range(first_slot[firsts], first_slot[firsts + 1]):
+            site = slots[lane + np.int64(slot) * LANES]
+            strength = site >> LEVEL_SHIFT if site & CENTRE_MASK < own_length else 0
+            total += strength * _place_weight(window, (site & CENTRE_MASK) - middle)
+        return total  # type: ignore[return-value]
+    nearest, farthest = least_step(term, sites.widths), 2 * term[enc.FARTHEST]
+    b_start, b_stop = first_slot[seconds], first_slot[seconds + 1]
+    for i in range(first_slot[firsts], first_slot[firsts + 1]):
+        a = slots[lane + np.int64(i) * LANES]
+        for j in range(i + 1 if firsts == seconds else b_start, b_stop):
+            b = slots[lane + np.int64(j) * LANES]
+            if (a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT) < WEAKEST_PAIR:
+                break  # later sites are weaker still
+            is_in_reach = nearest <= abs((b & CENTRE_MASK) - (a & CENTRE_MASK)) <= farthest
+            if is_in_reach and min(a & CENTRE_MASK, b & CENTRE_MASK) < own_length:
+                total += _pair_affinity(term, window, middle, a, b)
+    return total  # type: ignore[return-value]
+
+
+@kernel
+def _values_by_thread(sites: TermSites, modules: Array, found: Distinct, table: Array) -> None:
+    """For the GPU. 128 threads take a term, and neighbours among them read neighbouring tiles."""
+    tiles, n_places = sites.tiles, modules.shape[1] - 1
+    for thread in threads(found.n_things[0] << 7):
+        number, place = found.things[thread >> 7] // n_places, found.things[thread >> 7] % n_places
+        header, term, row = modules[number, 0], modules[number, 1 + place], table[found.row_of[number, place]]
+        window, anchors, offset = _window_of(header), sites.anchors[header[enc.ANCHOR]], 2 * header[enc.OFFSET]
+        for rank in range(thread & 127, len(row), 128):
+            promoter, affinity = tiles.promoters[rank], np.int64(0)
+            if term[enc.SECOND] == enc.ABSENT and not window.slope:
+                affinity += np.int64(sites.totals[term[enc.FIRST], promoter]) * INSIDE
+            else:
+                for k in range(len(tiles.first_tile) - 1):
+                    tile = tiles.first_tile[k] + rank
+                    if tile >= tiles.first_tile[k + 1]:
+                        break
+                    affinity += _tile_affinity(sites, term, window, anchors[tile] - offset, tile)
+            row[promoter] = _value(term, affinity, sites.factors[promoter])  # type: ignore[arg-type]
 
 
 @helper
@@ -149,104 +210,142 @@ def _least(a: Any, b: int) -> Any:
 
 
 @helper
-def _place_weight(step: Any, window: int, shoulder: int, slope: int) -> Any:
-    """`step` runs from the middle of the window. It and `shoulder` are doubled, so `window` is the half-length."""
-    beyond = where(step < 0, step * -1, step) - window
-    return splat(np.int32(INSIDE)) - (_least(where(beyond >= 0, beyond, 0), shoulder) * slope >> SLOPE_BITS)
+def _add_singles(sites: TermSites, header: Array, matrix: int, by_tile: Array, affinities: Array) -> None:
+    tiles, window, n_blocks = sites.tiles, _window_of(header), len(by_tile) // LANES
+    for block in range(n_blocks):
+        middle = load(sites.anchors[header[enc.ANCHOR]], block * LANES) - 2 * header[enc.OFFSET]
+        own_length, total = load(tiles.own_lengths, block * LANES), splat(np.int32(0))
+        for slot in range(tiles.first_slot[matrix * n_blocks + block], tiles.first_slot[matrix * n_blocks + block + 1]):
+            site = load(tiles.slots, slot * LANES)
+            step = (site & CENTRE_MASK) - middle
+            beyond = where(step < 0, step * -1, step) - window.half
+            lost = _least(where(beyond >= 0, beyond, 0), window.shoulder) * window.slope >> SLOPE_BITS
+            weighted = (site >> LEVEL_SHIFT) * (splat(np.int32(INSIDE)) - lost)
+            total = _least(where(site & CENTRE_MASK < own_length, total + weighted, total), MOST_AFFINITY)
+        store(by_tile, block * LANES, total)
+    for tile in range(len(by_tile)):
+        affinities[np.uint64(tiles.promoters[tile])] += by_tile[tile]
 
 
 @helper
-def _value(affinity: int, factor: int, shift: int) -> int:
-    """log2(1 + affinity * factor / 2^(shift + LENGTH_BITS)), from the bits of a float that holds it exactly."""
-    bits = int(np.float64((1 << LENGTH_BITS) + (affinity * factor >> shift)).view(np.int64)) >> 42
-    fraction = bits & 1023
-    log = bits - (1023 + LENGTH_BITS << 10) + (fraction * (1024 - fraction) * BEND >> 20)
-    return min(log * PER_BIT + 512 >> 10, 1023)
+def _list_partners(
+    tiles: Tiles, block: int, i: int, partners: tuple[int, int], steps: tuple[int, int], pairs: Array, n: int
+) -> int:
+    """Append the pairs of slot `i`'s sites that are strong enough and within the steps, and return the new number."""
+    a, own_length = load(tiles.slots, i * LANES), load(tiles.own_lengths, block * LANES)
+    is_own = a & CENTRE_MASK < own_length
+    for j in range(partners[0], partners[1]):
+        b = load(tiles.slots, j * LANES)
+        strong = lane_bits((a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT) >= WEAKEST_PAIR)
+        if not strong:
+            break  # later sites are weaker still
+        step = (b & CENTRE_MASK) - (a & CENTRE_MASK)
+        lanes = strong & lane_bits(within(where(step < 0, step * -1, step) - steps[0], steps[1] - steps[0] + 1))
+        if lanes:
+            lanes &= lane_bits(is_own | (b & CENTRE_MASK < own_length))
+        while lanes:
+            lane, at = lowest_bit(lanes), np.uint64(n)
+            first, second = tiles.slots[np.uint64(i * LANES + lane)], tiles.slots[np.uint64(j * LANES + lane)]
+            pairs[at, 0], pairs[at, 1], pairs[at, 2] = first, second, block * LANES + lane
+            pairs[at, 3] = abs((second & CENTRE_MASK) - (first & CENTRE_MASK))
+            n, lanes = n + 1, lanes & lanes - 1
+    return n
+
+
+@helper
+def _add_pairs(sites: TermSites, headers: Array, terms: Array, pairs: Array, affinities: Array) -> None:
+    """For terms of one couple of matrices, whose pairs of sites are sought once."""
+    tiles, n_blocks, nearest, farthest = sites.tiles, len(sites.tiles.starts) // LANES, CENTRE_MASK, 0
+    for term in terms:
+        nearest, farthest = min(nearest, least_step(term, sites.widths)), max(farthest, 2 * term[enc.FARTHEST])
+    firsts, seconds = (
+        (tiles.first_slot[terms[0, enc.FIRST] * n_blocks :]),
+        tiles.first_slot[terms[0, enc.SECOND] * n_blocks :],
+    )
+    block, i, same = 0, firsts[0], terms[0, enc.FIRST] == terms[0, enc.SECOND]
+    while block < n_blocks and nearest <= farthest:
+        n = 0
+        while block < n_blocks and n < _PAIRS_AT_ONCE:
+            if i == firsts[block + 1]:
+                block += 1
+                continue
+            partners = np.int64(i + 1 if same else seconds[block]), np.int64(seconds[block + 1])
+            n, i = _list_partners(tiles, block, i, partners, (nearest, farthest), pairs, n), i + 1  # type: ignore[arg-type]
+        for k in range(len(terms)):
+            header, term, own = headers[k], terms[k], affinities[k]
+            window, anchors, least = (
+                _window_of(header),
+                sites.anchors[header[enc.ANCHOR]],
+                least_step(term, sites.widths),
+            )
+            n_steps, offset = np.uint64(max(0, 2 * term[enc.FARTHEST] - least + 1)), 2 * header[enc.OFFSET]
+            for at in range(n):
+                if np.uint64(pairs[at, 3] - least) < n_steps:
+                    tile = np.uint64(pairs[at, 2])
+                    affinity = _pair_affinity(term, window, anchors[tile] - offset, pairs[at, 0], pairs[at, 1])
+                    own[np.uint64(tiles.promoters[tile])] += affinity
 
 
 @kernel
-def _term_values(
-    slots: Array,
-    first_slot: Array,
-    promoters: Array,
-    own_lengths: Array,
-    widths: Array,
-    anchors: Array,
-    factors: Array,
-    modules: Array,
-    terms: Array,
-    rows: Array,
-    table: Array,
-) -> None:
-    n_blocks, n_places = len(promoters) // LANES, modules.shape[1] - 1
-    by_tile, affinities = np.empty(len(promoters), np.int32), np.empty(len(factors), np.int64)
-    for number in range(len(terms)):
-        if rows[number] < 0:
-            continue
-        module = modules[terms[number] // n_places]
-        header, term = module[0], module[1 + terms[number] % n_places]
-        first, second, window = term[enc.FIRST], term[enc.SECOND], header[enc.WINDOW]
-        shoulder = 2 * min(window, SHOULDER)
-        slope = 0 if header[enc.ANCHOR] == enc.WHOLE else ((INSIDE - OUTSIDE << SLOPE_BITS) - 1) // shoulder + 1
-        anchor, offset = anchors[header[enc.ANCHOR]], 2 * header[enc.OFFSET]
-        if second == enc.ABSENT:
-            shift = PLACE_BITS + term[enc.CUTOFF]
-            for block in range(n_blocks):
-                middle, own_length = load(anchor, block * LANES) - offset, load(own_lengths, block * LANES)
-                total = splat(np.int32(0))
-                for slot in range(first_slot[first * n_blocks + block], first_slot[first * n_blocks + block + 1]):
-                    site = load(slots, slot * LANES)
-                    centre = site & CENTRE_MASK
-                    weighted = (site >> LEVEL_SHIFT) * _place_weight(centre - middle, window, shoulder, slope)
-                    total = _least(where(centre < own_length, total + weighted, total), MOST_AFFINITY)
-                store(by_tile, block * LANES, total)
-        else:
-            cutoff = pair_cutoff(term[enc.CUTOFF], term[enc.SECOND_CUTOFF])
-            shift, same = PLACE_BITS + cutoff - PAIR_SHIFT, first == second
-            a_facing, b_facing = term[enc.FACING], term[enc.SECOND_FACING]
-            nearest = max(2 * term[enc.NEAREST], widths[first] + widths[second] - 2 * enc.OVERLAP, 1)
-            n_distances = max(0, 2 * term[enc.FARTHEST] - nearest + 1)
-            for block in range(n_blocks):
-                middle, own_length = load(anchor, block * LANES) - offset, load(own_lengths, block * LANES)
-                total = splat(np.int32(0))
-                b_start, b_stop = first_slot[second * n_blocks + block], first_slot[second * n_blocks + block + 1]
-                for i in range(first_slot[first * n_blocks + block], first_slot[first * n_blocks + block + 1]):
-                    a = load(slots, i * LANES)
-                    for j in range(i + 1 if same else b_start, b_stop):
-                        b = load(slots, j * LANES)
-                        strength = (a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT)
-                        if not lane_bits(strength >= WEAKEST_PAIR):
-                            break  # later sites are weaker still
-                        step = (b & CENTRE_MASK) - (a & CENTRE_MASK)
-                        leftward = step < 0
-                        distance, left = where(leftward, step * -1, step), where(leftward, b, a) & CENTRE_MASK
-                        fits = faces(a, a_facing, leftward) & faces(b, b_facing, leftward)
-                        if same:
-                            fits = fits | faces(b, a_facing, step >= 0) & faces(a, b_facing, step >= 0)
-                        fits = fits & within(distance - nearest, n_distances)
-                        fits = fits & (strength >= WEAKEST_PAIR) & (left < own_length)
-                        weight = _place_weight(left + (distance >> 1) - middle, window, shoulder, slope)
-                        total = _least(where(fits, total + (strength >> PAIR_SHIFT) * weight, total), MOST_AFFINITY)
-                store(by_tile, block * LANES, total)
-        affinities[:] = 0
-        for tile in range(len(promoters)):
-            affinities[np.uint64(promoters[tile])] += by_tile[tile]
-        row = table[rows[number]]
-        for promoter in range(len(row)):
-            row[promoter] = _value(min(affinities[promoter], MOST_AFFINITY), factors[promoter], shift & 63)
+def _values_by_vector(sites: TermSites, headers: Array, terms: Array, rows: Array, table: Array) -> None:
+    """For the CPU. The terms are in order of their matrices."""
+    n_promoters, by_tile = len(sites.factors), np.empty(len(sites.tiles.starts), np.int32)
+    affinities = np.empty((max(1, 64 * _PAIRS_AT_ONCE // n_promoters), n_promoters), np.int64)
+    pairs, start = np.empty((_PAIRS_AT_ONCE + LANES * CENTRE_MASK // 2, 4), np.int32), 0
+    while start < len(terms):
+        first, second, stop = terms[start, enc.FIRST], terms[start, enc.SECOND], start + 1
+        while second != enc.ABSENT and stop < min(len(terms), start + len(affinities)):
+            if terms[stop, enc.FIRST] != first or terms[stop, enc.SECOND] != second:
+                break
+            stop += 1
+        is_whole = second == enc.ABSENT and headers[start, enc.ANCHOR] == enc.WHOLE
+        for k in range(stop - start):
+            for promoter in range(n_promoters):
+                affinities[k, promoter] = sites.totals[first, promoter] * INSIDE if is_whole else 0
+        if second != enc.ABSENT:
+            _add_pairs(sites, headers[start:stop], terms[start:stop], pairs, affinities)
+        elif not is_whole:
+            _add_singles(sites, headers[start], first, by_tile, affinities[0])
+        for k in range(start, stop):
+            term, own, row = terms[k], affinities[k - start], table[rows[k]]
+            for promoter in range(n_promoters):
+                row[promoter] = _value(term, own[promoter], sites.factors[promoter])
+        start = stop
+
+
+@helper
+def _score(total: int) -> int:
+    """Of a weighted sum of values."""
+    half = enc.MAX_SCORE // 2
+    return half + np.int32(half * float(total) / (enc.WEIGHT_UNITS * PER_BIT + abs(float(total))))  # type: ignore[return-value]
 
 
 @kernel
-def _weigh(values: Array, row_of: Array, modules: Array, scores: Array) -> None:
-    totals, half = np.empty(scores.shape[1], np.int32), enc.MAX_SCORE // 2
+def _weigh_by_thread(values: TermValues, modules: Array, scores: Array, row_of: Array) -> None:
+    for cell in threads(len(scores) * scores.shape[1]):
+        number, promoter = cell // scores.shape[1], cell % scores.shape[1]
+        module, rows, total = modules[number], values.row_of[number], modules[number, 0, enc.INTERCEPT] * PER_BIT
+        for place in range(len(rows)):
+            if rows[place] >= 0:
+                total += module[1 + place, enc.IMPACT] * values.table[rows[place], promoter]
+        scores[number, promoter] = _score(total)
+        if not promoter:
+            row_of[number] = number if enc.count_terms(module) else -1
+
+
+@kernel
+def _weigh_by_vector(values: TermValues, modules: Array, scores: Array, row_of: Array) -> None:
+    totals = np.empty(scores.shape[1], np.int32)
     for number in range(len(modules)):
+        row_of[number] = number if enc.count_terms(modules[number]) else -1
+        if row_of[number] < 0:
+            continue
         totals[:] = modules[number, 0, enc.INTERCEPT] * PER_BIT
-        for place in range(row_of.shape[1]):
-            if row_of[number, place] >= 0:
-                row, weight = values[row_of[number, place]], modules[number, 1 + place, enc.IMPACT]
+        for place in range(values.row_of.shape[1]):
+            if values.row_of[number, place] >= 0:
+                row, weight = values.table[values.row_of[number, place]], modules[number, 1 + place, enc.IMPACT]
                 for promoter in range(len(totals)):
                     totals[promoter] += weight * row[promoter]
         own = scores[number]
         for promoter in range(len(totals)):
-            total = np.float64(totals[promoter])
-            own[promoter] = half + np.int32(half * total / (UNIT_SUM + abs(total)))
+            own[promoter] = _score(totals[promoter])

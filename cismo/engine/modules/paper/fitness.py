@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine import fixed
-from cismo.engine.compare import twins
 from cismo.engine.device import Device, DeviceArray
 from cismo.engine.dna import Array
-from cismo.engine.matrix import Matrix
+from cismo.engine.fixed import ONE, fixed_log
+from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
+from cismo.engine.modules.encoding import Limits
 from cismo.engine.modules.index import SiteIndex
-from cismo.engine.modules.logic import FALSE_CALLS, MISSED, logic_of, ratio
-from cismo.engine.modules.objective import Appraisal, Limits, Mutations, Objective, SearchGoal, SearchSpace
+from cismo.engine.modules.logic import FALSE_CALLS, MISSED, A, B, Targets, r_squared, ratio
+from cismo.engine.modules.objective import Appraisal, Mutations, Objective, SearchGoal, SearchSpace
 from cismo.engine.modules.paper.score import PaperScorer
+from cismo.engine.portable import launch, threads
 
 PARTS = ("R", "T", "E", "N", "P")
 LENIENT, STRICT = 0, 15  # allowances, in pruning, for the cut-offs and counts that the search has tried
@@ -24,17 +25,16 @@ _PENALTY = (np.maximum(np.arange(1024), 1) ** -0.3).round(9)  # rounded, as libr
 _R_SQUARED_STEPS = 1 << 20
 
 
-@cache
-def _log_table() -> Array:
-    return fixed.log_table(_R_SQUARED_STEPS)
-
-
-def paper_space(
-    device: Device, matrices: Sequence[Matrix], index: SiteIndex, levels: Array, window: int
-) -> SearchSpace:
+def paper_space(device: Device, index: SiteIndex, twins: Array, levels: Array, window: int) -> SearchSpace:
     """For windows up to `window`. `index` has the sites that reach each matrix's level."""
-    alike, highest = twins(matrices), np.full(len(matrices), enc.CUTOFF_UNITS)
-    return SearchSpace(PaperScorer(device, index, window), levels // enc.PER_UNIT, highest, alike, alike)
+    highest = np.full(len(levels), enc.CUTOFF_UNITS)
+    return SearchSpace(PaperScorer(device, index, window), levels // enc.PER_UNIT, highest, twins, twins)
+
+
+class _Weights(NamedTuple):
+    of_parts: DeviceArray  # (searches, parts), which sum to 1
+    of_misses: DeviceArray  # (searches)
+    penalties: DeviceArray  # by the number of matrices
 
 
 class PaperObjective(Objective):
@@ -52,66 +52,28 @@ class PaperObjective(Objective):
         impacts=(5, enc.IMPACT_UNITS),
         window_step=1,
     )
-    tuning_generations = 25
+    n_parts, tuning_generations = len(PARTS), 25
 
     def __init__(self, space: SearchSpace, searches: Sequence[SearchGoal]) -> None:
         super().__init__(space, searches)
         weights = np.array([search.settings.weights for search in searches], float)
-        self._weights = self.device.put((weights / weights.sum(axis=1, keepdims=True)).T)
-        self._miss_costs = self.device.put(np.array([search.settings.miss_cost for search in searches]))
-        self._penalties, self._logs = self.device.put(_PENALTY), self.device.put(_log_table())
+        miss_costs = np.array([search.settings.miss_cost for search in searches])
+        self._weights = _Weights(*map(self.device.put, (weights / weights.sum(axis=1)[:, None], miss_costs, _PENALTY)))
 
-    def _evaluate(self, models: DeviceArray, search_of: DeviceArray) -> Appraisal:
-        parts = self._parts(models, search_of)
-        fitness = sum(part * weight for part, weight in zip(parts, self._weights[:, search_of], strict=True))
-        return Appraisal(fitness, self._explained(parts[0], search_of), parts[0] + parts[1] + parts[2])
+    def _evaluate(self, models: DeviceArray, search_of: DeviceArray, into: Appraisal) -> None:
+        sums = self.targets.sums(self.device, self.space.scorer.score(models), models, search_of)
+        launch(self.device, _appraise, len(models), models, search_of, self.targets, sums, self._weights, into)
 
-    def _explained(self, r_squared: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        """-n ln(1 - R^2). It comes from a table, since devices differ in the last bit of a logarithm."""
-        left = self.xp.rint((1 - r_squared) * _R_SQUARED_STEPS).astype(np.int64).clip(1, _R_SQUARED_STEPS)
-        return (self._logs[_R_SQUARED_STEPS] - self._logs[left]) * self.sums.n[search_of] / fixed.ONE
-
-    def complete(self, models: DeviceArray, search_of: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-        return models, self.xp.stack(self._parts(models, search_of), axis=1)
-
-    def _parts(self, models: DeviceArray, search_of: DeviceArray) -> list[DeviceArray]:
-        """R, T, E, N and P. A part whose variance is zero scores 0."""
-        xp = self.xp
-        scores = self.space.scorer.score(models.reshape(-1, *models.shape[2:]))
-        sums = self.sums.gather(scores.table, logic_of(xp, models, scores.row_of), search_of)
-        (size_b, size_a), miss_cost = self.sums.sizes[:, search_of], self._miss_costs[search_of]
-        mean_b, error_b, normal_b = self._moments(sums[:4], size_b)
-        mean_a, error_a, normal_a = self._moments(sums[4:8], size_a)
-        t = ratio(xp, xp.maximum(mean_a - mean_b, 0.0), xp.sqrt(error_b + error_a))
-        return [
-            self.sums.r_squared(sums, search_of),
-            t / (t + 10),
-            1 - ratio(xp, miss_cost * sums[MISSED], size_a) - ratio(xp, (1 - miss_cost) * sums[FALSE_CALLS], size_b),
-            (normal_b + normal_a) / 2,
-            self._penalties[enc.n_matrices(models)],
-        ]
-
-    def _moments(self, powers: DeviceArray, size: DeviceArray) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
-        """From one set's sums of powers: its mean, the squared error of that, and how normal its scores are."""
-        xp = self.xp
-        m1, m2, m3, m4 = ratio(xp, powers, size)
-        variance = ratio(xp, size * powers[1] - powers[0] * powers[0], size * size)
-        third = m3 - m1 * (3 * m2 - 2 * m1 * m1)
-        fourth = m4 - m1 * (4 * m3 - m1 * (6 * m2 - 3 * m1 * m1))
-        excess = ratio(xp, fourth, variance * variance) - 3
-        skew = ratio(xp, third * third, variance * variance * variance)
-        return m1, variance / xp.maximum(size - 1, 1), (variance > 0) / (1 + skew / 6 + excess * excess / 24)
-
-    def lone_singles(self, limits: Limits) -> Array:
+    def lone_singles(self, limits: Limits) -> tuple[Array, Array]:
         lowest = self.space.lowest[:, None]
         cutoffs = np.repeat(lowest + (_SCREENED_CUTOFFS * (enc.CUTOFF_UNITS - lowest)).astype(np.int64), 2, axis=1)
         counts = np.resize(limits.count, cutoffs.shape[1])
         return enc.lone_singles(cutoffs, limits.window[1], enc.SLIDING, enc.IMPACT_UNITS, counts)
 
-    def negligible(self, fitness: float) -> float:
+    def negligible(self, fitness: Array) -> float:
         return 0.002
 
-    def least_gain(self, fitness: float) -> float:
+    def least_gain(self, fitness: Array) -> float:
         return 2e-4
 
     def margins(self, whole: Appraisal, without: Appraisal, alone: Appraisal, sizes: Array) -> Array:
@@ -121,3 +83,39 @@ class PaperObjective(Objective):
         # A stranger is fitted to what the other parts miss, and so explains next to nothing by itself.
         allowance = np.where(alone.explained / sizes >= chance + STRICT / 2, LENIENT, STRICT)
         return (adds - chance - allowance).round(6) - chance * (without.fitness >= whole.fitness)
+
+
+@helper
+def _moments(sums: Array, label: int, size: int) -> tuple[float, float, float]:
+    """Of one set's scores: their mean, the squared error of that, and how normal they are."""
+    first, second = sums[4 * label], sums[4 * label + 1]
+    m1, m2 = ratio(first, size), ratio(second, size)
+    m3, m4 = ratio(sums[4 * label + 2], size), ratio(sums[4 * label + 3], size)
+    variance = ratio(size * second - first * first, size * size)
+    third = m3 - m1 * (3 * m2 - 2 * m1 * m1)
+    fourth = m4 - m1 * (4 * m3 - m1 * (6 * m2 - 3 * m1 * m1))
+    excess, skew = ratio(fourth, variance * variance) - 3, ratio(third * third, variance * variance * variance)
+    return m1, variance / max(size - 1, 1), (variance > 0) / (1 + skew / 6 + excess * excess / 24)
+
+
+@kernel
+def _appraise(
+    models: Array, search_of: Array, targets: Targets, sums: Array, weights: _Weights, into: Appraisal
+) -> None:
+    """The parts are R, T, E, N and P. One whose variance is zero scores 0."""
+    for k in threads(len(models)):
+        search, own, parts, n_matrices = search_of[k], sums[k], into.parts[k], 0
+        for number in range(models.shape[1]):
+            n_matrices += enc.count_terms(models[k, number]) + enc.count_pairs(models[k, number])
+        size_b, size_a, miss_cost = targets.sizes[search, B], targets.sizes[search, A], weights.of_misses[search]
+        mean_b, error_b, normal_b = _moments(own, B, size_b)
+        mean_a, error_a, normal_a = _moments(own, A, size_a)
+        t = ratio(max(mean_a - mean_b, 0.0), np.sqrt(error_b + error_a))
+        parts[0], parts[1] = r_squared(targets, search, own), t / (t + 10)
+        parts[2] = 1 - ratio(miss_cost * own[MISSED], size_a) - ratio((1 - miss_cost) * own[FALSE_CALLS], size_b)
+        parts[3], parts[4] = (normal_b + normal_a) / 2, weights.penalties[n_matrices]
+        into.fitness[k], into.promise[k] = 0, parts[0] + parts[1] + parts[2]
+        for part in range(len(parts)):
+            into.fitness[k] += parts[part] * weights.of_parts[search, part]
+        left = min(max(np.rint((1 - parts[0]) * _R_SQUARED_STEPS), 1), _R_SQUARED_STEPS)
+        into.explained[k] = (fixed_log(float(_R_SQUARED_STEPS)) - fixed_log(left)) * (size_b + size_a) / ONE
