@@ -1,6 +1,7 @@
 """Answering tasks in groups, so that they share work and one set's mistake does not stop the others."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cismo.batches.comparison import add_activity, z_by_id
-from cismo.batches.tasks import Task, in_groups, tasks_of
+from cismo.batches.tasks import Task, in_groups, of_each_kind, tasks_of
 from cismo.cluster import progress
 from cismo.cluster.runner import JobError, Runner
 from cismo.engine.device import is_cuda_fault
@@ -26,7 +27,7 @@ from cismo.options.shared import SetOptions
 from cismo.options.variants import VariantsOptions
 from cismo.questions.inputs import open_input_of, open_library
 from cismo.questions.library import with_library
-from cismo.questions.steps import STEPS, Question
+from cismo.questions.steps import STEPS, Question, Search, with_searches
 from cismo.results.base import Result
 from cismo.results.batch import Analysis, Batch
 from cismo.results.motifs import MotifResult
@@ -35,6 +36,8 @@ log = logging.getLogger(__name__)
 Outcome = dict[str, Any]  # a task's status, with its main figures or its error
 Keep = Callable[[Task, Result], Outcome]  # gets each result as soon as it exists, and gives its main figures
 Work = Callable[[Sequence[Task], Runner], dict[str, Outcome]]  # answers a group; outcomes are by the name of each task
+WAVE_BASES = 1 << 23  # for each core, which searches them in the few seconds that a kill may lose
+GPU_CORES, MOST_IN_WAVE = 16, 1024  # a GPU counts as so many cores; sets
 
 
 def answer(job: Job, options: SetOptions) -> Any:
@@ -93,28 +96,55 @@ def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path |
 
 def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, done: Collection[str] = ()) -> dict[str, Outcome]:
     """Those that are not `done`. They keep the groups that they had before, and so find their checkpoints."""
-    groups = [left for group in in_groups(tasks, job.runner) if (left := [t for t in group if t.name not in done])]
-    if not groups:
+    if not (pending := [task for task in tasks if task.name not in done]):
         return {}
-    _prepare(job, [task for group in groups for task in group])
-    # A group that runs alone spreads its own stages over all workers. Too few to fill the workers all run so. Of
-    # searches, the first does, and leaves in the cache the null sets that the others would all search at once.
-    n_alone = len(groups) if len(groups) < max(2, job.runner.width) else int(_has_null_sets(tasks[0]))
-    results = [work(group, job.runner) for group in groups[:n_alone]]
-    if groups[n_alone:]:
-        results += job.runner.analyses("Running tasks", work, groups[n_alone:])
+    _prepare(job, pending)
+    step, kinds, outcomes = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"]), dict[str, Outcome]()
+    if step and step.search and len(kinds) < max(2, job.runner.width) and not tasks[0].options.settings().get("paper"):
+        for kind in kinds:
+            for wave in _searched_in_waves(job, step.search, kind, outcomes):
+                outcomes |= _spread(job.runner, work, in_groups(wave, job.runner))
+        return outcomes
+    groups = ([task for task in group if task.name not in done] for group in in_groups(tasks, job.runner))
+    return _spread(job.runner, work, list(filter(None, groups)))
+
+
+def _spread(runner: Runner, work: Work, groups: list[list[Task]]) -> dict[str, Outcome]:
+    if len(groups) < max(2, runner.width):  # too few to fill the workers, so each spreads its own stages
+        results = [work(group, runner) for group in groups]
+    else:
+        results = runner.analyses("Running tasks", work, groups)
     return {name: outcome for result in results for name, outcome in result.items()}
 
 
-def _has_null_sets(task: Task) -> bool:
-    settings = next(iter(task.steps.values())).settings()
-    return settings.get("null_sets", 0) != 0 and not settings.get("paper")
+def _searched_in_waves(
+    job: Job, search: Search, tasks: Sequence[Task], outcomes: dict[str, Outcome]
+) -> Iterator[list[Task]]:
+    """The sets of a wave are searched in large batches on all workers and GPUs, and share their null sets.
+
+    A task that cannot be asked goes into `outcomes`.
+    """
+    runner, waiting = job.runner, deque(tasks)
+    while waiting:
+        own, asked = Job(runner), list[tuple[Task, Question[Any]]]()
+        room = WAVE_BASES * max(runner.width, GPU_CORES * runner.n_gpus * (runner.device == "gpu"))
+        while waiting and room > 0 and len(asked) < MOST_IN_WAVE:
+            with _recording_failure(outcomes, (task := waiting.popleft()).name):
+                source = own.once("input", partial(open_input_of, own, task.options))
+                asked.append((task, question := STEPS[task.command].ask(own, source, task.options)))
+                room -= int(question.comparison.promoters.lengths.sum())
+        wave = [task for task, _ in asked]
+        with _recording_failure({}, ""), job.timed("search"):  # after a failure each group searches for itself
+            questions = with_searches(own, search, [question for _, question in asked])
+            wave = [replace(task, question=one, inputs=own.inputs) for task, one in zip(wave, questions, strict=True)]
+        if wave:
+            yield wave
 
 
 def answer_group(keep: Keep, checkpoints: Path | None, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
     """Its checkpoints go by its last task, which is the last to be kept."""
     job, outcomes = Job(runner, checkpoints and checkpoints / group[-1].key), dict[str, Outcome]()
-    if len(group) > 1:
+    if len(group) > 1 or group[0].question:
         with _recording_failure({}, ""):  # a failure in shared work is no one set's, so what is left then runs alone
             questions = _ask_each(job, group, outcomes)
             results = STEPS[group[0].command].answer(job, list(questions.values()))
@@ -153,8 +183,9 @@ def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> 
     """The questions that could be asked. The failures of the others go into `outcomes`."""
     source, questions = open_input_of(job, tasks[0].options), {}
     for task in tasks:
+        job.inputs |= task.inputs
         with _recording_failure(outcomes, task.name):
-            questions[task.name] = STEPS[task.command].ask(job, source, task.options)
+            questions[task.name] = task.question or STEPS[task.command].ask(job, source, task.options)
     return questions
 
 

@@ -1,7 +1,7 @@
 """The tasks of a batch or a sweep. Many sets come from a .gmt file, a table of clusters, or a table of conditions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from cismo.options.shared import RankingOptions, SetOptions
 from cismo.options.values import is_gmt
 from cismo.questions.genes import chosen_names, gene_table, mean_by_name, refuse_unfiltered, table_of
 from cismo.questions.inputs import open_input_of, with_input_built
-from cismo.questions.steps import STEPS
+from cismo.questions.steps import STEPS, Question
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Task:
     labels: dict[str, Any]  # what sets it apart, for the summary
     steps: dict[str, SetOptions]
     key: str = ""  # of its inputs, settings and code, if it is to be saved
+    question: Question[Any] | None = None  # if it has been asked and searched already
+    inputs: Mapping[str, str] = field(default_factory=dict)  # that were read for that, as in `Job`
 
     @property
     def command(self) -> str:
@@ -112,7 +114,13 @@ def in_groups(tasks: Sequence[Task], runner: Runner) -> list[list[Task]]:
         return [[task] for task in tasks]
     # Few enough to keep every worker busy; but a method that sweeps spreads its work over them itself.
     size = step.at_once if step.swept_together else max(1, min(step.at_once, len(tasks) // (2 * runner.width)))
+    kinds = of_each_kind(tasks, step.swept_together or ["set"])
+    return [own[at : at + size] for own in kinds for at in range(0, len(own), size)]
+
+
+def of_each_kind(tasks: Sequence[Task], differing: Sequence[str]) -> list[list[Task]]:
+    """Those of a kind differ only in these labels."""
     alike: dict[str, list[Task]] = {}
     for task in tasks:
-        alike.setdefault(task.labels_but(step.swept_together or ["set"]), []).append(task)
-    return [own[at : at + size] for own in alike.values() for at in range(0, len(own), size)]
+        alike.setdefault(task.labels_but(differing), []).append(task)
+    return list(alike.values())

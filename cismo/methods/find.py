@@ -63,15 +63,28 @@ class Merged:
     search: MotifSearch | None
 
 
+def search_for_find(
+    job: Job, options: FindOptions, comparisons: Sequence[Comparison]
+) -> list[motif_search.Searched | None]:
+    """None for a set in which new motifs are not sought."""
+    chosen = [_to_search(options, comparison) for comparison in comparisons]
+    searches = iter(motif_search.search_together(job, _of_search(options), list(filter(None, chosen))))
+    return [next(searches) if comparison else None for comparison in chosen]
+
+
 def find_in_sets(
-    job: Job, options: FindOptions, comparisons: Sequence[Comparison], library: Sequence[Matrix]
+    job: Job,
+    options: FindOptions,
+    comparisons: Sequence[Comparison],
+    searches: Sequence[motif_search.Searched | None],
+    library: Sequence[Matrix],
 ) -> Iterator[Merged]:
-    searched = [_to_search(options, comparison) for comparison in comparisons]
-    searches = motif_search.search_sets(job, _of_search(options), list(filter(None, searched)), library)
-    for comparison, tested in zip(searched, test_sets(job, options, comparisons, library), strict=True):
+    all_tested = test_sets(job, options, comparisons, library)
+    for comparison, searched, tested in zip(comparisons, searches, all_tested, strict=True):
         if isinstance(tested, CismoError):
             raise tested
-        known, search = describe(job, tested), next(searches) if comparison else None
+        known = describe(job, tested)
+        search = motif_search.finish(job, _of_search(options), comparison, searched, library) if searched else None
         rows = _known_rows(known)
         if search and search.motifs:
             new = describe(job, score_untested(tested.scored, [motif.matrix for motif in search.motifs]))

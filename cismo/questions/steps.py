@@ -12,7 +12,7 @@ from cismo.methods.centring import find_centring
 from cismo.methods.controls import FEWEST_CONTROLS, Comparison
 from cismo.methods.enrich.details import describe, list_sites
 from cismo.methods.enrich.findings import test_sets
-from cismo.methods.find import find_in_sets
+from cismo.methods.find import find_in_sets, search_for_find
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.modules import search as module_search
@@ -40,6 +40,7 @@ from cismo.results.variants import VariantResult
 
 Given = TypeVar("Given", bound=SetOptions)
 Answer = TypeVar("Answer", bound=Result)
+Search = Callable[[Job, Any, Sequence[Comparison]], Sequence[motif_search.Searched | None]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Question(Generic[Given]):
     options: Given
     matched: Matched
     comparison: Comparison
+    is_searched: bool = False
+    searched: motif_search.Searched | None = None
 
     def record(self, job: Job, facts: dict[str, Any]) -> dict[str, Any]:
         return job.record(self.options, genes=self.matched.summary(), **facts)
@@ -65,6 +68,14 @@ class Step(Generic[Given, Answer]):
     answer: Callable[[Job, Sequence[Question[Given]]], Iterator[Answer]]
     at_once: int = 16  # the most that are answered together
     swept_together: Sequence[str] = ()
+    search: Search | None = None  # the part of `answer` that a batch does first, for far more sets at once
+
+
+def with_searches(job: Job, search: Search, questions: Sequence[Question[Given]]) -> Sequence[Question[Given]]:
+    if all(question.is_searched for question in questions):
+        return questions
+    searches = search(job, questions[0].options, [question.comparison for question in questions])
+    return [replace(own, is_searched=True, searched=found) for own, found in zip(questions, searches, strict=True)]
 
 
 def _ask_motifs(job: Job, source: Source, options: MotifsOptions) -> Question[MotifsOptions]:
@@ -79,9 +90,9 @@ def _ask_motifs(job: Job, source: Source, options: MotifsOptions) -> Question[Mo
 
 
 def _answer_motifs(job: Job, questions: Sequence[Question[MotifsOptions]]) -> Iterator[MotifResult]:
-    options, comparisons = questions[0].options, [question.comparison for question in questions]
-    searches = motif_search.search_sets(job, options, comparisons, open_library(job, options.library))
-    for question, search in zip(questions, searches, strict=True):
+    options, known = questions[0].options, open_library(job, questions[0].options.library)
+    for question in with_searches(job, motif_search.search_together, questions):
+        search = motif_search.finish(job, options, question.comparison, question.searched, known)
         found, both_strands = [motif.matrix for motif in search.motifs], options.strand == "both"
         searched = replace(question.comparison, promoters=search.promoters)  # of a ranking, only its ends
         centring = find_centring(job, searched, found, options.treat_as, both_strands)
@@ -115,7 +126,8 @@ def _ask_find(job: Job, source: Source, options: FindOptions) -> Question[FindOp
 
 def _answer_find(job: Job, questions: Sequence[Question[FindOptions]]) -> Iterator[Factors]:
     options, comparisons = questions[0].options, [question.comparison for question in questions]
-    outcomes = find_in_sets(job, options, comparisons, open_library(job, options.library))
+    searches = [question.searched for question in with_searches(job, search_for_find, questions)]
+    outcomes = find_in_sets(job, options, comparisons, searches, open_library(job, options.library))
     for question, merged in zip(questions, outcomes, strict=True):
         states = GeneStates.of(job, question.options, question.matched, question.comparison)
         yield Factors.of(merged, states.sort, question.record(job, merged.known.facts))
@@ -181,8 +193,8 @@ _OF_THE_SEARCH = (
 )
 # In the order in which a config runs them.
 STEPS: dict[str, Step[Any, Any]] = {
-    "find": Step(FindOptions, Factors, _ask_find, _answer_find),
-    "motifs": Step(MotifsOptions, MotifResult, _ask_motifs, _answer_motifs),
+    "find": Step(FindOptions, Factors, _ask_find, _answer_find, search=search_for_find),
+    "motifs": Step(MotifsOptions, MotifResult, _ask_motifs, _answer_motifs, search=motif_search.search_together),
     "enrich": Step(EnrichOptions, Enrichment, _ask_enrich, _answer_enrich, at_once=256),
     "spacing": Step(SpacingOptions, SpacingResult, _ask_spacing, _answer_spacing),
     "scan": Step(ScanOptions, ScanResult, _ask_scan, _answer_scan),

@@ -86,6 +86,16 @@ def test_every_stage_is_the_same_on_workers(simulated, runner, tmp_path):
     assert stages(tmp_path / "here") == stages(tmp_path / "there", cluster=runner.client)
 
 
+def test_sets_that_are_searched_together_and_saved_apart_equal_each_alone(simulated, runner, tmp_path):
+    genes, store = (simulated / "genes.txt").read_text().split(), simulated / "store.zarr"
+    sets, options = {"a": genes[:9], "b": genes[4:], "c": ["TP53"], "d": genes}, {"widths": [6], "null_sets": 8}
+    done = cismo.batch("motifs", store, sets, tmp_path / "all", cluster=runner.client, report=False, **options)
+    assert [row["task"] for row in done.failed] == ["c"]
+    alone = cismo.motifs(store, sets["b"], **options)
+    assert results_in(alone.save(tmp_path / "b", report=False)) == results_in(tmp_path / "all/b")
+    assert cismo.load_result(tmp_path / "all/b").run["inputs"] == alone.run["inputs"]
+
+
 def test_a_worker_refuses_a_rebuilt_store(simulated, runner, write):
     old = cismo.build(write("a.fa", ">a\nACGTACGT\n").with_name("s"), maf=simulated / "upstream.maf.gz")
     cismo.build(old.path, fasta=old.path.with_name("a.fa"), force=True)

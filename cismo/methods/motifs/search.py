@@ -1,7 +1,7 @@
 """The search for new motifs, from a set and its control to named motifs with p-values."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -46,14 +46,6 @@ class Searched(NamedTuple):
     found: Found
     null: Array
     facts: dict[str, Any]  # for run.json
-
-
-def search_sets(
-    job: Job, options: MotifsOptions, comparisons: Sequence[Comparison], known: Sequence[Matrix]
-) -> Iterator[MotifSearch]:
-    """The `known` matrices only name what was found. Under --paper, a universe stands for its whole source."""
-    for comparison, searched in zip(comparisons, search_together(job, options, comparisons), strict=True):
-        yield finish(job, options, comparison, searched, known)
 
 
 def search_together(job: Job, options: MotifsOptions, comparisons: Sequence[Comparison]) -> Sequence[Searched | None]:
