@@ -26,7 +26,7 @@ class GeneLayout:
 def read_layout(origin: TableSource, locator: Locator, column: str | None = None) -> GeneLayout:
     """`column` is the heading or the number of the column of genes, if the user has named it."""
     rows = _as_list(read_rows(origin), locator)
-    words = [word for cell in rows[-1] for word in cell.split()]
+    words = [word for row in rows[-3:] for cell in row for word in cell.split()]
     intervals = IntervalTable.find(origin) if any(are_whole(words, at) for at in range(len(words))) else None
     places_in = _column_of_places(rows, intervals, locator)
     if column is None and places_in is not None and not _is_about_genes(rows, places_in, locator.by_name):
@@ -64,8 +64,10 @@ def _column_of_places(rows: Rows, intervals: IntervalTable | None, locator: Loca
         return 2 * sum(map(locator.has_chromosome, names)) >= len(names)
 
     if intervals:
-        at = intervals.layout.chromosome
-        return at if are_known(column_of(intervals.rows[:SAMPLE_ROWS], at)) else None
+        names = column_of(intervals.rows[:SAMPLE_ROWS], at := intervals.layout.chromosome)
+        # If nothing else finds a region either, the error should speak of the places.
+        is_all = len(set(names)) < len(names) and not any(own.n_found for own in _columns(rows, locator.by_name))
+        return at if are_known(names) or is_all else None
     columns = [
         _Column(at, column_of(rows[-SAMPLE_ROWS:], at), []) for at, cell in enumerate(rows[-1]) if place_of(cell)
     ]

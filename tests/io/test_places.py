@@ -96,6 +96,11 @@ def test_intervals_that_match_no_better_than_chance_are_refused(stores, tmp_path
         rows(stores["whole"], frame, tmp_path)
 
 
+def test_other_chromosome_names_are_shown(stores, write, tmp_path):
+    with pytest.raises(cismo.CismoError, match=r"NC_1:100-400.*same assembly"):
+        rows(stores["whole"], write("bed", "NC_1 100 400\nNC_1 400 700\n"), tmp_path)
+
+
 def ranking(store, table, **options):
     comparison = choose_comparison(Job(Runner("cpu")), store, EnrichOptions(store, expression=table, **options))[1]
     return dict(zip(comparison.promoters.names, comparison.ranking.values.tolist(), strict=True))

@@ -115,7 +115,7 @@ class IntervalTable:
                     header, rows = headings, {}
                 elif header and headings != header:  # joined files repeat theirs
                     raise Line(origin, number).error("these headings differ from those above; give one table")
-            elif any(cells) and is_record([*(cells[0].split() or [""]), *cells[1:4]]):
+            elif any(cells[0 if rows else 1 :]) and is_record([*(cells[0].split() or [""]), *cells[1:4]]):
                 rows[number] = cells
         if not (body := list(rows.values())):
             return None
@@ -126,8 +126,9 @@ class IntervalTable:
             header = []  # HOMER's pos2bed.pl leaves the old headings above its BED
         if (layout := _from_headings(header, sample) if header else _from_content(sample)) is None:
             return None
-        if layout.score is not None and len(body) > 1 and len(set(column_of(body, layout.score))) == 1:
-            layout = replace(layout, score=None)  # a filler, such as BED's 0
+        scores = [] if layout.score is None else column_of(body, layout.score)
+        if not _are_numbers(scores) or len(set(scores)) == 1 < len(scores):  # or a filler, such as BED's 0
+            layout = replace(layout, score=None)
         return cls(origin, header, body, list(rows), layout)
 
     def with_columns(self, named: Sequence[str]) -> Self:
@@ -273,13 +274,14 @@ def _bed(rows: Rows) -> IntervalLayout:
         strand = 5  # in a spelling that is then reported
     if _are_numbers(fourth := column_of(rows, 3)) and any("." in cell or not is_whole(cell) for cell in fourth):
         return IntervalLayout(strand=strand, score=3)  # bedGraph
-    name, score = 3 if width > 3 and strand != 3 else None, 4 if _are_numbers(column_of(rows, 4)) else None
-    layout = IntervalLayout(name=name, strand=strand, score=score)
+    layout = IntervalLayout(
+        name=3 if width > 3 and strand != 3 else None, strand=strand, score=4 if width > 4 else None
+    )
     if not all(map(_has_peak_statistics, rows)):
         return layout
     varied = (index for index in (6, 7, 8) if set(column_of(rows, index)) - {"-1", "-1.0", "0", "."})
     has_summits = all(are_whole(row, 9, 1) or row[9:10] == ["-1"] for row in rows)
-    return _with_summit_checked(replace(layout, score=next(varied, score), summit=9 if has_summits else None), rows)
+    return _with_summit_checked(replace(layout, score=next(varied, 4), summit=9 if has_summits else None), rows)
 
 
 def _begins_second_feature(rows: Rows, at: int) -> bool:

@@ -43,6 +43,7 @@ PEAKS = {
     "bedtools closest": ("1|10|30|p|7|.|1|32|90|3", "p", None, 7),
     "BED3 joined to BED3": ("1|10|30|1|32|90", "1:10-30", None, None),
     "BED4 joined to a gene": ("1|10|30|p|1|x|gene|20|90|.|-|.|ID=g", "p", None, None),
+    "a title": ("My peaks||||\n\n1|10|30|p|7", "p", None, 7),
     "Table Browser": ("#bin|chrom|chromStart|chromEnd|name|score\n585|1|10|30|p|7", "p", None, 7),
     "MACS": (
         "# d = 200\n\nchr|start|end|length|abs_summit|pileup|-log10(pvalue)|fold_enrichment|-log10(qvalue)|name\n"
