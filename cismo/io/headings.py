@@ -34,7 +34,7 @@ def is_gene(heading: str) -> bool:
 
 
 def is_any_name(heading: str) -> bool:
-    return is_gene(heading) or _is(r"(.*[ _.])?(gene|symbol|name|orf|id|transcript)s?", heading)
+    return is_gene(heading) or _is(r"(.*[ _.])?(gene|symbol|name2?|orf|id|transcript|alias|refseq)s?", heading)
 
 
 def is_p_value(heading: str) -> bool:

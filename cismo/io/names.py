@@ -12,6 +12,7 @@ import numpy as np
 
 from cismo.errors import CismoError, examples
 from cismo.io.fasta import PLACE
+from cismo.io.headings import is_any_name
 from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.tables import Rows, column_of, is_missing, read_rows
 
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 _VERSIONED = re.compile(r"([nx][mrp]_\d+|ens[a-z]*\d+|uc\d{3}[a-z]{3})(\.\d+(_\d+)?)?(_par_y)?")
 _COPY = re.compile(r"#\d+$")
 _SYMBOL = re.compile(r"(approved|hgnc|gene|mgi)?.?symbol|(external.)?gene.?name|name2|standard.?name", re.IGNORECASE)
-_HEADING = re.compile(r"(.*[ _.])?(id|ids|name|name2|symbol|gene|orf|transcript|alias|refseq)s?", re.IGNORECASE)
 _NOT_NAMES = re.compile(
     r"start|\bend|_end|strand|chrom|locat|locus.?(type|group)|type|status|date|descr|group|family|pubmed|length|"
     r"count|content|source|tss|band|approved name|^(prev|alias).name",
@@ -100,7 +100,7 @@ def add_names(table: RegionTable, path: Path) -> RegionTable:
     width = max(map(len, rows))
     if width < 2:
         raise CismoError(f"{path} has one column; --names needs ids in one column and symbols in another.")
-    top = next((n for n, row in enumerate(rows[:10]) if len(row) > 1 and any(map(_HEADING.fullmatch, row))), None)
+    top = next((n for n, row in enumerate(rows[:10]) if len(row) > 1 and any(map(is_any_name, row))), None)
     if top is None or any(lookup.find(cell).rows for cell in rows[top]):
         header, body = [""] * width, rows
     else:

@@ -27,18 +27,18 @@ from cismo.io.genome.assembly import Assembly
 from cismo.io.genome.features import Chromosomes, mismatch
 from cismo.io.genome.nearest import with_nearest_genes
 from cismo.io.genome.sequence import Genome, Repeats
-from cismo.io.genome.slices import Sliced, Slicer, assemble, locate_upstream
-from cismo.io.genome.species import check_annotated, find_naming, first_blocks, is_upstream
+from cismo.io.genome.slices import Sliced, Slicer, assemble
+from cismo.io.genome.species import find_naming, first_blocks
+from cismo.io.genome.upstream import Placer, check_annotated, is_upstream
 from cismo.io.genome.windows import (
     Extent,
-    Trimmer,
     control_windows,
     interval_windows,
     one_for_each_gene,
     promoter_windows,
 )
 from cismo.io.maf import MafPiece, split_file, split_source, to_region
-from cismo.io.names import add_names, relax
+from cismo.io.names import add_names
 from cismo.io.parts import Packed
 from cismo.io.region import Region
 from cismo.io.region_table import RegionTable
@@ -51,6 +51,7 @@ from cismo.options.stores import BuildOptions, StoreSources
 
 log = logging.getLogger(__name__)
 RegionReader = Callable[[], Iterator[Region]]
+Amendment = Callable[[Iterator[Region]], Iterator[Region]]
 KEPT_DAYS = 30  # for which a store that was built on the way stays in the cache unused
 
 
@@ -185,28 +186,21 @@ class _Inputs:
         elif fasta is not None:
             readers = [partial(read_fasta, Path(fasta).absolute(), progress.report)]
         elif self.is_cut_already:
-            readers = self._upstream_readers()
-            if self.options.trim_at_genes:
-                trimmer = Trimmer(self.features, self.chromosomes, self.downstream)
-                readers = [partial(trimmer.read, reader) for reader in readers]
+            readers = [partial(_read_upstream, own, self.options.species) for own in self._pieces()]
+            if self.features or self.genome:
+                placer = Placer(
+                    self.features, self.genome, self.chromosomes, self.downstream, self.extent.trim_at_genes
+                )
+                readers = _amended(readers, placer)
         else:
             readers, control_readers = self._window_readers(runner)
         if self.repeats:
-            return _amended(readers, self.repeats.mark), _amended(control_readers, self.repeats.mark)
+            mark = partial(map, self.repeats.mark)
+            return _amended(readers, mark), _amended(control_readers, mark)
         return readers, control_readers
 
     def _pieces(self) -> list[MafPiece]:
         return [piece for path in self.mafs for piece in split_file(path.absolute())]
-
-    def _upstream_readers(self) -> list[RegionReader]:
-        readers: list[RegionReader] = [partial(_read_upstream, own, self.options.species) for own in self._pieces()]
-        if not self.features and self.genome is None:
-            return readers
-        by_name = defaultdict(list)
-        for feature in self.features:
-            by_name[relax(feature.name)].append(feature)
-        locate = partial(locate_upstream, genome=self.genome, chromosomes=self.chromosomes, downstream=self.downstream)
-        return _amended(readers, partial(locate, features=by_name))
 
     def _window_readers(self, runner: Runner) -> tuple[list[RegionReader], list[RegionReader]]:
         """From one pass over the alignment. A reader has a bucket of windows."""
@@ -331,12 +325,12 @@ def _read_upstream(piece: MafPiece, species: Sequence[str]) -> Iterator[Region]:
         yield to_region(block, species, piece.complain)
 
 
-def _amended(readers: Sequence[RegionReader], amend: Callable[[Region], Region]) -> list[RegionReader]:
+def _amended(readers: Sequence[RegionReader], amend: Amendment) -> list[RegionReader]:
     return [partial(_amend, read, amend) for read in readers]
 
 
-def _amend(read: RegionReader, amend: Callable[[Region], Region]) -> Iterator[Region]:
-    return map(amend, read())
+def _amend(read: RegionReader, amend: Amendment) -> Iterator[Region]:
+    return amend(read())
 
 
 def _ingest(runner: Runner, folder: Path, readers: Sequence[RegionReader], part_bases: int) -> Packed:

@@ -1,12 +1,14 @@
 """A genome and its RefSeq genes from UCSC, fetched once into the user's cache. Nothing else uses the network."""
 
+import hashlib
 import logging
 import os
-import shutil
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -23,13 +25,13 @@ UCSC = "https://hgdownload.soe.ucsc.edu/goldenPath"
 # Tables with and without predicted genes, then the only form in which newer assemblies such as hs1 have theirs.
 _GENES = ("database/ncbiRefSeq.txt.gz", "database/refGene.txt.gz", "bigZips/genes/{}.ncbiRefSeq.gtf.gz")
 _SELECT = "database/ncbiRefSeqSelect.txt.gz"  # RefSeq's choice of one transcript for each protein-coding gene
-Update = Callable[[float], None]
+PATIENCE = 60  # seconds for which a server may be silent
 
 
 @dataclass(frozen=True)
 class Assembly:
     name: str
-    stage: Callable[[str], AbstractContextManager[Update]]  # shows the progress of a download
+    stage: Callable[[str], AbstractContextManager[Callable[[float], None]]]  # shows the progress of a download
 
     @property
     def folder(self) -> Path:
@@ -74,52 +76,44 @@ class Assembly:
 
     def _fetch(self, file: str) -> None:
         """If the server has it. The file appears in the cache only once it is known to be whole."""
-        import pooch
+        url, name, draft = f"{self.address}/{file}", Path(file).name, self.folder / "unfinished"
+        checksum, md5 = self._checksum(file), hashlib.md5(usedforsecurity=False)
+        with _asking(url) as response:
+            if response is None:
+                return
+            try:
+                with self.stage(f"Fetching {name}") as update, draft.open("wb") as target:
+                    for block in response.iter_content(BLOCK_BYTES):
+                        target.write(block)
+                        md5.update(block)
+                        update(min(1, target.tell() / float(response.headers.get("Content-Length", "inf"))))
+                if checksum not in (None, md5.hexdigest()) or not _is_whole(draft, name):
+                    raise CismoError(f"{url} came damaged, and was not kept; try again, or another mirror.")
+                draft.replace(self.folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
+        log.info("Fetched %s into %s%s.", url, self.folder, "; its MD5 checksum is right" if checksum else "")
 
-        url, draft = f"{self.address}/{file}", self.folder / "unfinished"
-        name = Path(file).name
-        shutil.rmtree(draft, ignore_errors=True)  # what a killed command left
-        pooch.get_logger().setLevel(logging.WARNING)
-        try:
-            checksum = self._checksum(file, draft)
-            with _unless_missing(url), self.stage(f"Fetching {name}") as update:
-                downloader = pooch.HTTPDownloader(_Bar(update), BLOCK_BYTES)
-                try:
-                    pooch.retrieve(url, checksum, name, draft, downloader=downloader)
-                    _require_whole(draft / name)
-                except (ValueError, CismoError) as error:
-                    if isinstance(error, OSError):  # a bad address
-                        raise
-                    raise CismoError(f"{url} came damaged, and was not kept; try again, or another mirror.") from error
-                (draft / name).chmod(draft.stat().st_mode & 0o666)  # as any new file, in a cache that a group shares
-                (draft / name).replace(self.folder / name)
-                log.info("Fetched %s into %s%s.", url, self.folder, "; its MD5 checksum is right" if checksum else "")
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-
-    def _checksum(self, file: str, draft: Path) -> str | None:
+    def _checksum(self, file: str) -> str | None:
         """UCSC lists none for its database, and for older assemblies not all."""
-        import pooch
-
-        if file.startswith("bigZips/"):
-            with _unless_missing(url := f"{self.address}/{Path(file).with_name('md5sum.txt')}"):
-                listing = Path(pooch.retrieve(url, None, "md5sum.txt", draft)).read_text(errors="replace")
-                for words in map(str.split, listing.splitlines()):
-                    if len(words) == 2 and words[1].removeprefix("./") == Path(file).name:
-                        return f"md5:{words[0]}"
-        return None
+        if file.startswith("database/"):
+            return None
+        with _asking(f"{self.address}/{Path(file).with_name('md5sum.txt')}") as response:
+            listed = re.findall(r"([0-9a-f]{32}) +(?:\*|\./)?(\S+)", "" if response is None else response.text)
+        return next((checksum for checksum, name in listed if name == Path(file).name), None)
 
 
 @contextmanager
-def _unless_missing(url: str) -> Iterator[None]:
-    """Leave the block if the server has no such file, and name any other failure."""
+def _asking(url: str) -> Iterator[Any]:
+    """The server's response, or None if it has no such file. Any other failure is named."""
     import requests
 
     try:
-        yield
+        with requests.get(url, stream=True, timeout=PATIENCE) as response:
+            if response.status_code != 404:
+                response.raise_for_status()
+            yield response if response.ok else None
     except requests.RequestException as error:
-        if error.response is not None and error.response.status_code == 404:
-            return
         if error.response is not None:
             cause = f"the server answers {error.response.status_code} {error.response.reason}"
         elif isinstance(error, requests.exceptions.ChunkedEncodingError):
@@ -134,30 +128,12 @@ def _unless_missing(url: str) -> Iterator[None]:
         ) from error
 
 
-def _require_whole(path: Path) -> None:
+def _is_whole(path: Path, name: str) -> bool:
     """A gzip file carries a checksum of its own, and a 2bit file the lengths of its sequences."""
-    if path.suffix == ".2bit":
-        read_index(path)
-        return
-    with open_input(path) as reader:
-        for _ in reader.blocks():
-            pass
-
-
-@dataclass
-class _Bar:
-    """As much of a tqdm bar as pooch uses."""
-
-    show: Update
-    total: int = 0
-    done: int = 0
-
-    def update(self, n_bytes: int) -> None:
-        self.done += n_bytes
-        self.show(min(1, self.done / self.total) if self.total else 0)
-
-    def reset(self) -> None:
-        self.done = 0
-
-    def close(self) -> None:
-        self.show(1)
+    try:
+        if name.endswith(".2bit"):
+            return bool(read_index(path))
+        with open_input(path) as reader:
+            return sum(map(len, reader.blocks())) > 0
+    except CismoError:
+        return False

@@ -137,16 +137,14 @@ class Repeats:
 
     @classmethod
     def unpack(cls, path: Path, scratch: Path, chromosomes: Chromosomes) -> Self:
-        found: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        by_key: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        names: dict[str, str] = {}  # with their keys
         for name, start, end in read_repeats(path):
-            found[name].extend((start, end))
-        chromosomes.require_distinct(found, path)
-        by_key: dict[str, tuple[str, array[int]]] = {}
-        for name, values in found.items():
-            by_key.setdefault(chromosomes.key(name), (name, array("q")))[1].extend(values)
+            by_key[names.get(name) or names.setdefault(name, chromosomes.key(name))].extend((start, end))
+        chromosomes.require_distinct(names, path)
         places, tables, n_rows = {}, [np.zeros((1, 2), np.int64)], 1
-        for key, (name, values) in by_key.items():
-            table = np.array(values).reshape(-1, 2)
+        for key, name in {key: name for name, key in names.items()}.items():
+            table = np.array(by_key[key]).reshape(-1, 2)
             table = table[table[:, 0].argsort()]
             tables.append(np.maximum.accumulate(table))
             places[key], n_rows = (name, n_rows, n_rows + len(table)), n_rows + len(table)

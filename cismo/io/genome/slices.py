@@ -6,8 +6,8 @@ one region.
 
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -22,7 +22,6 @@ from cismo.io.genome.features import Chromosomes, Feature
 from cismo.io.genome.sequence import Genome, other_strand
 from cismo.io.genome.species import Leaders, Naming
 from cismo.io.maf import MafPiece
-from cismo.io.names import relax
 from cismo.io.parts import PART_BYTES
 from cismo.io.region import Anchor, Locus, Region
 
@@ -182,7 +181,12 @@ def assemble(
             species, rows = list[str](), letters[None]
         else:
             species, rows = _stitch(own, window.start, window.end)
-            rows[0] = rows[0] if letters is None else _with_genome(rows[0], letters, window.name)
+            if (reference := rows[0] if letters is None else with_genome(rows[0], letters)) is None:
+                raise CismoError(
+                    f"The alignment and the genome differ at {window.name}; they must be of the same assembly, "
+                    "and --reference must be the genome's species."
+                )
+            rows[0] = reference
         rows = rows if window.strand > 0 else other_strand(rows)
         locus = Locus(window.chromosome, window.start, window.strand, window.circumference)
         others = {name: rows[row] for row, name in enumerate(species, 1)}
@@ -218,61 +222,15 @@ def _stitch(slices: list[Slice], start: int, end: int) -> tuple[list[str], Array
     return species, rows[:, bases[0] : bases[-1] + 1]
 
 
-def _agreement(ours: Array, theirs: Array) -> float:
+def with_genome(reference: Array, letters: Array) -> Array | None:
+    """None if they differ. The genome fills what is unaligned, and its case tells repeats from unaligned sequence."""
+    bases = is_base(reference)
+    ours, theirs = encode(reference[bases]), encode(letters)
     if len(ours) != len(theirs):
-        return 0.0
-    a, b = encode(ours), encode(theirs)
-    known = (a != N) & (b != N)
-    return float((np.count_nonzero(known & (a == b)) + 10) / (known.sum() + 10))
-
-
-def _with_genome(reference: Array, letters: Array, name: str) -> Array:
-    """The genome fills what is unaligned, and its letter case tells repeats from unaligned sequence."""
-    if _agreement(reference[is_base(reference)], letters) < AGREEING:
-        raise CismoError(
-            f"The alignment and the genome differ at {name}; they must be of the same assembly, "
-            "and --reference must be the genome's species."
-        )
+        return None
+    known = (ours != N) & (theirs != N)
+    if np.count_nonzero(known & (ours == theirs)) + 10 < AGREEING * (known.sum() + 10):
+        return None
     reference = reference.copy()
-    reference[is_base(reference)] = letters
+    reference[bases] = letters
     return reference
-
-
-def locate_upstream(
-    region: Region,
-    features: Mapping[str, Sequence[Feature]],
-    genome: Genome | None,
-    chromosomes: Chromosomes,
-    downstream: int,
-) -> Region:
-    """Give a block of an upstream MAF its gene and its place. With a genome, turn it if it runs the wrong way."""
-    candidates, letters = features.get(relax(region.name), ()), region.reference[is_base(region.reference)]
-    if candidates:
-        region = replace(region, gene=candidates[0].gene, aliases=candidates[0].aliases)
-    loci = [region.locus]
-    if region.locus.start < 0:
-        upstream = len(letters) - downstream
-        places = (
-            Locus(f.chromosome, f.start - upstream if f.strand > 0 else f.end - downstream, f.strand)
-            for f in candidates
-        )
-        loci = [locus for locus in dict.fromkeys(places) if locus.start >= 0 and locus.strand]
-    if genome is None:
-        return replace(region, locus=loci[0]) if len(loci) == 1 else region
-    for locus in loci:
-        if (key := chromosomes.key(locus.chromosome)) not in genome.places:
-            continue
-        expected = genome.fetch(key, locus.start, locus.start + len(letters))
-        expected, locus = (
-            expected if locus.strand > 0 else other_strand(expected),
-            replace(locus, chromosome=genome.places[key][0]),
-        )
-        if _agreement(letters, expected) < AGREEING <= _agreement(other_strand(letters), expected):
-            others = {name: other_strand(row) for name, row in region.others.items()}
-            region, letters = (
-                replace(region, reference=other_strand(region.reference), others=others),
-                other_strand(letters),
-            )
-        if _agreement(letters, expected) >= AGREEING:
-            return replace(region, reference=_with_genome(region.reference, expected, region.name), locus=locus)
-    return replace(region, locus=Locus())

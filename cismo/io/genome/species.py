@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -11,9 +11,8 @@ from pathlib import Path
 from cismo.errors import CismoError, examples
 from cismo.io import maf
 from cismo.io.files import open_input
-from cismo.io.genome.features import Chromosomes, Feature
-from cismo.io.maf import MafPiece, split_source
-from cismo.io.names import relax
+from cismo.io.genome.features import Chromosomes
+from cismo.io.maf import MafPiece
 
 log = logging.getLogger(__name__)
 PAIR = ("reference", "query")  # stand in for the species of a pairwise alignment that names none
@@ -123,40 +122,3 @@ def _inner_nodes(path: Path) -> list[str]:
     with open_input(path) as reader:
         trees = [line for line in islice(reader.lines(), 5) if line.startswith(b"# hal ")]
     return re.findall(r"\)([^\s(),:;]+)", b"".join(trees).decode(errors="replace"))
-
-
-def is_upstream(mafs: Sequence[Path], features: Sequence[Feature], chromosomes: Chromosomes) -> bool:
-    """Whether blocks are named by transcripts, not by chromosomes."""
-    if not features:
-        return True
-    names, blocks = {relax(feature.name) for feature in features}, list(first_blocks(mafs))
-    unplaced = [block.rows[0].source for block in blocks if block.rows[0].is_placeholder]
-    if any(block.name for block in blocks) or any(relax(source) in names for source in unplaced):
-        return True
-    keys = set(map(chromosomes.key, {feature.chromosome for feature in features}))
-
-    def is_chromosome(source: str) -> bool:
-        # What follows the dot in ENST00000456328.2 is a version.
-        is_versioned = relax(source) != source.casefold()
-        readings = [source] if is_versioned else [source, split_source(source)[1]]
-        return any(chromosomes.key(name) in keys or SEQUENCE_NAME.fullmatch(name) for name in readings)
-
-    # Where an ancestor leads, only the rows below it are on the annotation's chromosomes.
-    below = {row.source for block in blocks for row in block.rows[1:] if "." in row.source}
-    return 0 < len(unplaced) == len(blocks) and not any(
-        [*map(is_chromosome, unplaced), *(chromosomes.key(split_source(source)[1]) in keys for source in below)]
-    )
-
-
-def check_annotated(transcripts: Iterable[str], features: Sequence[Feature], annotation: object) -> None:
-    """Count the alignment's transcripts that the annotation lacks, and stop if most do."""
-    known, distinct = {relax(feature.name) for feature in features}, dict.fromkeys(transcripts)
-    lacking = [name for name in distinct if relax(name) not in known]
-    count = f"{annotation} lacks {len(lacking)} of the alignment's {len(distinct)} transcripts ({examples(lacking, 3)})"
-    if 2 * len(lacking) > len(distinct):
-        raise CismoError(
-            f"{count}; its own are named like {examples((feature.name for feature in features), 3)}. Give the "
-            "annotation that the alignment was made from, such as knownGene.txt.gz for upstream5000.knownGene.maf.gz."
-        )
-    if lacking:
-        log.warning("%s, which get no gene name.", count)

@@ -1,25 +1,21 @@
 """Which stretch of the genome belongs to each feature, and the control windows that a store of intervals keeps."""
 
-import dataclasses
 import logging
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
 from cismo.engine.composition.controls import look_alikes
-from cismo.engine.masking import is_base
 from cismo.engine.randomness import stream
-from cismo.errors import CismoError, examples
+from cismo.errors import CismoError
 from cismo.io.fasta import are_peaks
 from cismo.io.genome.features import Chromosomes, Feature
 from cismo.io.genome.sequence import Genome
-from cismo.io.names import relax
-from cismo.io.region import Region
 from cismo.io.region_table import is_secondary
 from cismo.options.stores import UPSTREAM
 from cismo.options.values import MOST_REGION_BASES
@@ -117,7 +113,7 @@ def interval_windows(features: Sequence[Feature], extent: Extent) -> list[Featur
 def room_before(features: Sequence[Feature], chromosomes: Chromosomes, most: int) -> list[int]:
     """The bases up to the nearest other gene on either strand. A gene that spans the start itself does not count."""
     edges = defaultdict(list)  # mirrored for the minus strand, so that upstream is always towards greater values
-    for feature in features:
+    for feature in (feature for feature in features if feature.strand):
         key = chromosomes.key(feature.chromosome)
         for turn in {0, feature.circumference, -feature.circumference}:
             edges[key, 1].append((-feature.end + turn, feature.gene))
@@ -133,48 +129,6 @@ def room_before(features: Sequence[Feature], chromosomes: Chromosomes, most: int
         beyond = (own[at] for at in range(bisect_left(own, (origin, "")), len(own)))
         room.append(min(most, next((edge - origin for edge, gene in beyond if gene != feature.gene), most)))
     return room
-
-
-class Trimmer:
-    def __init__(self, features: Sequence[Feature], chromosomes: Chromosomes, downstream: int) -> None:
-        """The blocks run `downstream` bases into their genes."""
-        self._downstream = downstream
-        stranded = [feature for feature in features if feature.strand]
-        self._rooms: dict[str, dict[int, int]] = defaultdict(dict)  # by name, then by where the transcript starts
-        for feature, room in zip(stranded, room_before(stranded, chromosomes, MOST_REGION_BASES), strict=True):
-            self._rooms[relax(feature.name)][feature.start if feature.strand > 0 else feature.end] = room
-
-    def read(self, reader: Callable[[], Iterator[Region]]) -> Iterator[Region]:
-        """A block whose transcript the annotation lacks stays whole."""
-        crowded = []
-        for region in reader():
-            columns = np.flatnonzero(is_base(region.reference))
-            room = self._room(region, len(columns) - self._downstream) + self._downstream
-            if room >= len(columns):
-                yield region
-            elif room:
-                yield _from_column(region, columns[-room], len(columns) - room)
-            else:
-                crowded.append(region.name)
-        if crowded:
-            log.warning("Transcripts that start against another gene, left out: %s.", examples(crowded))
-
-    def _room(self, region: Region, upstream: int) -> int:
-        """Of a name in several places, the block's own; if that is not known, the one with least room."""
-        rooms, locus = self._rooms.get(relax(region.name), {}), region.locus
-        start = locus.start + (upstream if locus.strand > 0 else self._downstream)
-        if locus.start >= 0 and start in rooms:
-            return rooms[start]
-        return min(rooms.values(), default=upstream)
-
-
-def _from_column(region: Region, column: int, n_cut: int) -> Region:
-    """`n_cut` counts the reference's bases before that column."""
-    locus = region.locus
-    if locus.start >= 0 and locus.strand > 0:
-        locus = dataclasses.replace(locus, start=locus.start + n_cut)
-    others = {name: row[column:] for name, row in region.others.items()}
-    return dataclasses.replace(region, reference=region.reference[column:], others=others, locus=locus)
 
 
 def control_windows(
@@ -212,11 +166,7 @@ def control_windows(
         name = windows[numbers[0]].chromosome
         for start, length, model in sorted(zip(starts.tolist(), np.diff(wanted)[:, 0].tolist(), copied, strict=True)):
             if start >= 0:
-                end, anchor = start + length, length - _downstream(windows[numbers[model]], length)
+                own = windows[numbers[model]]  # which the chromosome's end may have cut to this length
+                end, anchor = start + length, length - replace(own, end=own.start + length).downstream
                 controls.append(Feature(f"{name}:{start}-{end}", name, start, end, 1, anchor=anchor))
     return controls
-
-
-def _downstream(window: Feature, length: int) -> int:
-    """Once the chromosome's end has cut the window to this length."""
-    return replace(window, end=window.start + length).downstream

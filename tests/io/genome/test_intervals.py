@@ -150,7 +150,7 @@ def test_intervals_and_gene_predictions(public_files):
 
 
 def test_the_user_may_name_the_columns(build_from_texts, caplog):
-    caplog.set_level("INFO")
+    caplog.set_level("INFO", "cismo")
     inputs = {"genome": fasta({"1": ONE}), "regions": "chr|start|end|tag|top|height\n1|10|30|p|14|7\n"}
     build_from_texts(**inputs)
     assert "starts count from 0; name from tag, no strand, no score, no summit" in caplog.text
