@@ -11,7 +11,7 @@ import numpy as np
 from cismo.cluster.runner import Runner
 from cismo.engine.affinity.odds import OddsSummer
 from cismo.engine.affinity.weighted import WeightedDna
-from cismo.engine.composition.features import features
+from cismo.engine.composition.features import LENGTH_UNIT, features
 from cismo.engine.device import Device, get_device
 from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
@@ -54,7 +54,7 @@ class Scoring:
     def row_type(self) -> np.dtype[Any]:
         """See `SummedOdds`. The `features` count each base with its weight; a `sketch` recognises copies."""
         odds = [(name, np.uint16, (len(self.matrices),)) for name in ("summed", "best")]
-        return np.dtype([("is_usable", bool), ("sketch", np.uint64, (SKETCH,)), ("features", float, (3,)), *odds], True)
+        return np.dtype([("is_usable", bool), ("sketch", np.uint64, (SKETCH,)), ("features", float, (4,)), *odds], True)
 
     def rows_of(self, promoters: Promoters, device: str) -> Array:
         load = partial(self._load, promoters, get_device(device))
@@ -70,7 +70,9 @@ class Scoring:
         prepare = partial(OddsSummer, get_device(device), self.matrices, self.letters, self.both_strands)
         summer, rows = resident.odds_summers.get((device, self.key), prepare), np.empty(len(dna), self.row_type)
         rows["summed"], rows["best"] = summer.odds(dna.codes, dna.offsets, dna.log_weights)
-        rows["features"], rows["is_usable"], rows["sketch"] = features(counts), n_bases >= FEWEST_BASES, sketches
+        unmasked = np.maximum(n_bases, 1) / np.maximum(promoters.lengths, 1)  # DNA beside repeats is like them
+        rows["features"] = np.column_stack([features(counts), (np.log(unmasked) / LENGTH_UNIT).round(6)])
+        rows["is_usable"], rows["sketch"] = n_bases >= FEWEST_BASES, sketches
         return rows
 
     def _load(self, promoters: Promoters, device: Device) -> tuple[WeightedDna, Array, tuple[Array, Array]]:
