@@ -1,7 +1,7 @@
 """DNA on a device as the table of affinities reads it: without simple repeats, and with a weight for each base."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class WeightedDna:
             by_position, firsts = _by_position(lengths, starts)
         identity = np.empty(0, np.uint8) if identity is None else identity
         tables = map(device.put, (by_position, firsts, fixed_bits(np.log2(weight_by_sum())), identity))
-        arguments = bounds, *tables, int(len(identity) > 0), log_weights
+        arguments: tuple[Any, ...] = bounds, *tables, int(len(identity) > 0), log_weights
         if not isinstance(device, Gpu):
             _weigh(*arguments)
             return cls(device, without_simple_repeats(Sequences(codes, offsets)).codes, bounds, log_weights)
