@@ -88,7 +88,7 @@ def has_pair(modules: Array) -> Array:
 
 
 def is_present(modules: Array) -> Array:
-    return has_term(modules).any(axis=-1)
+    return np.asarray(has_term(modules).any(axis=-1))
 
 
 def n_matrices(models: Array) -> Array:

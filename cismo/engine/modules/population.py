@@ -43,14 +43,9 @@ def gene_pool(objective: Objective, screen: Screen) -> GenePool:
         np.resize(unrelated_matrices(space.rivals, n_singles), n_singles),
         [np.resize(own, _FIELD_CHOICES) for own in fields],
     )
-    return GenePool(
-        *(objective.device.put(np.asarray(table, np.int32)) for table in tables),  # type: ignore[arg-type]
-        mutations=tuple(accumulate(mutations[:7])),
-        impacts=mutations.impacts,
-        offsets=space.offsets,
-        window_step=mutations.window_step,
-        is_sliding=bool(screen.best_singles[0, 0, 0, enc.ANCHOR] == enc.SLIDING),
-    )
+    is_sliding = bool(screen.best_singles[0, 0, 0, enc.ANCHOR] == enc.SLIDING)
+    numbers = tuple(accumulate(mutations[:7])), mutations.impacts, space.offsets, mutations.window_step, is_sliding
+    return GenePool._make([*(objective.device.put(np.asarray(table, np.int32)) for table in tables), *numbers])
 
 
 class Population:

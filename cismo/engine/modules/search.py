@@ -160,7 +160,8 @@ def _simplifications(
     models: Array, fewest_singles: Array, fewest_pairs: Array, fewest_modules: Array
 ) -> Iterator[tuple[Array, Array, Array]]:
     """For each place of a part: the models whose limits can spare it, each without it, and the part alone."""
-    blank, logic = enc.empty_population(*models.shape[:2], models.shape[2] - 1), slice(enc.JOINED, enc.NEGATED + 1)
+    blank = enc.empty_population(len(models), models.shape[1], models.shape[2] - 1)
+    logic = slice(enc.JOINED, enc.NEGATED + 1)
     is_present, has_term, has_pair = enc.is_present(models), enc.has_term(models), enc.has_pair(models)
     for number in range(models.shape[1]):
         module = np.concatenate([models[:, number, None], blank[:, 1:]], axis=1)

@@ -72,13 +72,14 @@ def _fill_slots(index: SiteIndex, begins: Array, counts: Array, sorts: bool, til
     for cell in threads(len(begins) * len(tiles.starts)):
         matrix, tile = cell // len(tiles.starts), cell % len(tiles.starts)
         top, begin = np.int64(tiles.first_slot[cell // LANES]) * LANES + tile % LANES, begins[matrix, tile]
+        start = tiles.starts[tile]
         for site in range(begin, begin + counts[matrix, tile]):
-            packed = index.marks[site] << MARK_SHIFT | index.centres[site] - tiles.starts[tile]
+            packed = np.int32(index.marks[np.uint64(site)]) << MARK_SHIFT | index.centres[np.uint64(site)] - start
             at = top + (site - begin) * LANES
             while sorts and at > top and slots[at - LANES] < packed:
                 slots[at] = slots[at - LANES]
                 at -= LANES
-            slots[at] = packed
+            slots[np.uint64(at)] = packed
 
 
 @helper

@@ -17,7 +17,7 @@ from cismo.engine.modules.index import SiteIndex, faces, least_step, level_of
 from cismo.engine.modules.logic import ModuleScores, Scorer
 from cismo.engine.modules.tiles import CENTRE_MASK, LANES, LEVEL_SHIFT, MARK_SHIFT, Tiles, make_tiles
 from cismo.engine.portable import launch, threads
-from cismo.engine.simd import lane_bits, load, lowest_bit, splat, store, where, within
+from cismo.engine.simd import lane_bits, load, lowest_bit, splat, store, where
 
 # A site weighs 64 in the window. Over a shoulder as long as the window, or this many bases, it falls to a fifth.
 PLACE_BITS, OUTSIDE, SHOULDER, SLOPE_BITS = 6, 13, 150, 12
@@ -29,7 +29,7 @@ MOST_AFFINITY = 1 << 30
 LENGTH_BITS, USUAL_LENGTH, ADDED_LENGTH = 8, 1000, 100
 PER_BIT = 32  # a term's value is a whole number of these, below 1024
 BEND = 355  # log2(1 + x) is within 0.008 of x + x (1 - x) BEND / 1024
-_PAIRS_AT_ONCE = 4096  # that the CPU lists before it adds them up
+_LISTED_AT_ONCE = 1024  # slots with pairs, before the CPU adds those up
 
 
 class TermSites(NamedTuple):
@@ -228,70 +228,87 @@ def _add_singles(sites: TermSites, header: Array, matrix: int, by_tile: Array, a
 
 
 @helper
-def _list_partners(
-    tiles: Tiles, block: int, i: int, partners: tuple[int, int], steps: tuple[int, int], pairs: Array, n: int
-) -> int:
-    """Append the pairs of slot `i`'s sites that are strong enough and within the steps, and return the new number."""
-    a, own_length = load(tiles.slots, i * LANES), load(tiles.own_lengths, block * LANES)
-    is_own = a & CENTRE_MASK < own_length
-    for j in range(partners[0], partners[1]):
-        b = load(tiles.slots, j * LANES)
-        strong = lane_bits((a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT) >= WEAKEST_PAIR)
-        if not strong:
+def _near_slots(slots: Array, block: int, i: int, start: int, stop: int, farthest: int, near: Array, n: int) -> int:
+    """Append the slots from `start` in which a site is near that of slot `i`, and strong enough. Return their number.
+
+    It takes no branch on what it finds, which could not be predicted.
+    """
+    a = load(slots, i * LANES)
+    for j in range(start, stop):
+        b, at = load(slots, j * LANES), np.uint64(n)
+        lanes = lane_bits((a >> LEVEL_SHIFT) * (b >> LEVEL_SHIFT) >= WEAKEST_PAIR)
+        if not lanes:
             break  # later sites are weaker still
-        step = (b & CENTRE_MASK) - (a & CENTRE_MASK)
-        lanes = strong & lane_bits(within(where(step < 0, step * -1, step) - steps[0], steps[1] - steps[0] + 1))
-        if lanes:
-            lanes &= lane_bits(is_own | (b & CENTRE_MASK < own_length))
-        while lanes:
-            lane, at = lowest_bit(lanes), np.uint64(n)
-            first, second = tiles.slots[np.uint64(i * LANES + lane)], tiles.slots[np.uint64(j * LANES + lane)]
-            pairs[at, 0], pairs[at, 1], pairs[at, 2] = first, second, block * LANES + lane
-            pairs[at, 3] = abs((second & CENTRE_MASK) - (first & CENTRE_MASK))
-            n, lanes = n + 1, lanes & lanes - 1
+        lanes &= lane_bits((b - (a - farthest) & CENTRE_MASK) <= 2 * farthest)
+        near[at, 0], near[at, 1], near[at, 2], near[at, 3] = i, j, block, lanes
+        n += lanes != 0
     return n
 
 
 @helper
-def _add_pairs(sites: TermSites, headers: Array, terms: Array, pairs: Array, affinities: Array) -> None:
-    """For terms of one couple of matrices, whose pairs of sites are sought once."""
-    tiles, n_blocks, nearest, farthest = sites.tiles, len(sites.tiles.starts) // LANES, CENTRE_MASK, 0
-    for term in terms:
-        nearest, farthest = min(nearest, least_step(term, sites.widths)), max(farthest, 2 * term[enc.FARTHEST])
-    firsts, seconds = (
-        (tiles.first_slot[terms[0, enc.FIRST] * n_blocks :]),
-        tiles.first_slot[terms[0, enc.SECOND] * n_blocks :],
+def _pairs_in(tiles: Tiles, near: Array, pairs: Array) -> int:
+    """List the two sites, their tile and their distance, and return the number."""
+    n = 0
+    for k in range(len(near)):
+        lanes = np.int64(near[k, 3])
+        while lanes:
+            lane, at, lanes = lowest_bit(lanes), np.uint64(n), lanes & lanes - 1
+            a, b = tiles.slots[np.uint64(near[k, 0] * LANES + lane)], tiles.slots[np.uint64(near[k, 1] * LANES + lane)]
+            tile, step = near[k, 2] * LANES + lane, abs((b & CENTRE_MASK) - (a & CENTRE_MASK))
+            pairs[at, 0], pairs[at, 1], pairs[at, 2], pairs[at, 3] = a, b, tile, step
+            n += min(a & CENTRE_MASK, b & CENTRE_MASK) < tiles.own_lengths[np.uint64(tile)]
+    return n
+
+
+@helper
+def _add_listed(sites: TermSites, header: Array, term: Array, pairs: Array, chosen: Array, affinities: Array) -> None:
+    window, anchors, nearest, n = (
+        _window_of(header),
+        sites.anchors[header[enc.ANCHOR]],
+        least_step(term, sites.widths),
+        0,
     )
-    block, i, same = 0, firsts[0], terms[0, enc.FIRST] == terms[0, enc.SECOND]
-    while block < n_blocks and nearest <= farthest:
+    n_steps, offset = np.uint64(max(0, 2 * term[enc.FARTHEST] - nearest + 1)), 2 * header[enc.OFFSET]
+    for at in range(len(pairs)):
+        chosen[np.uint64(n)] = at
+        n += np.uint64(pairs[at, 3] - nearest) < n_steps
+    for at in chosen[:n]:
+        tile = np.uint64(pairs[at, 2])
+        affinity = _pair_affinity(term, window, anchors[tile] - offset, pairs[at, 0], pairs[at, 1])
+        affinities[np.uint64(sites.tiles.promoters[tile])] += affinity
+
+
+@helper
+def _add_pairs(sites: TermSites, headers: Array, terms: Array, room: Any, affinities: Array) -> None:
+    """For terms of one couple of matrices, whose pairs of sites are sought once."""
+    tiles, n_blocks, farthest, (near, pairs, chosen) = sites.tiles, len(sites.tiles.starts) // LANES, 0, room
+    for term in terms:
+        farthest = max(farthest, 2 * term[enc.FARTHEST])
+    first, second = terms[0, enc.FIRST] * n_blocks, terms[0, enc.SECOND] * n_blocks
+    block, i = 0, np.int64(tiles.first_slot[first])
+    while block < n_blocks:
         n = 0
-        while block < n_blocks and n < _PAIRS_AT_ONCE:
-            if i == firsts[block + 1]:
+        while block < n_blocks and n < _LISTED_AT_ONCE:
+            if i == tiles.first_slot[first + block + 1]:
                 block += 1
                 continue
-            partners = np.int64(i + 1 if same else seconds[block]), np.int64(seconds[block + 1])
-            n, i = _list_partners(tiles, block, i, partners, (nearest, farthest), pairs, n), i + 1  # type: ignore[arg-type]
-        for k in range(len(terms)):
-            header, term, own = headers[k], terms[k], affinities[k]
-            window, anchors, least = (
-                _window_of(header),
-                sites.anchors[header[enc.ANCHOR]],
-                least_step(term, sites.widths),
+            start, stop = (
+                i + 1 if first == second else tiles.first_slot[second + block],
+                tiles.first_slot[second + block + 1],
             )
-            n_steps, offset = np.uint64(max(0, 2 * term[enc.FARTHEST] - least + 1)), 2 * header[enc.OFFSET]
-            for at in range(n):
-                if np.uint64(pairs[at, 3] - least) < n_steps:
-                    tile = np.uint64(pairs[at, 2])
-                    affinity = _pair_affinity(term, window, anchors[tile] - offset, pairs[at, 0], pairs[at, 1])
-                    own[np.uint64(tiles.promoters[tile])] += affinity
+            n, i = _near_slots(tiles.slots, block, i, start, stop, farthest, near, n), i + 1  # type: ignore[arg-type]
+        listed = pairs[: _pairs_in(tiles, near[:n], pairs)]
+        for k in range(len(terms)):
+            _add_listed(sites, headers[k], terms[k], listed, chosen, affinities[k])
 
 
 @kernel
 def _values_by_vector(sites: TermSites, headers: Array, terms: Array, rows: Array, table: Array) -> None:
     """For the CPU. The terms are in order of their matrices."""
     n_promoters, by_tile = len(sites.factors), np.empty(len(sites.tiles.starts), np.int32)
-    affinities = np.empty((max(1, 64 * _PAIRS_AT_ONCE // n_promoters), n_promoters), np.int64)
-    pairs, start = np.empty((_PAIRS_AT_ONCE + LANES * CENTRE_MASK // 2, 4), np.int32), 0
+    affinities = np.empty((max(1, 256 * _LISTED_AT_ONCE // n_promoters), n_promoters), np.int64)
+    most, start = _LISTED_AT_ONCE + CENTRE_MASK // 2, 0  # no tile has more sites than bases
+    room = np.empty((most, 4), np.int32), np.empty((LANES * most, 4), np.int32), np.empty(LANES * most, np.uint32)
     while start < len(terms):
         first, second, stop = terms[start, enc.FIRST], terms[start, enc.SECOND], start + 1
         while second != enc.ABSENT and stop < min(len(terms), start + len(affinities)):
@@ -303,7 +320,7 @@ def _values_by_vector(sites: TermSites, headers: Array, terms: Array, rows: Arra
             for promoter in range(n_promoters):
                 affinities[k, promoter] = sites.totals[first, promoter] * INSIDE if is_whole else 0
         if second != enc.ABSENT:
-            _add_pairs(sites, headers[start:stop], terms[start:stop], pairs, affinities)
+            _add_pairs(sites, headers[start:stop], terms[start:stop], room, affinities)
         elif not is_whole:
             _add_singles(sites, headers[start], first, by_tile, affinities[0])
         for k in range(start, stop):

@@ -60,5 +60,5 @@ def _strengthen(
             strength = table[level_zeros[matrix] + level_of(index.marks[site])]
             if len(weights):
                 strength *= weights[offsets[promoter] + (index.centres[site] >> 1)]
-            level = min(max(np.int32(np.rint(strength)), 1), (1 << MOST_LOG_ODDS) - 1)
+            level = np.int32(min(max(np.rint(strength), 1), (1 << MOST_LOG_ODDS) - 1))
             marks[site] = level << STRAND_BITS | index.marks[site] & (1 << STRAND_BITS) - 1
