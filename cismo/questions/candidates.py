@@ -26,14 +26,16 @@ class GeneStates:
         source, ranking, universe = comparison.promoters.source, comparison.ranking, comparison.universe
         genes, rows = source.regions.gene, comparison.promoters.rows
         listed = [*genes[rows].tolist(), *matched.unmatched]
-        if ranking is not None:
+        if source.regions.has_nearest_genes:  # a peak says little of the gene beside it
+            changed, expressed = list[str](), list[str]()
+        elif ranking is not None:
             changed, expressed = genes[rows[ranking.high | ranking.low]].tolist(), listed
         else:
             changed, expressed = listed if options.genes is not None else [], []
             if comparison.given and universe is not None and universe.source is source:
                 expressed = genes[universe.rows].tolist()
             elif options.picks_rows and (origin := table_of(job, options.genes)):
-                expressed = gene_table(job, source, origin).names
+                expressed = gene_table(job, source, origin, options.gene_column).names
         return cls(source.lookup, genes.tolist(), *({name.upper() for name in own} for own in (changed, expressed)))
 
     def sort(self, factors: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -405,3 +405,23 @@ def test_what_clusters_share_is_told_from_what_sets_one_apart(data, command):
     contrast, shared = batch.frame("contrast").set_index("motif"), batch.frame("shared").query("q_value <= 0.05")
     assert contrast.index[0] == "down" and contrast.c0["down"] > 5 > 2.5 > contrast.loc["up", list(sets)].abs().max()
     assert (shared.motif[0], shared.n_sets[0]) == ("up", 3) and "down" not in set(shared.motif)
+
+
+def test_an_almost_wholly_masked_set_is_refused(data):
+    rng = random.Random(17)
+    texts = {f"g{n}": dna(rng, 10) + (dna(rng, 290).lower() if n < 40 else dna(rng, 290)) for n in range(200)}
+    with pytest.raises(cismo.CismoError, match=r"Only 3.3% of the set's DNA"):
+        cismo.enrich(texts, HIGH, library=data / "lib")
+    assert not cismo.enrich(texts, HIGH, library=data / "lib", mask="none").is_significant
+
+
+def test_worn_repeats_beside_masked_ones_are_no_finding():
+    rng = random.Random(18)
+
+    def promoter(n_tracts):
+        return "".join(dna(rng, 20) + "A" * 20 + "CAAAAAGAAA" for _ in range(n_tracts)) + dna(rng, 300)
+
+    n_tracts = {f"g{n}": rng.randrange(4) for n in range(1500)}
+    texts = {name: promoter(count) for name, count in n_tracts.items()}
+    rich = sorted(texts, key=lambda name: n_tracts[name] + rng.gauss(0, 1))[-300:]
+    assert not cismo.enrich(texts, rich, library=[matrix_for("worn", "AAAAAGAAA")]).is_significant

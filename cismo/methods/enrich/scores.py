@@ -13,6 +13,7 @@ from cismo.cluster.runner import Runner
 from cismo.engine.affinity.null import WEIGHT_UNIT, Departures, Weighting
 from cismo.engine.affinity.odds import to_bits
 from cismo.engine.affinity.product import SparseWeights, weighted_sums
+from cismo.engine.composition.features import LENGTH_UNIT
 from cismo.engine.composition.shuffles import usual_shift
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, offsets_of
@@ -27,12 +28,12 @@ from cismo.io.region_table import summits_of
 from cismo.io.source import Source
 from cismo.methods.controls import Comparison
 from cismo.methods.enrich.reference import Reference, ReferencePlan, made_comparable, plan_reference, plan_whole
-from cismo.methods.enrich.table import FEWEST_BASES, AffinityTable, Scoring, background_letters
+from cismo.methods.enrich.table import AffinityTable, Scoring, background_letters
 from cismo.options.analyses import TableOptions
 
 log = logging.getLogger(__name__)
 SETS_AT_ONCE, WEIGHTS_AT_ONCE, ROWS_AT_ONCE = 512, 1 << 18, 1 << 12
-FEWEST_RANKED = 10
+FEWEST_RANKED, LEAST_UNMASKED = 10, 0.05
 # Copies are one observation. It weighs more if it was listed twice, as a promoter is when both of its genes respond.
 MOST_GENES_COUNTED = 2
 
@@ -153,6 +154,7 @@ def _score_together(
     for number, comparison in enumerate(comparisons):
         own = rows.searchsorted(comparison.promoters.rows)
         try:
+            _check_unmasked(comparison.promoters, is_usable[own], features[own])
             weights = _weights(comparison, is_usable[own])
         except CismoError as error:
             failures[number] = error
@@ -172,13 +174,18 @@ def _score_together(
         )
 
 
+def _check_unmasked(promoters: Promoters, is_usable: Array, features: Array) -> None:
+    """A mask that counts species is meant to leave little."""
+    share = np.average(np.exp(features[:, -1] * LENGTH_UNIT) * is_usable, weights=np.maximum(promoters.lengths, 1))
+    if not is_usable.any() or (share < LEAST_UNMASKED and not promoters.mask.votes):
+        raise CismoError(
+            f"Only {share:.1%} of the set's DNA lies outside repeats and the mask; check that "
+            "it is the right input, or try a milder mask, such as --mask none."
+        )
+
+
 def _weights(comparison: Comparison, is_usable: Array) -> Array:
     """Of the usable regions: 1 in a set, and the normal score of its rank in a ranking."""
-    if not is_usable.any():
-        raise CismoError(
-            f"No region has {FEWEST_BASES} bases outside repeats and the mask; check that it is the right "
-            "input, or try a milder mask, such as --mask none."
-        )
     if comparison.ranking is None:
         return np.ones(np.count_nonzero(is_usable))
     values = comparison.ranking.values[is_usable]
