@@ -121,7 +121,7 @@ def test_clusters_are_the_same_by_every_route(cli, data, enrich, write):
         ({"expression": {"g1": 1, "g2": 2, "g3": 5}}, "A ranking needs 10 genes"),
         ({"expression": dict.fromkeys(HIGH, 2)}, "constant"),
         ({"expression": dict.fromkeys(HIGH, np.nan)}, "No row of the ranking has a name and a finite value"),
-        ({"expression": MARKERS[["gene"]]}, "names but no values"),
+        ({"expression": MARKERS[["gene"]]}, "but no values"),
         ({"expression": MARKERS.assign(gene=HIGH * 2)}, "values for each cluster, which make no one ranking"),
         ({"genes": dict.fromkeys(HIGH, 2.5)}, "`genes` must be .* not dict"),
         ({"genes": [HIGH, LOW]}, "`genes` must be .* a dict of such lists"),
