@@ -1,6 +1,6 @@
 """How often each command reports a finding in DNA that shares no regulator.
 
-python scripts/false_findings.py DATA [--sets 100] [--commands motifs,enrich,modules,spacing] [KIND...]
+python scripts/false_findings.py DATA [--sets 100] [--commands find,motifs,enrich,modules,spacing] [KIND...]
 
 A KIND may be a pattern, such as '*-gc-*'.
 """
@@ -156,7 +156,7 @@ def is_positive(data, kind, command, number):
     with tempfile.TemporaryDirectory() as folder:
         given = KINDS[kind](data, rng, Path(folder)) | {"seed": number % N_SEEDS, "threads": 1, "device": "cpu"}
         library = "jaspar:fungi" if kind.startswith("yeast") else "jaspar:vertebrates"
-        if kind.endswith("own-motifs") and command != "motifs":
+        if kind.endswith("own-motifs") and command not in ("find", "motifs"):
             library = cismo.motifs(**given, library=library)
         if command == "modules":
             given |= SHORT_SEARCH
@@ -170,7 +170,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("kinds", nargs="*", metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--sets", type=int, default=100)
-    parser.add_argument("--commands", default="motifs,enrich,modules,spacing")
+    parser.add_argument("--commands", default="find,motifs,enrich,modules,spacing")
     parser.add_argument("--processes", type=int)
     given = parser.parse_intermixed_args()
     with ProcessPoolExecutor(given.processes, get_context("spawn")) as pool:

@@ -1,6 +1,6 @@
-"""In how many cases of each suite `motifs` or `enrich` puts the right motif first, and in the top three.
+"""In how many cases of each suite `find`, `motifs` or `enrich` puts the right motif first, and in the top three.
 
-python scripts/suites.py SUITES DATA motifs|enrich [SUITE...] [--motifs 3] [--mask auto]
+python scripts/suites.py SUITES DATA find|motifs|enrich [SUITE...] [--motifs 3] [--mask auto]
 
 Beside the suites themselves there are sets that are drawn from them: yeast-top-40 and yeast-top-300 from the rankings,
 and human-80 from the human targets. A yeast suite whose name is followed by -aligned runs on three aligned species.
@@ -50,37 +50,39 @@ def questions(name, suite):
 
 def best_matrices(given, name, suite, known):
     """By case, the frequencies of the first matrices."""
-    options = {"threads": 1, "device": "cpu", "mask": given.mask}
-    new = {"library": "jaspar:diatoms", "null_sets": 0, "n_motifs": given.motifs}  # names play no part
     if name in PEAKS:
-        results = {path.name.split(".")[0]: cismo.motifs(path, **options, **new) for path in suite.glob("*.fa.gz")}
+        inputs = {path.name.split(".")[0]: path for path in suite.glob("*.fa.gz")}
+        results = {case: answer(given, path, "yeast" if "_yeast" in case else "human") for case, path in inputs.items()}
     else:
         organism = name.split("-")[0]
         input = aligned_yeast(given.data) if name.endswith("-aligned") else given.data / PROMOTERS[organism]
-        options |= questions(name.removesuffix("-aligned"), suite)
-        if given.command == "enrich":
-            z = cismo.enrich(input, **options, library=LIBRARIES[organism], summary_only=True).activity.set_index(
-                "motif"
-            )
-            return {case: [known[motif] for motif in z[case].nlargest(3).index] for case in z.columns[2:]}
-        if "expression" in options:  # one of its first two motifs is of the low end
-            new["n_motifs"] = max(given.motifs, 2)
-        results = cismo.motifs(input, **options, **new).results
+        results = answer(given, input, organism, **questions(name.removesuffix("-aligned"), suite)).results
+    if given.command == "enrich":
+        return {case: [known[motif] for motif in result.enrichment.motif[:3]] for case, result in results.items()}
     return {case: [matrix.frequencies for matrix in result.as_library()] for case, result in results.items()}
+
+
+def answer(given, input, organism, **options):
+    options |= {"threads": 1, "device": "cpu", "mask": given.mask, "library": LIBRARIES[organism]}
+    if given.command != "enrich":  # one of a ranking's first two motifs is of the low end
+        options["n_motifs"] = max(given.motifs, 2 * ("expression" in options))
+    if given.command == "motifs":  # names and p-values play no part
+        options |= {"library": "jaspar:diatoms", "null_sets": 0}
+    return getattr(cismo, given.command)(input, **options)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument("command", choices=["motifs", "enrich"])
+    parser.add_argument("command", choices=["find", "motifs", "enrich"])
     parser.add_argument("names", nargs="*", metavar="SUITE")
     parser.add_argument("--motifs", type=int, default=3, help="how many to search for")
     parser.add_argument("--mask", default="auto")
     given = parser.parse_intermixed_args()
     scorer = runpy.run_path(str(given.suites / "score.py"))
     known, totals = scorer["jaspar"]("fungi") | scorer["jaspar"]("vertebrates"), np.zeros(2, int)
-    for name in given.names or GENES + PEAKS * (given.command == "motifs"):
+    for name in given.names or GENES + PEAKS * (given.command != "enrich"):
         plain, began = name.removesuffix("-aligned"), time.process_time()
         suite = given.suites / DRAWN.get(plain, plain)
         found, expected = best_matrices(given, name, suite, known), scorer["expected_motifs"](suite)

@@ -13,7 +13,7 @@ from cismo.io.motifs import DATA
 from cismo.io.output import RUN, check_folder, read_run, reserved_folder
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.job import Job, start
-from cismo.options.analyses import MotifsOptions
+from cismo.options.analyses import FindOptions, MotifsOptions
 from cismo.options.modules import ModulesOptions
 from cismo.options.tools import DemoOptions
 from cismo.questions.steps import expected_files
@@ -55,14 +55,14 @@ class Demo(Analysis):
 
 @public(DemoOptions)
 def demo(options: DemoOptions) -> Demo:
-    """Analyse yeast's methionine regulon, from motifs to modules, and a simulated 8-species set under three masks.
+    """Analyse yeast's methionine regulon, from factors to modules, and a simulated 8-species set under three masks.
 
     Examples
     --------
-    >>> "CBF1" in cismo.demo("cismo-demo", report=False).steps["motifs"].motifs["best_match"].str.cat()
+    >>> "MET3" in cismo.demo("cismo-demo", report=False).steps["find"].targets["MET31/MET32"]
     True
     """
-    folder, names = Path(options.output), expected_files(["motifs", "modules"], options.report)
+    folder, names = Path(options.output), expected_files(["find", "motifs", "modules"], options.report)
     with reserved_folder(folder, "demo", options.force, names), start(options) as job:
         for part in (path.parent for path in folder.glob(f"simulated/*/{RUN}")):
             check_folder(part, read_run(part).get("command", ""), options.force)
@@ -78,9 +78,8 @@ def _analyse_yeast(job: Job) -> Analysis:
     quick_modules = ModulesOptions(
         promoters, genes, library="jaspar:fungi", restarts=2, generations=60, singles="0..3", pairs="0..1"
     )
-    yeast = analyse(
-        {"motifs": MotifsOptions(promoters, genes, library="jaspar:fungi"), "modules": quick_modules}, job.runner
-    )
+    steps = {"find": FindOptions(promoters, genes), "motifs": MotifsOptions(promoters, genes)}
+    yeast = analyse(steps | {"modules": quick_modules}, job.runner)
     assert isinstance(yeast, Analysis)
     return yeast
 

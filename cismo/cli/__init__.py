@@ -408,7 +408,7 @@ def demo(options: DemoOptions) -> None:
     result = cismo.demo(**vars(options))
     steps: Any = result.steps
     say("\nReal data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
-    say(f"{motifs(steps['motifs'])}\n\n{modules(steps['modules'])}")
+    say(f"{find(steps['find'])}\n\n{modules(steps['modules'])}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
     say(format_table(result.accuracy_by_mask, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"]))
     say(f"\n{where(Path(options.output))}")

@@ -39,14 +39,15 @@ class GeneStates:
         return cls(source.lookup, genes.tolist(), *({name.upper() for name in own} for own in (changed, expressed)))
 
     def sort(self, factors: Iterable[str]) -> tuple[list[str], list[str]]:
-        """Each once, the changed ones first and then the expressed ones; and the changed ones alone."""
-        distinct = dict[str, str]()
+        """Each once: the changed, the expressed, the input's other genes, the rest. Also the changed ones alone."""
+        genes: dict[str, list[str]] = {}  # by each factor, spelt as the input spells it
         for factor in factors:
-            distinct.setdefault(factor.upper(), factor)
-        changed = [factor for factor in distinct.values() if self._is_among(factor, self.changed)]
-        others = [factor for factor in distinct.values() if factor not in changed]
-        return changed + sorted(others, key=lambda factor: not self._is_among(factor, self.expressed)), changed
-
-    def _is_among(self, factor: str, names: set[str]) -> bool:
-        own = [factor, *(self.genes[row] for row in self.lookup.find(factor).rows)]
-        return any(name.upper() in names for name in own)
+            own = [self.genes[row] for row in self.lookup.find(factor).rows]
+            genes.setdefault(next((gene for gene in own if gene.upper() == factor.upper()), factor), own)
+        places: dict[str, tuple[bool, bool, bool]] = {}
+        for factor, own in genes.items():
+            names = {name.upper() for name in (factor, *own)}
+            if factor.upper() not in map(str.upper, places):
+                places[factor] = names.isdisjoint(self.changed), names.isdisjoint(self.expressed), not own
+        ordered = sorted(places, key=places.__getitem__)
+        return ordered, [factor for factor in ordered if not places[factor][0]]

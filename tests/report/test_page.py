@@ -55,10 +55,10 @@ def test_the_demo(cli, view):
     assert all(any(name in row["best_match"] for row in significant) for name in ("CBF1", "MET3"))
 
     page = view("cismo-demo/report.html")
-    assert "motifs are significant. The best is" in page.locator(".answer").first.inner_text()
+    assert "MET31/MET32" in page.locator(".answer").first.inner_text()
     assert "simulated, not real" in page.inner_text("body")
     assert page.locator("img").count() > 10
-    table = page.locator("table").first
+    table = page.locator("table").filter(has=page.get_by_role("button", name="Sites")).first
     for descending in (False, True):
         table.get_by_role("button", name="Sites").click()
         sites = list(map(int, table.locator("tbody:not(.folded) td:nth-child(6)").all_inner_texts()))
