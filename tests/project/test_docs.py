@@ -18,7 +18,12 @@ def examples(page, language):
 
 @pytest.mark.parametrize(
     ("page", "made"),
-    [("tutorial", "ranked/scores.tsv"), ("commands", "library.meme"), ("enrich", "ranked/enrichment.tsv")],
+    [
+        ("tutorial", "ranked/scores.tsv"),
+        ("commands", "library.meme"),
+        ("enrich", "ranked/enrichment.tsv"),
+        ("find", "changed/enrichment.tsv"),
+    ],
 )
 def test_shell_examples(cli, page, made):
     for program, *arguments in map(shlex.split, examples(ROOT / f"docs/{page}.md", "sh").splitlines()):
@@ -28,7 +33,9 @@ def test_shell_examples(cli, page, made):
 
 def test_python_example(cli, capsys):
     exec(examples(ROOT / "docs/python.md", "python"), {})
-    assert re.match(r"One motif is significant|\d+ motifs are significant", capsys.readouterr().out)
+    assert re.match(
+        r"Enriched: (?s:.*)\n(One motif is significant|\d+ motifs are significant)", capsys.readouterr().out
+    )
     assert Path("motifs.pdf").exists() and Path("results/report.html").exists()
 
 
