@@ -12,10 +12,23 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from cismo.engine.dna import Array, Sequences
+from cismo.errors import CismoError, is_disk_full
 from cismo.io.tsv import append_rows, unguarded
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@contextmanager
+def naming_full_scratch() -> Iterator[None]:
+    """The usual message for a full disk would blame the output's folder."""
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        folder = tempfile.gettempdir()
+        raise CismoError(f"The temporary folder {folder} is full; set TMPDIR to one with more room.") from error
 
 
 class TableFile:
@@ -27,7 +40,9 @@ class TableFile:
             self.append(text)
 
     def append(self, text: bytes) -> None:
-        self._file.write(text)
+        with naming_full_scratch():
+            self._file.write(text)
+            self._file.flush()
 
     @contextmanager
     def _from_the_top(self) -> Iterator[BinaryIO]:

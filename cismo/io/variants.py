@@ -19,7 +19,8 @@ Record = tuple[str, int, str | None, Sequence[str]]  # chromosome, position from
 Allele = tuple[str, int, str | None, str, str]  # the same with one alt, both in upper case and perhaps empty
 
 _NO_CHANGE = frozenset({".", "<NON_REF>", "<*>", "<X>"})  # the last three stand for any unseen allele, as in a gVCF
-_ALLELES = re.compile(r"(?i)([ACGTUNRYSWKMBDHVI*.-]+|<.+>|.*[][].*)([,/|].+)?")
+_SYMBOLIC = re.compile(r"\*|<[^<>]+>|\w*[][].+[][]\w*|\.\w+|\w+\.")  # a spanning deletion, a named kind, breakends
+_ALLELES = re.compile(r"(?i)([ACGTN*.-]+|[DI]|<.+>)([,/|].+)?")
 _HEADINGS = {
     "chromosome": "chromosome chrom chr chromosomename chrname seqnames seqname contig",
     "position": "position pos bp basepairlocation start startposition",
@@ -64,7 +65,7 @@ class VariantReader:
                     counts["insertions_without_ref"] += ref == "-"
                     yield chromosome, position, id, ref.strip("-"), alt.strip("-")
                 else:
-                    counts["unknown_letters" if (ref + alt).replace("-", "").isalpha() else "symbolic"] += 1
+                    counts["symbolic" if _SYMBOLIC.fullmatch(alt) else "unknown_letters"] += 1
         if n_unchecked := counts.pop("insertions_without_ref", 0):
             log.info("%d insertions have - for ref; each is put after its position, as in ANNOVAR.", n_unchecked)
 
@@ -148,9 +149,9 @@ def _find_columns(rows: list[list[str]], origin: object) -> tuple[_Columns, int]
             shift = _row_names(cells, rows[number + 1 :])
             return _Columns(**{name: column + shift for name, column in found.items()}), number + 1
         if len(cells) >= 4 and not cells[0].startswith("#"):
-            if is_whole(cells[1]) and (columns := _columns_by_order(cells)):
+            if columns := _columns_by_order(cells):
                 return columns, number
-            if len(found) > 1 or is_whole(cells[1]):
+            if len(found) > 1 or re.search(r"[0-9]", cells[1]):
                 break
     raise CismoError(
         f"{origin} is neither VCF nor a table with the headings chromosome, position, ref and alt; name its columns "

@@ -10,6 +10,8 @@ from cismo.options.kinds import DataFrame, FittedModel, Input, Library, PathLike
 from cismo.options.shared import INPUT, LIBRARY, Anchoring, SetOptions
 from cismo.options.values import parse_mask
 
+LIBRARY_SITE_P, MODEL_SITE_P = 0.0001, 0.001
+
 
 @dataclass(frozen=True)
 class _VariantsArguments:
@@ -40,8 +42,15 @@ class VariantsOptions(Anchoring, SetOptions, _VariantsArguments):
         ),
     ] = None
     site_p: Annotated[
-        float, Option("A site matches better than all but this share of random windows.", "P", above=0, most=0.001)
-    ] = 0.0001
+        float | None,
+        Option(
+            f"The chance that a random window is a site. Without it, {LIBRARY_SITE_P}, or {MODEL_SITE_P} for the "
+            "matrices of a model, which counts weak sites too.",
+            "P",
+            above=0,
+            most=MODEL_SITE_P,
+        ),
+    ] = None
     min_change: Annotated[float, Option("List the sites whose score changes by so many bits.", "BITS", above=0)] = 1.0
     mask: Annotated[str | None, Option("A mask in place of the model's.", "MASK", parse=parse_mask)] = None
     chrom_aliases: Annotated[

@@ -11,7 +11,7 @@ _HEIGHT, _LOGO_LEFT, _LOGO_WIDTH = 108, 290, 400
 
 
 def allele_change(row: Mapping[str, Any]) -> str:
-    return f"{short(row['ref'], 8)} > {short(row['alt'], 8)}"
+    return f"{short(row['chromosome'], 14)}:{row['position']:,} {short(row['ref'], 6)} > {short(row['alt'], 6)}"
 
 
 def changed_sites(rows: Sequence[Mapping[str, Any]], matrices: Mapping[str, Matrix]) -> Drawing:
@@ -40,7 +40,7 @@ def _describe(drawing: Drawing, row: Mapping[str, Any], top: float) -> None:
     drawing.text(title, 0, top + 18, colour=colour, bold=True)
     place = f"{row['chromosome']}:{row['position']}"
     lines = [] if row["variant"].startswith(place) else [short(row["variant"], 34)]
-    lines.append(f"{short(row['chromosome'], 12)}:{row['position']:,} {allele_change(row)}")
+    lines.append(allele_change(row))
     if row["gene"] != row["chromosome"]:
         lines.append(short(row["gene"], 34))
     measures = [f"effect {row['effect']:+.3g}"] * (not math.isnan(row["effect"]))

@@ -30,7 +30,7 @@ _UNSCORED = {
     "unknown_chromosome": "on chromosomes that the input lacks",
     "mismatched": "with a reference allele that the DNA does not have",
     "symbolic": "symbolic, such as <DEL>, * or a breakend",
-    "unknown_letters": "with N in the allele or the DNA",
+    "unknown_letters": "with other letters than A, C, G and T, or in DNA that has N",
     "no_change": "without a change, such as a gVCF's blocks",
 }
 
@@ -90,18 +90,21 @@ class VariantResult(Result):
                 sentences.append("Many matches to a matrix arise by chance, so begin with the strongest.")
         if n_scored and model:
             sentences.append(
-                f"{does['lowered']:,} would lower the model's prediction and {does['raised']:,} would raise it."
+                f"The model's prediction falls with {does['lowered']:,} and rises with {does['raised']:,}."
             )
-            if (model["p_value"] or 0) > SIGNIFICANT:
+            if model["p_value"] is None:
+                sentences.append("The model was not validated, so it may fit nothing but chance.")
+            elif model["p_value"] > SIGNIFICANT:
                 failure = chance("p", model["p_value"])
                 sentences.append(f"Do not trust these effects: the model failed on unseen regions ({failure}).")
         if unscored := [f"{count:,} {why}" for fate, why in _UNSCORED.items() if (count := self.run["alleles"][fate])]:
             sentences.append(f"Not scored: {'; '.join(unscored)}.")
         return " ".join(sentences)
 
-    def leading_rows(self, most: int) -> list[dict[str, Any]]:
+    def leading_rows(self, most: int, only_sites: bool = False) -> list[dict[str, Any]]:
         """Of `strongest`: each allele's first, then if there is room each one's second, and so on."""
-        rows, seen, depths = rows_of(self.tables["strongest"]), Counter[tuple[Any, ...]](), []
+        rows = [row for row in rows_of(self.tables["strongest"]) if row["motif"] or not only_sites]
+        seen, depths = Counter[tuple[Any, ...]](), []
         for row in rows:
             depths.append(seen[allele := (row["chromosome"], row["position"], row["ref"], row["alt"])])
             seen[allele] += 1
@@ -109,9 +112,9 @@ class VariantResult(Result):
 
     def overview(self) -> Drawing:
         """The strongest changes."""
-        rows = self.leading_rows(N_DRAWN)
+        rows = self.leading_rows(N_DRAWN, only_sites=True)
         matrices = {one_word(matrix.id): matrix for matrix in self.matrices}
-        return changed_sites([row | {"motif": one_word(row["motif"])} for row in rows if row["motif"]], matrices)
+        return changed_sites([row | {"motif": one_word(row["motif"])} for row in rows], matrices)
 
     def plot(self) -> "Figure":
         """The strongest changes, as a matplotlib Figure."""
@@ -123,8 +126,8 @@ class VariantResult(Result):
         section, has_model = Section("Variants"), self.run["model"] is not None
         what = "The sites changed by the alleles with the largest effects" if has_model else "The strongest changes"
         caption = (
-            f"{what}. Under each logo is the best match of each allele, read along the site's strand, with the changed "
-            "letters in yellow. Each bit that a site loses halves its odds of being bound."
+            f"{what}. Under each logo is the best match of each allele, with the letters that differ in yellow. The "
+            "two may lie a few bases apart, or on either strand. Each bit that a site loses halves its odds."
         )
         section.figure("changed-sites", self.overview(), caption)
         rows = [
@@ -138,6 +141,8 @@ class VariantResult(Result):
         headings |= {"conservation": "Conservation"} if self.run["species"] else {}
         if not has_model:
             del headings["effect"]
+        if all(row["gene"] == row["chromosome"] for row in rows):
+            del headings["gene"]
         if rows:
             section.text("The leading alleles", "heading")
             section.table(columns_of(rows, headings), headings)
@@ -155,8 +160,8 @@ class VariantResult(Result):
         text = (
             f"For each of the {self.run['n_matrices']:,} matrices of {library}, the best log-odds score on either "
             "strand among the windows over a variant was compared between its alleles, against a uniform background. A "
-            f"site was a window with p ≤ {given['site_p']:g}, or a perfect match of a matrix too short for that, and "
-            f"changes of {given['min_change']:g} bits or more were listed."
+            f"site was a window with p ≤ {self.run['site_p']:g}, or a perfect match of a matrix too short for that, "
+            f"and changes of {given['min_change']:g} bits or more were listed."
         )
         if model:
             where = f"the {model['window']:,} bp around the variant" if model["window"] else "the region"

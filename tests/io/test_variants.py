@@ -34,6 +34,7 @@ def read(path):
         CLEAN.removeprefix(VCF_HEADER),
         TABLE,
         TABLE.partition("\n")[2],
+        TABLE.partition("\n")[2].replace("1200", "1 200"),
         "My variants\n\n" + TABLE.replace("\t", ";").replace("1200", "1,200"),
         'P,SNP,ALT,REF,BP,CHR\n0.1,rs1,"C,AGG",A,1.2e3,chr1\n0.2,NA,c,ct,7,chr2\n',
         TABLE.replace("\t\n", "\tNA\n").replace("\nchr1", "\n1\tchr1").replace("\nchr2", "\n2\tchr2"),
@@ -81,6 +82,7 @@ def test_a_dash_is_an_allele_of_no_bases(write):
         (gzip.compress(CLEAN.encode())[:-20], "truncated"),
         ("chr1\t4\t5\tA\tC\n", "name its columns"),  # as BED, it would count from 0
         ("SNP\tCHR\tBP\tA1\tA2\nrs1\t1\t5\tA\tC\n", "ref is the allele of the genome"),
+        ("chr1,n/a,A,C\nchr1,5,A,C\n", "line 1: the position"),
         ("rs1\nrs2\n", "neither VCF nor a table"),
     ],
 )

@@ -13,7 +13,7 @@ from cismo.engine.device import Device
 from cismo.engine.dna import LETTER, Array, N, Sequences
 from cismo.engine.jit import kernel
 from cismo.engine.matrix import Matrix, background_of, log_odds
-from cismo.engine.scan.scanner import WIDEST
+from cismo.engine.scan.scanner import LEVELS, WIDEST
 from cismo.engine.scan.sites import LogOdds
 from cismo.engine.variants.edits import Edits, cut
 
@@ -75,13 +75,15 @@ class Changes:
 class ChangeFinder:
     """A site is a window whose log odds a random one reaches with the chance `site_p`, or else the matrix's best.
 
-    The background has equal letters, so that a score depends on nothing but the site.
+    It has at least 0 bits, which for a long matrix is the stricter of the two. The background has equal letters, so
+    that a score depends on nothing but the site.
     """
 
     def __init__(self, device: Device, matrices: Sequence[Matrix], site_p: float) -> None:
         background = background_of(0.5)
         odds = LogOdds(matrices, background)
-        levels = odds.levels_at_chance([site_p] * len(matrices))
+        levels = np.maximum(odds.levels_at_chance([site_p] * len(matrices)), odds.levels_at_bits(0)).astype(int)
+        levels = levels.clip(0, LEVELS)
         self._widths = np.array([matrix.width for matrix in matrices], np.int64)
         self._cutoffs = np.array([odds.bits_by_level(number)[level] for number, level in enumerate(levels)]) - 1e-4
         self._table = np.full((len(matrices), self._widths.max(), N + 1, 2), _IMPOSSIBLE, np.int32)

@@ -16,6 +16,7 @@ from cismo.io.genome.twobit import BYTE_ORDERS
 from cismo.io.parts import describe_bases
 from cismo.io.region_table import RegionTable
 from cismo.io.source import Source
+from cismo.io.table_file import naming_full_scratch
 
 CHROMOSOME_BASES = 100_000  # a record that is longer is no promoter or peak
 
@@ -33,7 +34,8 @@ class WholeGenome(Source):
 
     def __init__(self, path: Path, checksum: str, report: Callable[[float], None]) -> None:
         self._scratch = TemporaryDirectory(prefix="cismo-")
-        self._genome = Genome.open(path, Path(self._scratch.name, "genome"), Chromosomes(), report)
+        with naming_full_scratch():
+            self._genome = Genome.open(path, Path(self._scratch.name, "genome"), Chromosomes(), report)
         lengths = {key: own for key, own in self._genome.lengths.items() if own[1]}
         if not lengths:
             raise CismoError(f"{path} holds no sequences; check that it is the right file, and whole.")

@@ -55,7 +55,7 @@ class Batch:
 class Scored:
     lines: dict[str, bytes]  # by table
     counts: Counter[str]  # of alleles, by what they do
-    strongest: list[tuple[tuple[float, float], list[dict[str, Any]]]]  # alleles: what ranks each, and its rows
+    strongest: list[tuple[tuple[float, ...], list[dict[str, Any]]]]  # alleles: what ranks each, and its rows
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,10 @@ class Scoring:
 
         does = n_of_kind | {"changed": np.diff(first_change), "raised": after > before, "lowered": after < before}
         counts = Counter({name: len(np.unique(placed.allele[own > 0])) for name, own in does.items()})
-        ranks = np.column_stack([np.nan_to_num(abs(after - before)), np.append(changes.strength, 0)[best]])
+        # The copies of one repeat would fill the list, so they come after other DNA.
+        strength = np.append(changes.strength, 0)[best]
+        is_unique = placed.dna.codes[_first_bases(placed)] < REPEAT
+        ranks = np.column_stack([np.nan_to_num(abs(after - before)), strength * is_unique, strength])
         leading = _leading(ranks, placed.allele)
         own_changes = [self._one_for_each_family(changes, *first_change[edit : edit + 2]) for edit in leading]
         rows = _strongest_rows(of_edits, of_changes, leading, own_changes, self.headings("strongest"))
@@ -158,11 +161,15 @@ class _Texts:
         return text_column(list(map(as_text, words))).take(arrow_column(which))
 
 
+def _first_bases(placed: Placed) -> Array:
+    _, start, _, last = placed.edits.reach(placed.dna.offsets)
+    return np.minimum(start, last - 1)
+
+
 def _edit_columns(batch: Batch, texts: _Texts) -> Columns:
     placed, edits = batch.placed, batch.placed.edits
     chromosomes, positions, _, refs, alts = zip(*placed.alleles, strict=True)
-    _, start, _, last = edits.reach(placed.dna.offsets)
-    base = np.minimum(start, last - 1)
+    base = _first_bases(placed)
     columns = {
         "variant": texts.column(list(map(name_of, placed.alleles)), placed.allele),
         "chromosome": texts.column(chromosomes, placed.allele),

@@ -24,7 +24,6 @@ from cismo.methods.modules.regions import warn_of_other_cuts
 from cismo.methods.variants.effects import EditedRegions, window_of
 from cismo.methods.variants.placing import Placed, Placer
 from cismo.methods.variants.rows import N_STRONGEST, Batch, Scoring
-from cismo.options.variants import VariantsOptions
 
 log = logging.getLogger(__name__)
 MOST_AT_ONCE = 32  # batches; one reader cannot keep more workers busy
@@ -39,19 +38,10 @@ class Survey:
     facts: dict[str, Any]  # for run.json
 
 
-def survey(
-    job: Job,
-    options: VariantsOptions,
-    promoters: Promoters,
-    variants: TableSource,
-    matrices: list[Matrix],
-    saved: SavedModel | None,
-) -> Survey:
-    source, reader = promoters.source, VariantReader(variants)
-    chromosomes = Chromosomes.read(job.read(options.chrom_aliases)) if options.chrom_aliases else Chromosomes()
+def survey(job: Job, promoters: Promoters, chromosomes: Chromosomes, variants: TableSource, scoring: Scoring) -> Survey:
+    source, reader, saved, matrices = promoters.source, VariantReader(variants), scoring.saved, scoring.matrices
     placer, window = Placer(source, promoters.rows, chromosomes, reader), _window(saved, promoters)
-    light = saved and replace(saved, training=None)
-    scoring = Scoring(matrices, options.site_p, options.min_change, light, bool(source.species))
+    scoring = replace(scoring, saved=saved and replace(saved, training=None))  # which a task need not carry
     files = {name: TableFile("\t".join(scoring.headings(name)).encode() + b"\n") for name in ("variants", "changes")}
     batches = (_batch(promoters, saved, placed) for placed in placer.batches())
     counts, strongest = Counter[str](), list[Any]()
@@ -69,6 +59,7 @@ def survey(
         "alleles": {fate: reader.counts[fate] for fate in FATES},
         "alleles_by_change": {name: counts[name] for name in ("changed", "gained", "lost", "raised", "lowered")},
         "n_matrices": len(matrices),
+        "site_p": scoring.site_p,
         "species": source.species,
         "model": saved and {"p_value": saved.p_value, "mask": str(promoters.mask), "window": window},
     }

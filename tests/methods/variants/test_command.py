@@ -1,5 +1,6 @@
 import pickle
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import cismo
 from tests.support.data import dna, fasta, read_tsv
 from tests.support.modules import WORDS
-from tests.support.paths import FIXTURES
+from tests.support.paths import FIXTURES, ROOT
 from tests.support.variants import vcf
 
 MODEL = FIXTURES / "model-3.json"
@@ -38,6 +39,23 @@ def test_writes_the_tables_and_a_page_and_loads_them_again(cli, inputs):
     assert loaded.strongest.effect.is_monotonic_increasing and loaded.plot().axes
     loaded.save("out", force=True)
     assert read_tsv(Path("out/variants.tsv")) == rows
+
+
+def test_changes_in_repeats_are_listed_last(cli, write):
+    write("p.fa", fasta({"repeat": "CCccgtcacgtgacCC", "unique": "CCCCATCACGTGCCCC"}))
+    write("v.vcf", vcf(*((name, 9, ".", "C", "A") for name in ("repeat", "unique"))))
+    found = cismo.variants("p.fa", "v.vcf", library="jaspar:fungi:CBF1")
+    assert found.variants.in_repeat.tolist() == [True, False]
+    assert found.strongest.region.tolist() == ["unique", "repeat"]
+
+
+def test_the_example_of_the_guide(cli, write):
+    guide = (ROOT / "docs/variants.md").read_text()
+    for name, text in zip(("met.fa", "alleles.tsv"), re.findall(r"```text\n(.*?)```", guide, re.DOTALL), strict=True):
+        write(name, text)
+    cli(*re.findall(r"```sh\ncismo (.*)", guide)[0].split())
+    found = {(row["variant"], row["name"], row["change"]) for row in read_tsv(Path("met/changes.tsv"))}
+    assert {("breaks", "CBF1", "lost"), ("makes", "MET31", "gained")} <= found
 
 
 def test_says_so_if_nothing_can_be_scored(cli, inputs, write):
