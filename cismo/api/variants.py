@@ -14,7 +14,7 @@ def variants(options: VariantsOptions) -> VariantResult:
     Examples
     --------
     >>> import pandas as pd
-    >>> alleles = pd.DataFrame({"chromosome": ["MET28"], "position": [13], "ref": ["C"], "alt": ["T"]})
+    >>> alleles = pd.DataFrame({"chromosome": ["MET28"], "position": [13], "ref": ["C"], "alt": ["A"]})
     >>> found = cismo.variants({"MET28": "TTGACTAAGTCACGTGATATAAGC"}, alleles, library="jaspar:fungi:CBF1")
     >>> found.changes["change"].tolist()
     ['lost']

@@ -7,6 +7,7 @@ from cismo import CismoError
 from cismo.engine.dna import reverse_complement
 from cismo.methods.variants import placing
 from tests.support.data import dna, fasta, matrix_for
+from tests.support.ucsc import two_bit
 from tests.support.variants import frame, vcf
 
 SITE = "TGACTCAG"
@@ -105,16 +106,17 @@ def test_stops_at_many_mismatches_and_names_the_likely_cause(store, write, spoil
         cismo.variants(store, path, library=LIBRARY)
 
 
-def test_a_genome_gives_the_same_sites_in_any_batches_and_order(write, monkeypatch):
+def test_a_genome_gives_the_same_sites_in_any_format_batches_and_order(write, monkeypatch):
     rng = random.Random(1)
     texts = {"chr1": TEXT, "chr2": TEXT.lower() + dna(rng, 250_000) + TEXT}
     ends = range(len(texts["chr2"]) - 199, len(texts["chr2"]) + 1)
     alleles = [snp(at, "chr2", texts["chr2"].upper()) for at in (*range(1, 201), *ends)] + [snp(103), snp(1), snp(200)]
     alleles = frame(alleles)
-    whole = cismo.variants(genome := write("g.fa", fasta(texts)), alleles, library=LIBRARY)
+    whole = cismo.variants(write("g.fa", fasta(texts)), alleles, library=LIBRARY)
     assert whole.variants.in_repeat.tolist() == [True] * 200 + [False] * 203
     assert whole.variants.n_lost.sum() == 2 * 7 + 1  # one letter of the eight only turns the site round, in cTGAGTCA
     monkeypatch.setattr(placing, "AT_ONCE", 50)
+    genome = write("g.2bit", two_bit(texts))
     pieces = cismo.variants(genome, alleles.sample(frac=1, random_state=0), library=LIBRARY, threads=2)
     assert sorted(pieces.changes.itertuples(index=False)) == sorted(whole.changes.itertuples(index=False))
     assert pieces.run["alleles_by_change"] == whole.run["alleles_by_change"]
