@@ -1,6 +1,7 @@
 """Several GPUs, and one that is full, cannot be used, or fails in the middle of a run. The errors are real CuPy's."""
 
 import logging
+import random
 import subprocess
 import sys
 import threading
@@ -14,7 +15,8 @@ from cismo.cluster.gpus import survey_gpus
 from cismo.cluster.runner import Runner
 from cismo.engine import device as devices
 from cismo.io.resident import resident
-from tests.support.processes import CISMO
+from tests.support.data import dna
+from tests.support.processes import CISMO, results_in
 
 BUSY = "cudaErrorDevicesUnavailable: CUDA-capable device(s) is/are busy or unavailable"
 # How the software GPU is broken, and what the user must be told.
@@ -101,6 +103,27 @@ def test_one_process_uses_every_gpu_that_works(soft_gpu, broken, used):
     assert runner.compute("", number_threads, range(6)) == list(range(6))
     assert (runner.n_gpus, soft_gpu.devices_used().keys()) == (3, used)
     resident.clear()
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("motifs", {"paper": True, "widths": [6]}),
+        ("motifs", {"widths": [6], "null_sets": 0, "n_motifs": 1}),
+        ("enrich", {"library": "jaspar:diatoms"}),
+        ("modules", {"library": "jaspar:diatoms", "population": 10, "generations": 2, "restarts": 2, "folds": 0}),
+    ],
+)
+def test_a_batch_on_two_gpus_gives_the_cpus_files(soft_gpu, tmp_path, command, options):
+    def run(device):
+        sets = {name: [f"g{n}" for n in range(first, first + 8)] for name, first in (("a", 0), ("b", 3))}
+        cismo.batch(command, fasta, sets, tmp_path / device, device=device, threads=1, report=False, **options)
+        return results_in(tmp_path / device)
+
+    (fasta := tmp_path / "all.fa").write_text("".join(f">g{n}\n{dna(random.Random(n), 50)}\n" for n in range(60)))
+    soft_gpu.set_devices(2)
+    assert run("gpu") == run("cpu")
+    assert soft_gpu.devices_used().keys() == {"0", "1"}
 
 
 def test_a_single_task_starts_a_single_gpu(soft_gpu):

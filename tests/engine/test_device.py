@@ -83,7 +83,7 @@ def test_slices_change_nothing_on_the_cpu(monkeypatch, method):
 
 def while_the_gpu_is_busy(gpu, sets, tables, method=None):
     """The future rankings of each set, asked for by a thread each."""
-    pooling, search = oligomer_search._pooling, OligomerSearch(6, 1)
+    pooling, search = oligomer_search._poolings.setdefault(gpu.name, oligomer_search._Pooling()), OligomerSearch(6, 1)
     with ThreadPoolExecutor(len(sets)) as pool, pooling._turn:
         asked = zip(sets, tables, strict=True)
         futures = [pool.submit(best_oligomers, gpu, [own], search, table, method) for own, table in asked]

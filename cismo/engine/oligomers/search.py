@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.device import Device, DeviceArray, Gpu, blocks
+from cismo.engine.device import Cpu, Device, DeviceArray, Gpu, blocks
 from cismo.engine.dna import Array, Sequences, spell
 from cismo.engine.fixed import ONE, fixed_log
 from cismo.engine.jit import kernel
@@ -20,7 +20,7 @@ from cismo.engine.oligomers.table import by_table, table_seconds
 
 METHODS = {"table": by_table, "pairs": by_pairs, "neighbours": by_neighbours}
 _SECONDS = {"table": table_seconds, "pairs": pairs_seconds, "neighbours": neighbours_seconds}
-_BATCH_BASES = {"cpu": 1 << 18, "gpu": 1 << 24}
+_BATCH_BASES = {Cpu: 1 << 18, Gpu: 1 << 24}
 SLICE_BASES, _MOST_SLICES = 1 << 24, 256
 REJECTED = -(1 << 62)
 _SCORE_BITS = 55  # a set's number rides above them
@@ -59,7 +59,7 @@ class _Request:
 
 
 class _Pooling:
-    """One thread uses the GPU at a time. It takes along all the jobs of its kind that came while it waited."""
+    """One thread uses a GPU at a time. It takes along all the jobs of its kind that came while it waited."""
 
     def __init__(self) -> None:
         self._waiting: dict[Hashable, list[_Request]] = {}
@@ -81,7 +81,7 @@ class _Pooling:
             return work(list(items)) if own.results is None else own.results
 
 
-_pooling = _Pooling()
+_poolings: dict[str, _Pooling] = {}  # by the name of each GPU
 
 
 def best_oligomers(
@@ -94,11 +94,13 @@ def best_oligomers(
     """The best words of each set, best first. Small sets share launches; on a GPU, with other threads' sets too."""
 
     def work(queries: list[_Query]) -> Rankings:
-        batches = _batches(queries, _BATCH_BASES[device.name])
+        batches = _batches(queries, _BATCH_BASES[type(device)])
         return [ranking for batch in batches for ranking in _search(device, batch, search, method, SLICE_BASES)]
 
     own = [_Query(sequences, neighbourhoods) for sequences in sets]
-    return _pooling.run((search, method), work, own) if isinstance(device, Gpu) else work(own)
+    if isinstance(device, Gpu):
+        return _poolings.setdefault(device.name, _Pooling()).run((search, method), work, own)
+    return work(own)
 
 
 def _search(
