@@ -120,19 +120,23 @@ def peak_sets(name, folder):
     beside_yamtk(paths, finished.cpu_seconds)
 
 
-def gene_sets(name, folder):
-    """A .gmt file of 1,000 random sets of 10 to 200 yeast genes, with p-values, on all cores."""
+def random_yeast_sets(folder, n_sets):
+    """A store, and a .gmt file of sets of 10 to 200 of its genes."""
     store, rng = _yeast(folder), np.random.default_rng(0)
-    genes, sizes = open_store(store).regions.name, rng.permutation(np.geomspace(10, 200, 1000).astype(int))
+    genes, sizes = open_store(store).regions.name, rng.permutation(np.geomspace(10, 200, n_sets).astype(int))
     lines = ("\t".join([f"set{number}", "", *rng.choice(genes, n, replace=False)]) for number, n in enumerate(sizes))
     (folder / "sets.gmt").write_text("\n".join(lines))
-    finished = cismo(
-        "motifs", store, "--genes", folder / "sets.gmt", "--no-report", "--device", name, "-o", folder / "o"
-    )
+    return store, folder / "sets.gmt"
+
+
+def gene_sets(name, folder):
+    """A .gmt file of 1,000 random sets of 10 to 200 yeast genes, with p-values, on all cores."""
+    store, sets = random_yeast_sets(folder, 1000)
+    finished = cismo("motifs", store, "--genes", sets, "--no-report", "--device", name, "-o", folder / "o")
     with (folder / "o" / "summary.tsv").open() as file:
         n_positive = sum(float(row["p_value"]) <= 0.05 for row in csv.DictReader(file, delimiter="\t"))
     assert n_positive < 80
-    print(f"  {finished}: {finished.cpu_seconds / len(sizes):.2f} s of CPU a set; p <= 0.05 in {n_positive}")
+    print(f"  {finished}: {finished.cpu_seconds / 1000:.2f} s of CPU a set; p <= 0.05 in {n_positive}")
 
 
 def ranking(name, folder):

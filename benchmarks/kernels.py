@@ -93,7 +93,8 @@ def linear(name, folder):
     for n in (2000, 20_000):
         sets = [promoters(n, 5000)]
         _, seconds = timed(lambda: _search_all(device, {search: table}, sets), device, 0)  # noqa: B023
-        print(f"  {n} sequences: {seconds:.2f} s, {seconds / n * 1e3:.2f} ms each")
+        goal = "; goal 1.2 s" * (name == "gpu" and n > 2000)
+        print(f"  {n} sequences: {seconds:.2f} s, {seconds / n * 1e3:.2f} ms each{goal}")
 
 
 def scan(name, folder):

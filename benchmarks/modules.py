@@ -57,7 +57,8 @@ def module_scores(name, folder):
         # Each site of 8 lists is tested, and enters and leaves a window: some 6 operations.
         operand_bytes, memory_bytes = 4 * 6 * scores.size * 8 * length / 250, scores.nbytes + 6 * len(index.marks)
         floor = over_floor(device, seconds, operand_bytes, memory_bytes)
-        print(f"  {length} bp: {scores.size / seconds:.2e} scores/s, {floor}")
+        goal = "; goal 1e9" * (name == "gpu" and length == 1000)
+        print(f"  {length} bp: {scores.size / seconds:.2e} scores/s, {floor}{goal}")
     targets, search_of = (
         Targets.of(device, [Target.of(np.arange(1000) < 300)], [0.5]),
         device.xp.zeros(n_modules, np.int64),
@@ -103,7 +104,7 @@ def evolution(name, folder):
     print(f"  24 runs, 1,000 promoters, one core: {24 * one_core:.2f} s")
     if name == "gpu":
         seconds, waiting = _evolve(name, small, 1000)
-        print(f"  1,000 runs: {seconds:.2f} s, {1000 * one_core / seconds:.0f} times one core's speed")
+        print(f"  1,000 runs: {seconds:.2f} s, {1000 * one_core / seconds:.0f} times one core's speed; goal 0.4 s")
         print(f"  the host waited for a generation's end, so the GPU was surely busy, for {waiting:.0%} of that")
         return
     print(f"  240 runs: {_evolve(name, small, 240)[0]:.2f} s")

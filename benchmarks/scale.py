@@ -66,4 +66,18 @@ def workers(name, folder):
         print(f"  scheduler and client: {time.process_time() - began:.1f} ms of CPU per task")
 
 
-BENCHMARKS = [genome, catalog, workers]
+def many_tasks(name, folder):
+    """Sweeps of 1,000 and 10,000 small module searches on one core. Memory should be the same."""
+    cismo("simulate", "--kind", "singles", "--regions", 100, "--length", 100, "-o", folder / "data")
+    config = 'input = "data/promoters.fa"\ngenes = "data/genes.txt"\nreport = false\n[modules]\nfolds = 0\n'
+    config += 'library = "jaspar:diatoms"\npopulation = 20\ngenerations = 3\nrestarts = 1\n[sweep]\nseed = '
+    for n_tasks in (2, 1000, 10_000):  # the first compiles
+        (folder / "sweep.toml").write_text(f"{config}{list(range(n_tasks))}")
+        where = "--threads", 1, "--device", name, "-o", folder / str(n_tasks)
+        finished = cismo("run", folder / "sweep.toml", "--summary-only", *where)
+        assert (folder / str(n_tasks) / "summary.tsv").read_text().count("\tdone\t") == n_tasks
+        if n_tasks > 2:
+            print(f"  {n_tasks:,} tasks: {finished}", flush=True)
+
+
+BENCHMARKS = [genome, catalog, workers, many_tasks]

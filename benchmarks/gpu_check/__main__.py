@@ -14,6 +14,8 @@ from pathlib import Path
 from benchmarks.gpu_check.steps import SKIPPED_STATUS, STEPS
 from tests.support import softgpu
 
+SECONDS = 470  # for all steps
+
 
 def parse():
     parser = argparse.ArgumentParser("benchmarks/gpu.sh", description=__doc__)
@@ -59,14 +61,12 @@ def run_step(command, seconds, say):
 
 
 def run_steps(given, folder, say):
-    """The outcome of each. A step may use the time that those before it have left."""
+    """The outcome of each."""
     chosen = [name for name in STEPS if name in given.steps or name == "card" or not given.steps]
-    deadline = time.monotonic() + sum(step.seconds for name, step in STEPS.items() if name not in chosen)
-    outcomes = {}
+    deadline, outcomes = time.monotonic() + SECONDS, {}
     for name in chosen:
-        step, began = STEPS[name], time.monotonic()
-        deadline += step.seconds
-        say(f"{name}: {step.run.__doc__}")
+        began = time.monotonic()
+        say(f"{name}: {STEPS[name].__doc__}")
         command = [sys.executable, "-P", "-u", "-m", __package__, *sys.argv[1:], "--child", name, folder]
         outcomes[name] = run_step(command, threading.TIMEOUT_MAX if given.software else deadline - began, say)
         say(f"  {outcomes[name]} after {time.monotonic() - began:.0f} s")
@@ -79,7 +79,7 @@ def main():
     given = parse()
     if given.child:
         name, folder = given.child
-        STEPS[name].run(given, Path(folder))
+        STEPS[name](given, Path(folder))
         return
     if given.software:
         os.environ["PYTHONPATH"] = softgpu.python_path()

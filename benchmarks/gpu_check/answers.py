@@ -5,6 +5,10 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from dask.system import CPU_COUNT
 
 from tests.support.processes import CISMO, differences, results_in
 
@@ -14,6 +18,7 @@ COMMANDS = {
     "motifs --paper": "",
     "motifs": "",
     "enrich": "",
+    "find": "",
     "modules": "--population 50 --generations 10 --restarts 2 --folds 3 --control-size 60",
 }
 TOY_COMMANDS = {
@@ -25,25 +30,23 @@ TOY_COMMANDS = {
 
 
 def commands(given, folder):
-    """Whole commands against the CPU's answers. A time includes imports, and compiling on a first run."""
-    agree = [_compare(given, folder, command) for command in COMMANDS]
+    """Whole commands against the CPU's answers, side by side. A time includes imports, and compiling on a first run."""
+    for device in ("cpu", "gpu"):
+        _store(given, folder, device)
+    with ThreadPoolExecutor(-(-CPU_COUNT // 3)) as pool:
+        agree = list(pool.map(partial(_compare, given, folder), TOY_COMMANDS if given.toy else COMMANDS))
     sys.exit(0 if all(agree) else 1)
 
 
-def worker(given, folder):
-    """A dask worker that holds the GPU against the CPU's answer."""
-    sys.exit(0 if _compare(given, folder, "modules", "--cluster", "local:2") else 1)
-
-
-def _compare(given, folder, command, *gpu_options):
+def _compare(given, folder, command):
     store_of = {device: _store(given, folder, device) for device in ("cpu", "gpu")}
     options = [*command.split(), *(TOY_COMMANDS if given.toy else COMMANDS)[command].split(), "--no-report"]
     options += ["--genes", given.genes or folder / "data/genes.txt", "--force"]
     options += ["--library", given.library or ("jaspar:diatoms" if given.toy else "jaspar:fungi")]
     seconds, results = {}, {}
-    for device, own in (("cpu", ()), ("gpu", gpu_options)):
+    for device in ("cpu", "gpu"):
         output, began = folder / device / command.replace(" ", ""), time.perf_counter()
-        messages = _cismo(folder / device, *options, store_of[device], "--device", device, *own, "-o", output)
+        messages = _cismo(folder / device, *options, store_of[device], "--device", device, "-o", output)
         seconds[device], results[device] = time.perf_counter() - began, results_in(output)
         if json.loads((output / "run.json").read_bytes())["device"] != device or "runs on the CPU" in messages:
             sys.exit(f"{command} did not run on the {device}:\n{messages}")

@@ -5,27 +5,22 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.gpu_check.answers import commands, worker
-from benchmarks.gpu_check.timings import timings
+from benchmarks.gpu_check.answers import commands
+from benchmarks.gpu_check.goals import rates, searches, sweep, table, timings
+from benchmarks.gpu_check.plugin import LAUNCHES, smallest_tests
 
 ROOT = Path(__file__).parents[2]
 SKIPPED_STATUS = 77
-WITHOUT_POOL = "benchmarks.gpu_check.without_pool"
-
-
-class Step(NamedTuple):
-    run: Callable
-    seconds: int
+PYTEST = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "benchmarks.gpu_check.plugin"
 
 
 def card(given, folder):
     """Which GPU this is, and whether it runs a kernel."""
     from cismo import CismoError, __version__
-    from cismo.engine.device import get_device
+    from cismo.engine.device import count_gpus, get_device
 
     began = time.perf_counter()
     try:
@@ -34,41 +29,39 @@ def card(given, folder):
         sys.exit(str(error))
     seconds, runtime = time.perf_counter() - began, cupy.cuda.runtime
     own = runtime.getDeviceProperties(runtime.getDevice())
+    print(f"{count_gpus()} visible; the first:", end=" ")
     print(f"{own['name'].decode()}, {own['totalGlobalMem'] >> 30} GiB, capability {own['major']}.{own['minor']}")
     print(f"driver for CUDA {runtime.driverGetVersion()}, CuPy {cupy.__version__}, cismo {__version__}")
     print(f"{seconds:.1f} s from importing CuPy to the first kernel's answer")
 
 
-def _test_kernels(given, *pytest):
+def _test(*command, **settings):
     """Skipping for want of a GPU would be a failure here."""
-    chosen = ["tests/engine/test_scan.py"] if given.toy else ["-n", "auto"]  # most of the time is compiling
-    command = [*pytest, "-q", "-m", "kernel", "-p", "no:cacheprovider", *chosen]
-    return subprocess.run(command, cwd=ROOT, env=os.environ | {"CISMO_TEST_GPU": "required"}).returncode
+    return subprocess.run(command, cwd=ROOT, env=os.environ | {"CISMO_TEST_GPU": "required", **settings}).returncode
 
 
 def kernels(given, folder):
     """The CUDA kernels against their naive twins."""
-    sys.exit(_test_kernels(given, sys.executable, "-m", "pytest"))
+    chosen = ["tests/engine/test_scan.py"] if given.toy else ["-n", "auto"]  # most of the time is compiling
+    if _test(*PYTEST, "-m", "kernel", *chosen, **{LAUNCHES: str(folder / "launches")}):
+        sys.exit(1)
 
 
 def sanitizer(given, folder):
-    """Those tests again under NVIDIA's checks of memory and of races."""
+    """The smallest test of each kernel again, under NVIDIA's checks of memory and of races in shared memory."""
     if not shutil.which("compute-sanitizer"):
         print("compute-sanitizer, of the CUDA toolkit, is not on the PATH")
         sys.exit(SKIPPED_STATUS)
-    for tool in ("memcheck", "racecheck"):
-        print(tool)
-        checker = "compute-sanitizer", "--tool", tool, "--error-exitcode", "1"
-        if _test_kernels(given, *checker, sys.executable, "-m", "pytest", "-p", WITHOUT_POOL):
-            sys.exit(1)
+    if not (folder / "launches").exists():
+        kernels(given, folder)
+
+    def check(tool):
+        tests, n_kernels = smallest_tests(folder / "launches", only_shared=tool == "racecheck")
+        print(f"{tool}: {n_kernels} kernels in {len(tests)} tests")
+        return tests and _test("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *PYTEST, *tests)
+
+    with ThreadPoolExecutor() as pool:
+        sys.exit(1 if any(list(pool.map(check, ("memcheck", "racecheck")))) else 0)
 
 
-# The seconds add up to a little under 8 minutes.
-STEPS = {
-    "card": Step(card, 30),
-    "kernels": Step(kernels, 70),
-    "commands": Step(commands, 140),
-    "timings": Step(timings, 110),
-    "sanitizer": Step(sanitizer, 90),
-    "worker": Step(worker, 30),
-}
+STEPS = {step.__name__: step for step in (card, kernels, commands, timings, searches, table, rates, sweep, sanitizer)}

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from benchmarks.gpu_check.__main__ import run_step
+from benchmarks.gpu_check.steps import STEPS
 from tests.support.paths import ROOT
 from tests.support.processes import differences, wait_until
 
@@ -33,11 +34,13 @@ def script(soft_gpu, write, tmp_path):
 
 
 def test_every_step_passes_and_whole_commands_give_the_cpus_files(script, soft_gpu):
+    soft_gpu.set_devices(2)
     status, report = script()
     assert status == 0, report
-    assert report.endswith("kernels passed; commands passed; timings passed; sanitizer passed; worker passed\n")
+    assert report.splitlines()[-1] == "; ".join(f"{step} passed" for step in STEPS)
+    assert re.search(r"memcheck: [1-9]\d* kernels in [1-9] tests", report)
     compared = re.findall(r"^  (.*): the same [1-9]\d* files", report, re.MULTILINE)
-    assert compared == ["motifs --paper", "motifs", "enrich", "modules", "modules"]
+    assert sorted(compared) == ["enrich", "modules", "motifs", "motifs --paper"]
     assert soft_gpu.counts()["launch"] > 100
 
 

@@ -35,7 +35,9 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if hasattr(item, "callspec") and item.callspec.params.get("device") == "gpu":
+        is_of_engine = "gpu" in getattr(item, "fixturenames", ()) and item.nodeid.startswith("tests/engine/")
+        is_half = hasattr(item, "callspec") and item.callspec.params.get("device") == "gpu"
+        if is_half or (is_of_engine and "soft_gpu" not in item.fixturenames):
             item.add_marker("kernel")
 
 

@@ -13,8 +13,12 @@ _launched = set()
 
 
 def declared_kernels():
-    sources = "".join(path.read_text() for path in Path(cismo.engine.__file__).parent.rglob("*.cu"))
-    return set(re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", sources))
+    """Those of the CUDA files, and those that engine/portable.py translates."""
+    engine = Path(cismo.engine.__file__).parent
+    cuda, python = ("".join(path.read_text() for path in engine.rglob(kind)) for kind in ("*.cu", "*.py"))
+    written = re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", cuda)
+    translated = re.findall(r"^@kernel\ndef (\w+)\((?:(?!^@|^def |^class ).)*? in threads\(", python, re.M | re.S)
+    return {*written, *translated}
 
 
 def pytest_addoption(parser):
