@@ -31,9 +31,8 @@ _short_of_memory = threading.Lock()
 class Load(Enum):
     """What the tasks of a stage spend their time on."""
 
-    NO_KERNELS = auto()
     KERNELS = auto()
-    MIXED = auto()  # kernels, and much that only a CPU does
+    MIXED = auto()  # much or all that only a CPU does
     ANALYSES = auto()  # stages of their own
 
 
@@ -75,11 +74,11 @@ class Runner:
         return int(count_gpus()) if self.device == "gpu" and not self.is_within_task else 1
 
     def map(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-        return _in_order(self._completed(label, _plainly(function, items), "cpu", Load.NO_KERNELS))
+        return _in_order(self._completed(label, _plainly(function, items), "cpu", Load.MIXED))
 
     def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         """The sum of the results, of which few exist at a time. They are added in any order, so use integers."""
-        with closing(self._completed(label, _plainly(function, items), "cpu", Load.NO_KERNELS)) as results:
+        with closing(self._completed(label, _plainly(function, items), "cpu", Load.MIXED)) as results:
             return reduce(operator.add, (result for _, result in results))
 
     def compute(

@@ -98,8 +98,8 @@ def test_gene_sets_with_their_own_backgrounds_share_every_launch(gpu, soft_gpu, 
     tables = [neighbourhoods(gpu, own, 6, 1) for own in counts]
 
     def launches():
-        """Ours, but for `look_up`, of which there is one for each background."""
-        return [name for name in soft_gpu.launches() if name in declared_kernels() - {"look_up"}]
+        """Ours, but for `_look_up`, of which there is one for each background."""
+        return [name for name in soft_gpu.launches() if name in declared_kernels() - {"_look_up"}]
 
     soft_gpu.reset_counts()
     for found, own, background in zip(while_the_gpu_is_busy(gpu, sets, tables, method), sets, counts, strict=True):

@@ -1,9 +1,5 @@
 // The folded code of packed.py.
-#from cismo.engine.oligomers.packed import PREFIX_LETTERS, SECOND_LETTERS, WORD, WORD_BITS
-
-__device__ __forceinline__ unsigned other_strand(unsigned folded) {
-    return (folded & SECOND_LETTERS) << 2 | (folded >> 2 & SECOND_LETTERS);
-}
+#from cismo.engine.oligomers.packed import PREFIX_LETTERS, WORD, WORD_BITS
 
 __device__ __forceinline__ unsigned unfold(unsigned folded, int width) {
     unsigned word = 0;

@@ -1,5 +1,5 @@
-// The twins of the kernels in packed.py.
-#include "oligomers/folding.cuh"
+// The twin of _encode in packed.py.
+#from cismo.engine.oligomers.packed import WORD_BITS
 #from cismo.engine.dna import BREAK, N
 
 // A thread takes the window that begins at one base.
@@ -27,14 +27,4 @@ extern "C" __global__ void encode(const unsigned char* __restrict__ codes, const
     windows[at * n_strands] = set | (n_strands == 2 ? min(plus, minus) : plus);
     if (n_strands == 2) windows[2 * at + 1] = set | max(plus, minus);
     kept[at] = 1;
-}
-
-// The twin of _look_up_on_cpu.
-extern "C" __global__ void look_up(const int* __restrict__ logs, int n_shells, const int* __restrict__ prefix_rank,
-                                   const unsigned* __restrict__ candidates, int n_candidates, int width, int* rows) {
-    const int c = blockIdx.x * blockDim.x + threadIdx.x, shift = 2 * (width - PREFIX_LETTERS);
-    if (c >= n_candidates) return;
-    const unsigned word = min(candidates[c] & WORD, other_strand(candidates[c] & WORD));
-    const int row = prefix_rank[word >> shift] << shift | (word & ((1 << shift) - 1));
-    for (int shell = 0; shell < n_shells; shell++) rows[(long long)c * n_shells + shell] = logs[row * n_shells + shell];
 }

@@ -15,6 +15,7 @@ from cismo.engine.device import Device, DeviceArray, Gpu, blocks
 from cismo.engine.dna import Array, Sequences, offsets_of
 from cismo.engine.fixed import log_table
 from cismo.engine.jit import helper, kernel
+from cismo.engine.portable import launch, threads
 from cismo.engine.words import run_length
 
 MOST_SETS = 255  # a set's number rides above the word in 32 bits
@@ -73,7 +74,8 @@ class PackedSets:
         for _, alike in groupby(range(len(tables)), lambda number: id(tables[number])):
             numbers = list(alike)
             own = slice(*self.first_candidate[[numbers[0], numbers[-1] + 1]].tolist())
-            _look_up(device, tables[numbers[0]], self.candidates[own], width, self.log_background[own])
+            arguments = tables[numbers[0]], device.put(PREFIX_RANK), self.candidates[own], width
+            launch(device, _look_up, own.stop - own.start, *arguments, self.log_background[own])
 
         self.scores = xp.zeros(len(self.candidates), np.int64)  # seq(m), in fixed point
         self.n_sequences = xp.zeros(len(self.candidates), np.int32)
@@ -158,20 +160,12 @@ def _encode(codes: Array, offsets: Array, first_sequence: Array, width: int, bot
     return windows[:n], window_offsets
 
 
-def _look_up(device: Device, logs: DeviceArray, candidates: DeviceArray, width: int, rows: DeviceArray) -> None:
-    """Copy the rows of `logs` for folded words into `rows`."""
-    if isinstance(device, Gpu):
-        arguments = logs, logs.shape[1], device.put(PREFIX_RANK), candidates, len(candidates), width, rows
-        device.launch("oligomers/packed.cu", "look_up", (blocks(len(candidates)),), *arguments)
-    else:
-        _look_up_on_cpu(logs, candidates, width, rows)
-
-
 @kernel
-def _look_up_on_cpu(logs: Array, candidates: Array, width: int, rows: Array) -> None:
+def _look_up(logs: Array, prefix_rank: Array, candidates: Array, width: int, rows: Array) -> None:
+    """Copy the rows of `logs` for folded words into `rows`."""
     shift = 2 * (width - PREFIX_LETTERS)
-    for c in range(len(candidates)):
+    for c in threads(len(candidates)):
         word = min(candidates[c] & WORD, other_strand(candidates[c] & WORD))
-        row = PREFIX_RANK[word >> shift] << shift | word & (1 << shift) - 1
+        row = prefix_rank[word >> shift] << shift | word & (1 << shift) - 1
         for shell in range(logs.shape[1]):
             rows[c, shell] = logs[row, shell]

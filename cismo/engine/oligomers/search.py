@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.device import Cpu, Device, DeviceArray, Gpu, blocks
+from cismo.engine.device import Cpu, Device, DeviceArray, Gpu
 from cismo.engine.dna import Array, Sequences, spell
 from cismo.engine.fixed import ONE, fixed_log
 from cismo.engine.jit import kernel
 from cismo.engine.oligomers.direct import by_neighbours, by_pairs, neighbours_seconds, pairs_seconds
 from cismo.engine.oligomers.packed import MOST_SETS, WORD, WORD_BITS, PackedSets, other_strand, unfold
 from cismo.engine.oligomers.table import by_table, table_seconds
+from cismo.engine.portable import launch, threads
 
 METHODS = {"table": by_table, "pairs": by_pairs, "neighbours": by_neighbours}
 _SECONDS = {"table": table_seconds, "pairs": pairs_seconds, "neighbours": neighbours_seconds}
@@ -146,16 +147,12 @@ def _finish(packed: PackedSets, search: OligomerSearch) -> DeviceArray:
     words = device.xp.empty(len(packed.candidates), np.int32)
     arrays = packed.candidates, packed.log_background, packed.n_sequences, packed.totals, packed.scores, words
     per_set = device.put(packed.windows_in_all), device.put(needed)
-    arguments = *arrays, *per_set, len(words), search.width, search.mismatches, int(search.both_strands)
-    if isinstance(device, Gpu):
-        device.launch("oligomers/search.cu", "finish", (blocks(len(words)),), *arguments)
-    else:
-        _finish_on_cpu(*arguments)
+    launch(device, _finish_scores, len(words), *arrays, *per_set, search.width, int(search.both_strands))
     return words
 
 
 @kernel
-def _finish_on_cpu(
+def _finish_scores(
     candidates: Array,
     log_background: Array,
     n_sequences: Array,
@@ -164,12 +161,11 @@ def _finish_on_cpu(
     words: Array,
     n_windows: Array,
     needed: Array,
-    n_candidates: int,
     width: int,
-    mismatches: int,
     both_strands: int,
 ) -> None:
-    for c in range(n_candidates):
+    mismatches = log_background.shape[1] - 1
+    for c in threads(len(words)):
         number, folded = candidates[c] >> WORD_BITS, candidates[c] & WORD
         scores[c] += fixed_log(totals[c] / n_windows[number]) - log_background[c, mismatches]
         if n_sequences[c] < needed[number]:
