@@ -224,7 +224,7 @@ def test_compiles_with_nvrtc_without_a_warning(nvrtc, file, architecture):
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetProgramLog(program, log)
-    assert (status, log.value.decode()) == (0, "")
+    assert (status, log.value.decode()) == (0, ""), log.value.decode()
 
 
 def test_launch_checks_its_arguments(gpu):

@@ -16,31 +16,36 @@ __device__ __forceinline__ void siblings(float& a, float& b, float& c, float& d)
     a = fmaf(sum, EPS, a), b = fmaf(sum, EPS, b), c = fmaf(sum, EPS, c), d = fmaf(sum, EPS, d);
 }
 
+// Clears the cells, and calls add(cell, distance) for each window that is near enough to the prefix.
+template <class Add>
+__device__ __forceinline__ void add_windows(unsigned* cells, const unsigned* __restrict__ windows, int n_windows,
+                                            unsigned prefix, int mismatches, Add add) {
+    __syncthreads();
+#pragma unroll
+    for (int j = 0; j < PER_THREAD; j++) cells[PAD(j * THREADS + threadIdx.x)] = 0;
+    __syncthreads();
+#pragma unroll 4
+    for (int w = threadIdx.x; w < n_windows; w += THREADS) {
+        const unsigned window = windows[w] & WORD;
+        const int d = mismatches_between(window >> CELL_BITS, prefix);
+        if (d <= mismatches) add(&cells[PAD(window & (CELLS - 1))], d);
+    }
+}
+
 // Leaves in `v` the thread's cells, threadIdx.x + j * THREADS, for these windows.
 __device__ __forceinline__ void fill_block(unsigned* cells, const unsigned* __restrict__ windows, int n_windows,
                                            unsigned prefix, int mismatches, float (&v)[PER_THREAD]) {
     const int t = threadIdx.x;
-    const auto add_windows = [&](auto add) {
-        __syncthreads();
-#pragma unroll
-        for (int j = 0; j < PER_THREAD; j++) cells[PAD(j * THREADS + t)] = 0;
-        __syncthreads();
-#pragma unroll 4
-        for (int w = t; w < n_windows; w += THREADS) {
-            const unsigned window = windows[w] & WORD;
-            const int d = mismatches_between(window >> CELL_BITS, prefix);
-            if (d <= mismatches) add(&cells[PAD(window & (CELLS - 1))], d);
-        }
-    };
     // Only integers add in one step. So a cell first has six bits for each distance, the nearest highest, and floats
     // are added only in the rare sequence that fills those.
     bool is_full = false;
-    add_windows([&](unsigned* cell, int d) {
+    add_windows(cells, windows, n_windows, prefix, mismatches, [&](unsigned* cell, int d) {
         const int shift = 24 - 6 * d;
         is_full |= (atomicAdd(cell, 1u << shift) >> shift & FLUSH) == FLUSH;
     });
     if (__syncthreads_or(is_full)) {
-        add_windows([](unsigned* cell, int d) { atomicAdd((float*)cell, eps_to(d)); });
+        add_windows(cells, windows, n_windows, prefix, mismatches,
+                    [](unsigned* cell, int d) { atomicAdd((float*)cell, eps_to(d)); });
         __syncthreads();
 #pragma unroll
         for (int j = 0; j < 16; j++) v[j] = __uint_as_float(cells[PAD(16 * t + j)]);
