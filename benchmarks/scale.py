@@ -68,7 +68,7 @@ def workers(name, folder):
 
 def many_tasks(name, folder):
     """Sweeps of 1,000 and 10,000 small module searches on one core. Memory should be the same."""
-    cismo("simulate", "--kind", "singles", "--regions", 100, "--length", 100, "-o", folder / "data")
+    cismo("simulate", "--kind", "singles", "--regions", 100, "--length", 200, "-o", folder / "data")
     config = 'input = "data/promoters.fa"\ngenes = "data/genes.txt"\nreport = false\n[modules]\nfolds = 0\n'
     config += 'library = "jaspar:diatoms"\npopulation = 20\ngenerations = 3\nrestarts = 1\n[sweep]\nseed = '
     for n_tasks in (2, 1000, 10_000):  # the first compiles

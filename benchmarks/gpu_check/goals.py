@@ -117,7 +117,7 @@ def rates(given, folder):
 def sweep(given, folder):
     """A sweep of module searches, start-up included, on 1, 4 and all cores' workers, and then with the GPUs."""
     n_tasks, size, search = (2, 40, "population = 10\ngenerations = 1\nrestarts = 1") if given.toy else (96, 300, "")
-    data = cismo.simulate(folder / "sweep", kind="singles", regions=size, length=size)
+    data = cismo.simulate(folder / "sweep", kind="singles", regions=size, length=200)
     library = "jaspar:diatoms" if given.toy else "library.jaspar"
     config = f'input = "promoters.fa"\ngenes = "genes.txt"\nsummary_only = true\nreport = false\n[modules]\n{search}\n'
     config += f'library = "{library}"\nfolds = 0\n[sweep]\nseed = {list(range(n_tasks))}'
