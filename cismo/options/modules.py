@@ -100,6 +100,13 @@ class ModulesOptions(RankingOptions):
     folds: Annotated[int, Option("Folds of cross-validation; 0 for none.", least=0)] = 5
     permutations: Annotated[int, Option("Searches with shuffled labels.", least=0)] = 0
     prune: Annotated[bool, Option("Remove the parts of a model that add nothing.")] = True
+    grow: Annotated[
+        bool,
+        Option(
+            "Add matrices to the model and fit them all to the data, where 1,000 regions or more can carry that. "
+            "--singles, --pairs, --modules and --window keep the model as they describe it."
+        ),
+    ] = True
 
     def __post_init__(self) -> None:
         if self.paper is None:
@@ -114,6 +121,10 @@ class ModulesOptions(RankingOptions):
             given = {"window": USUAL_WINDOWS, "count": 1}[name]
         return parse_range(name, 0, LONGEST_WINDOW, given)
 
+    @property
+    def may_grow(self) -> bool:
+        return self.grow and not self.paper and not any(map(self.is_set, ("singles", "pairs", "modules", "window")))
+
     def without_effect(self) -> Iterator[Unused]:
         yield from super().without_effect()
         if self.expression is None:
@@ -124,6 +135,7 @@ class ModulesOptions(RankingOptions):
             yield from (Unused(name, "without --paper") for name in PAPER_ONLY)
         else:
             yield Unused("treat_as", "with --paper, whose windows slide")
+            yield Unused("grow", "with --paper")
 
     def check_together(self) -> None:
         super().check_together()

@@ -24,7 +24,7 @@ def survey_variants(job: Job, options: VariantsOptions, promoters: Promoters) ->
     elif options.mask is not None:  # a config may give the model only now
         raise no_effect("mask", "without --model; sites are sought in repeats too, and marked as in_repeat")
     if saved is not None and options.library == BY_ORGANISM:
-        matrices, usual_p = distinct(saved.library), MODEL_SITE_P
+        matrices, usual_p = distinct(saved.matrices), MODEL_SITE_P
     else:
         matrices, usual_p = open_library(job, options.library), LIBRARY_SITE_P
     scoring = Scoring(matrices, options.site_p or usual_p, options.min_change, saved, bool(promoters.source.species))

@@ -1,18 +1,24 @@
 """Figures of a module search."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
-from cismo.engine.modules.model import Module, Single
+from cismo.engine.modules.model import Module, Pair, Single
 from cismo.report.charts import Chart, null_chart, padded
 from cismo.report.drawing import CONTROL, FAINT, INK, SET, WIDTH, Drawing, short
 from cismo.report.motif_figures import LOGO, STEP
 
 
-def diagram(modules: Sequence[Module], library: Mapping[str, Matrix]) -> Drawing:
+def prominence(loss: float, largest: float) -> float:
+    """The size of a term's logo, whose area then goes with its loss as far as it can still be read."""
+    return max(0.35, math.sqrt(loss / largest)) if largest else 1.0
+
+
+def diagram(modules: Sequence[Module], library: Mapping[str, Matrix], losses: Mapping[Single | Pair, float]) -> Drawing:
     """A row per single or pair. Arrows show the orientations that a pair allows."""
     terms = [(module, term) for module in modules for term in module.terms]
     members = [[term.matrix] if isinstance(term, Single) else term.matrices for _, term in terms]
@@ -27,17 +33,26 @@ def diagram(modules: Sequence[Module], library: Mapping[str, Matrix]) -> Drawing
             lines.append(f"weight {term.impact:+.2f}")
         else:
             lines += [f"impact {term.impact:.2f}", f"up to {term.count}\u00d7"]
+        size = 1.0
+        if term in losses:
+            size = prominence(losses[term], max(losses.values()))
+            lines.append(f"loss {losses[term]:.3f}")
         for place, line in enumerate(lines):
             drawing.text(line, 0, top + 12 + 16 * place, colour=FAINT)
         for place, (name, left) in enumerate(zip(names, lefts, strict=False)):
             matrix, cutoff = library[name], term.cutoff if isinstance(term, Single) else term.cutoffs[place]
             threshold = f"@ {cutoff:g}" if module.placement else f"≥ {cutoff:.2f}"
-            drawing.text(f"{short(matrix.name or matrix.id, 20)} {threshold}", left, top - 12)
-            drawing.logo(matrix.frequencies, left, top, STEP, LOGO)
+            drawing.text(
+                f"{short(matrix.name or matrix.id, 20)} {threshold}",
+                left,
+                top - 12,
+                colour=INK if size > 0.5 else FAINT,
+            )
+            drawing.logo(matrix.frequencies, left, bottom - size * LOGO, size * STEP, size * LOGO)
             if not isinstance(term, Single):
-                _arrow(drawing, left, left + STEP * matrix.width, bottom + 9, term.orientations[place])
+                _arrow(drawing, left, left + size * STEP * matrix.width, bottom + 9, term.orientations[place])
         if not isinstance(term, Single):
-            ends = lefts[0] + STEP * library[names[0]].width + 10, lefts[1] - 10
+            ends = lefts[0] + size * STEP * library[names[0]].width + 10, lefts[1] - 10
             distance = " to ".join(map(str, dict.fromkeys(term.distance)))
             drawing.lines(ends, bottom - 16, FAINT, dotted=True)
             drawing.text(f"{distance} bp", sum(ends) / 2, bottom - 27, anchor="middle")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -10,18 +11,20 @@ from typing import Any, Self, cast
 import msgspec
 import numpy as np
 
-from cismo.engine.matrix import Sites
+from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.modules.affinity.fitness import PARTS
-from cismo.engine.modules.model import Model
+from cismo.engine.modules.fitted.model import MINOR_SHARE, FittedModel
+from cismo.engine.modules.model import Model, Module, Single
 from cismo.engine.modules.paper.fitness import PARTS as PAPER_PARTS
 from cismo.engine.scan.scanner import LEVELS
 from cismo.io.model_file import SavedModel, read_model, write_model
+from cismo.io.motifs import meme
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
 from cismo.methods.modules.predict import ModelScores, RankedTargets
 from cismo.methods.modules.search import ModuleSearch
 from cismo.options.modules import USUAL_FDR
-from cismo.report import module_figures
+from cismo.report import fitted_figures, module_figures
 from cismo.report.drawing import Drawing
 from cismo.report.page import Section
 from cismo.report.wording import chance, library_name
@@ -29,6 +32,7 @@ from cismo.results.base import SIGNIFICANT, Finding, ResultWithSites, frame_of, 
 
 TWINS_NAMED = 6
 MODEL_SITE_COLUMNS = ("module", "term", "name")
+LOSS = "A term's loss is how far the correlation with the data falls without it; minor terms are drawn small."
 
 
 class Figures(msgspec.Struct):
@@ -43,6 +47,8 @@ class Figures(msgspec.Struct):
     permutation_p_value: float | None
     baseline_auc: float | None = None  # a model of format 2 has neither
     added_auc: float | None = None
+    heldout_r: float | None = None  # these two for a default model of values
+    baseline_r: float | None = None
 
 
 def _validated(figure: str, meaning: str) -> float | None:
@@ -54,18 +60,21 @@ def _validated(figure: str, meaning: str) -> float | None:
 class ModuleResult(Finding):
     """What `modules` returns. It serves as the `model` of `predict`."""
 
-    TABLES = ("scores", "matrices", "generations", "permutations")
-    OTHER_FILES = ("model.json", "model.txt")
+    TABLES = ("scores", "terms", "matrices", "generations", "permutations")
+    OTHER_FILES = ("model.json", "model.txt", "fitted.meme")
     EXTRA_SITE_COLUMNS = MODEL_SITE_COLUMNS
 
     saved: SavedModel
     figures: Figures
 
     scores = frame_of("scores", "A row for each promoter of the set and of its control, as in scores.tsv.")
+    terms = frame_of("terms", "The terms of a default model, those that matter most first, as in terms.tsv.")
     matrices = frame_of("matrices", "The matrices that the runs chose, and how often.")
     heldout_auc = _validated("heldout_auc", "Of the model by itself, on promoters that the search had not seen")
     baseline_auc = _validated("baseline_auc", "The held-out AUC of length and composition alone")
     added_auc = _validated("added_auc", "What the model's matrices add to `baseline_auc`")
+    heldout_r = _validated("heldout_r", "Of the predictions with the values of --expression, on unseen promoters")
+    baseline_r = _validated("baseline_r", "The same of length and composition alone")
     p_value = _validated("p_value", "Of what the matrices add on unseen promoters")
 
     @classmethod
@@ -76,7 +85,7 @@ class ModuleResult(Finding):
 
     @property
     def model(self) -> Model:
-        """The best model, which prints as in model.txt."""
+        """The best model of the search, which prints as in model.txt. If it has grown, `terms` has what it became."""
         return self.saved.model
 
     @property
@@ -108,21 +117,36 @@ class ModuleResult(Finding):
         sides = "the highest values from the lowest" if self.run.get("compares_ends") else "the set from its control"
         if not self.is_significant:
             return f"No model tells {sides} on unseen promoters by its sites: {figures}. Do not trust the best one."
-        return (
+        text = (
             f"The model tells {sides} on unseen promoters: {figures}. By itself it reaches {self.heldout_auc:.2f}, and "
             f"the best single matrix, {self.run['best_single_matrix']}, {self.figures.best_single_heldout_auc:.2f}."
         )
+        if self.heldout_r is not None:
+            text += (
+                f" Its predictions have a held-out r of {self.heldout_r:z.2f} with the values, and those of length and "
+                f"composition alone {self.baseline_r:.2f}."
+            )
+        return text + _chief_terms(self.tables.get("terms"))
+
+    def weak_motifs(self) -> set[str]:
+        has_failed = self.p_value is not None and not self.is_significant
+        return {matrix.id for matrix in self.saved.matrices if has_failed}
 
     def headline(self) -> dict[str, Any]:
         names = "fitness", "heldout_auc", "baseline_auc", "added_auc", "p_value"
-        figures = {name: getattr(self.figures, name) for name in names}
-        return {"regions": len(self.regions), **figures, "matrices": "; ".join(m.label for m in self.saved.library)}
+        figures = {
+            name: getattr(self.figures, name) for name in names + ("heldout_r", "baseline_r") * bool(self.saved.curve)
+        }
+        return {"regions": len(self.regions), **figures, "matrices": "; ".join(m.label for m in self.saved.matrices)}
 
     def write(self, folder: Path) -> None:
         super().write(folder)
         write_model(folder / "model.json", self.saved, msgspec.structs.asdict(self.figures))
         legend = [f"{matrix.id} is {matrix.name}" for matrix in self.saved.library if matrix.name]
         lines = [str(self.model), f"Threshold = {self.saved.threshold:.4f}", "", *legend]
+        if self.saved.fitted:
+            lines += ["", "This model has grown into that of terms.tsv, which gives the scores and has that threshold."]
+            (folder / "fitted.meme").write_text(meme.write(self.saved.matrices, None), encoding="utf-8")
         (folder / "model.txt").write_text("\n".join(lines).rstrip() + "\n", encoding="utf-8")
 
     @classmethod
@@ -131,26 +155,62 @@ class ModuleResult(Finding):
         return super()._read_fields(folder, run) | {"saved": read_model(folder / "model.json"), "figures": figures}
 
     def overview(self) -> Drawing:
-        return module_figures.diagram(self.model.modules, {matrix.id: matrix for matrix in self.saved.library})
+        if self.saved.fitted:
+            return fitted_figures.terms(self.saved.fitted)
+        return self._diagram(self.model.modules)
 
-    def section(self) -> Section:
-        section = Section("Modules")
+    def _diagram(self, modules: list[Module]) -> Drawing:
+        table, every = self.tables.get("terms", {}), [term for module in self.model.modules for term in module.terms]
+        losses = dict(zip(every, table.get("loss", ()), strict=False))
+        return module_figures.diagram(modules, {matrix.id: matrix for matrix in self.saved.library}, losses)
+
+    def _add_modules(self, section: Section) -> None:
         for number, module in enumerate(self.model.modules, 1):
             section.text(f"Module K{number}, {module.whereabouts}", "heading")
-            figure = module_figures.diagram([module], {matrix.id: matrix for matrix in self.saved.library})
+            figure = self._diagram([module])
             caption = "Each matrix with its cut-off."
             if module.placement:
                 caption = (
                     "Each matrix with its weight. Sites count in full from the log odds shown, and weaker ones less."
                 )
+            if "terms" in self.tables:
+                caption += f" {LOSS}"
             if any(single.impact < 0 for single in module.singles) or any(pair.impact < 0 for pair in module.pairs):
                 caption += " A negative weight marks the control, or the genes that go down."
             if module.pairs:
                 caption += " Distances run between centres; arrows show the orientations allowed."
             section.figure(f"module-{number}", figure, caption)
         section.text(str(self.model), "code")
+
+    def _add_terms(self, section: Section, fitted: FittedModel) -> None:
+        section.text("The terms that matter", "heading")
+        caption = (
+            f"Each matrix as the library has it, and as it was fitted to the data. {LOSS} The curves show what a site "
+            "weighs at each position, as drawn (solid) and reversed (dotted)."
+        )
+        section.figure("module-terms", self.overview(), caption)
+        headings = {
+            "term": "Term",
+            "name": "Factor",
+            "family": "Family",
+            "consensus": "Consensus",
+            "direction": "Direction",
+        }
+        headings |= {"loss": "Loss", "recurrence": "Share of fits", "where": "Where it acts"}
+        section.table(self.tables["terms"], headings, folded_as=f"All {len(fitted.terms)} terms, with the minor ones")
+
+    def section(self) -> Section:
+        section = Section("Modules")
+        if self.saved.fitted:
+            self._add_terms(section, self.saved.fitted)
+        else:
+            self._add_modules(section)
         section.text("How far to trust it", "heading")
+        _add_predictions(section, self)
         _add_scores(section, self)
+        if self.saved.fitted:
+            section.text("The module that it grew from", "heading")
+            section.text(str(self.model), "code")
         _add_search(section, self)
         families = {**self.tables["matrices"], "family": list(map(_first_names, self.tables["matrices"]["family"]))}
         headings = {"name": "Factor", "motif": "Matrix", "in_model": "In the model", "recurrence": "Share of runs"}
@@ -173,6 +233,13 @@ class ModuleResult(Finding):
             text += (
                 " A module was a ridge regression on the summed odds of each matrix's sites, weighted by position, and "
                 "its fitness a penalised likelihood."
+            )
+        if self.saved.fitted:
+            n_fits, n_matrices = self.saved.fitted.networks.frame.widths.shape
+            text += (
+                f" Each restart's module was extended to {n_matrices} matrices, which were fitted by gradient descent "
+                "together with their weights, their profiles of position and strand, their interactions and the "
+                f"counts of three-letter words. The model is the mean of these {n_fits} fits."
             )
         if run.get("conservation_weighted"):
             text += " Sites were also weighted by their conservation."
@@ -201,19 +268,72 @@ def _figures(search: ModuleSearch) -> Figures:
         permutation_p_value=(1 + n_as_good) / (1 + len(permuted)) if permuted else None,
         baseline_auc=validation.baseline_auc if validation else None,
         added_auc=validation.added_auc if validation else None,
+        heldout_r=validation.r if validation else None,
+        baseline_r=validation.baseline_r if validation else None,
     )
+
+
+def _terms(search: ModuleSearch) -> Table:
+    """A grown model's come by their loss, and the others in the order of the model's notation."""
+    saved, rows = search.scored.saved, []
+    if fitted := saved.fitted:
+        for own in fitted.terms:
+            rows.append((own.matrices, own.origins, own.direction, own.recurrence, fitted.whereabouts(own)))
+    else:
+        families = {family.matrix.id: family for family in search.families}
+        for group, module, term in ((g, m, t) for g in saved.model.groups for m in g.modules for t in m.terms):
+            members = [families[name] for name in ([term.matrix] if isinstance(term, Single) else term.matrices)]
+            matrices, direction = (
+                tuple(member.matrix for member in members),
+                -1 if (term.impact < 0) != group.negated else 1,
+            )
+            rows.append(
+                (matrices, matrices, direction, min(member.recurrence for member in members), module.whereabouts)
+            )
+    now, origins, directions, recurrences, places = zip(*rows, strict=True)
+
+    def joined(field: str, column: Sequence[Sequence[Matrix | None]] = now) -> list[str]:
+        texts = ([getattr(matrix, field, "") for matrix in own] for own in column)
+        return [" + ".join(text or "new" for text in own) if any(own) else "" for own in texts]
+
+    return {
+        "term": np.arange(len(rows)) + 1,
+        "motif": joined("id"),
+        "name": joined("name"),
+        "family": joined("family"),
+        "consensus": [text.strip("N") for text in joined("consensus")],
+        "direction": ["up" if own > 0 else "down" for own in directions],
+        "loss": search.losses,
+        "recurrence": recurrences,
+        "where": places,
+        "origin": joined("label", origins),
+    }
+
+
+def _chief_terms(terms: Table | None) -> str:
+    if not terms:
+        return ""
+    losses = np.array(terms["loss"], float)
+    chief = [k for k in np.argsort(-losses, kind="stable")[:3] if losses[k] >= MINOR_SHARE * losses.max()]
+    labels = (terms["family"][k] or terms["name"][k] or terms["consensus"][k] for k in chief)
+    named = dict.fromkeys(f"{label} ({terms['direction'][k]})" for label, k in zip(labels, chief, strict=True))
+    return f" What counts most: {'; '.join(named)}."
 
 
 def _tables(search: ModuleSearch) -> dict[str, Table]:
     promoters, best, families = search.scored.promoters, search.best, search.families
     scores = {
         "region": promoters.names + search.control.names,
-        "score": best.scores,
+        "score": search.scores,
         "set": ["A"] * len(promoters) + np.where(search.is_compared[len(promoters) :], "B", "middle").tolist(),
-        "call": best.scores >= best.threshold,
+        "call": search.scores >= search.scored.saved.threshold,
     }
     if search.validation:
         scores |= {"fold": search.validation.folds + 1, "heldout_score": search.validation.scores}
+    if search.values is not None and search.predictions is not None:
+        scores |= {"value": search.values, "prediction": search.predictions}
+    if search.validation and search.validation.predictions is not None:
+        scores["heldout_prediction"] = search.validation.predictions
     best_fitness, mean_fitness = best.history.T
     tables: dict[str, Table] = {
         "scores": scores,
@@ -230,9 +350,25 @@ def _tables(search: ModuleSearch) -> dict[str, Table]:
             "mean_fitness": mean_fitness,
         },
     }
+    if search.losses:
+        tables["terms"] = _terms(search)
     if search.permuted_fitness:
         tables["permutations"] = {"fitness": search.permuted_fitness}
     return tables
+
+
+def _add_predictions(section: Section, result: ModuleResult) -> None:
+    scores, column = result.tables["scores"], "prediction" if result.heldout_r is None else "heldout_prediction"
+    if column not in scores:
+        return
+    caption = "The model was fitted to these regions, which flatters it."
+    if result.heldout_r is not None:
+        caption = (
+            f"Each region is predicted by a model that had not seen it: r = {result.heldout_r:z.2f}. Length and "
+            f"composition alone reach {result.baseline_r:.2f}."
+        )
+    figure = fitted_figures.predictions(*(np.array(scores[name], float) for name in (column, "value")))
+    section.figure("module-predictions", figure, caption)
 
 
 def _add_scores(section: Section, result: ModuleResult) -> None:
@@ -285,6 +421,8 @@ class Prediction(ResultWithSites):
             "q_value": targets.q_values[order],
             "fitted": targets.fitted[order],
         }
+        if scored.saved.curve:
+            table["prediction"] = scored.values[order]
         return cls({"scores": table}, run, regions, _sites_behind(scored, regions))
 
     @property
@@ -324,7 +462,7 @@ class Prediction(ResultWithSites):
 
 def _sites_behind(scored: ModelScores, regions: ResultRegions) -> list[SiteGroup]:
     groups, sequences = [], scored.promoters.load()
-    for number, matrix in enumerate(scored.saved.library):
+    for number, matrix in enumerate(scored.saved.matrices):
         own = scored.sites[scored.sites["matrix"] == number]
         sites = Sites(own["promoter"], own["start"], own["reverse"].astype(bool), own["level"] / LEVELS)
         modules = np.strings.add(b"K", (own["module"] + 1).astype("S1"))

@@ -96,7 +96,7 @@ class Module:
         if anchor == "whole":
             return "anywhere"
         if anchor in ("start", "summit"):
-            return f"mostly {_stretch(-offset - self.window // 2, self.window, anchor)}"
+            return f"mostly {stretch_in_words(-offset - self.window // 2, self.window, anchor)}"
         middle = f"best site of {self.placement.matrix}" if anchor == "best_site" else anchor
         return f"mostly in {self.window} bp around the {f'point {offset} bp before the ' * bool(offset)}{middle}"
 
@@ -226,7 +226,7 @@ class Model:
                 raise CismoError(f"A model needs {rule}; correct it, or make it again with `cismo modules`.")
 
 
-def _stretch(first: int, length: int, origin: str) -> str:
+def stretch_in_words(first: int, length: int, origin: str) -> str:
     """In words. `first` is negative before the origin."""
     last = first + length
     if first >= 0:

@@ -81,6 +81,21 @@ def _residuals(design: Array, in_a: Array, values: Array | None) -> tuple[Array,
     return np.ones(len(values)), left / max(float(left.std()), 1e-6)
 
 
+def correlation(first: Array, second: Array) -> float:
+    """Pearson's; 0 if either does not vary."""
+    if not (len(first) and np.ptp(first) and np.ptp(second)):
+        return 0.0
+    first, second = first - first.mean(), second - second.mean()
+    return round(float((first * second).sum() / math.sqrt((first**2).sum() * (second**2).sum())), 9)
+
+
+def best_threshold(scores: Array, in_a: Array, miss_cost: float) -> float:
+    """The score from which calls make the fewest errors, as the paper's E counts them."""
+    levels, which = np.unique(scores, return_inverse=True)
+    a, b = (np.bincount(which[side], minlength=len(levels)) / side.sum() for side in (in_a, ~in_a))
+    return float(levels[np.argmin(miss_cost * (a.cumsum() - a) + (1 - miss_cost) * b[::-1].cumsum()[::-1])])
+
+
 def chance_shares(scores: Array, chance_scores: Array, thresholds: Array) -> Array:
     """For each threshold, the share of the `scores` that reach it which chance would give as well; 1 if none do."""
     n_reaching, n_by_chance = (len(own) - np.searchsorted(np.sort(own), thresholds) for own in (scores, chance_scores))

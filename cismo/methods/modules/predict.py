@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from cismo.cluster.runner import Runner
+from cismo.engine.composition.features import count_bases, features
 from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
@@ -15,16 +16,19 @@ from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.score import AffinityScorer
 from cismo.engine.modules.affinity.strengths import Strengths
 from cismo.engine.modules.explain import listed_sites
+from cismo.engine.modules.fitted.inputs import Regions
+from cismo.engine.modules.fitted.model import FittedModel
 from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.logic import Scorer
 from cismo.engine.modules.paper.score import PaperScorer
-from cismo.engine.modules.trust import chance_shares
+from cismo.engine.modules.trust import chance_shares, correlation
 from cismo.engine.provenance import sparse_sketch, touches
 from cismo.engine.scan.scanner import LEVELS, Scanner, similarity
 from cismo.engine.statistics import SIGNIFICANT
 from cismo.errors import CismoError
 from cismo.io.model_file import SavedModel, Training
 from cismo.io.promoters import Promoters
+from cismo.io.region_table import RegionTable
 from cismo.methods.modules.regions import base_weights, origins_for, warn_of_other_cuts
 from cismo.methods.scan import BATCH_BASES
 from cismo.options.modules import USUAL_FDR, PredictOptions
@@ -38,24 +42,48 @@ class ModelScores:
     saved: SavedModel
     promoters: Promoters
     scores: Array  # from 0 to 1, for each promoter
+    values: Array  # as `model_values` gives them
     sites: Array  # behind the scores, with SITE_FIELDS
 
 
-class ModelInput(NamedTuple):
-    """All that a model reads of some regions. `variants` edits it."""
-
-    sequences: Sequences  # masked
-    origins: Array  # of each region, the base at position 0
-    weights: Array | None  # of a site that is centred on each base
+class ModelInput(Regions):
+    """`variants` edits it."""
 
     @classmethod
     def of(cls, saved: SavedModel, promoters: Promoters) -> Self:
         weights = base_weights([promoters], saved.mean_conservation, saved.unconserved)
-        return cls(promoters.load(), origins_for(saved.model, promoters), weights)
+        return cls(promoters.load(), origins_for(saved, promoters), weights)
 
 
 def model_values(saved: SavedModel, given: ModelInput, device: str) -> Array:
-    """For each region, what `predict` reports."""
+    """For each region, what `predict` reports: its prediction if the model has a curve, and else its score."""
+    return _as_values(saved, model_scores(saved, given, device), given.sequences)
+
+
+def _as_values(saved: SavedModel, scores: Array, sequences: Sequences) -> Array:
+    return saved.curve(scores, features(count_bases(sequences))) if saved.curve else scores
+
+
+def score_regions(runner: Runner, saved: SavedModel, regions: Regions) -> Array:
+    parts = regions.split(BATCH_BASES)
+    return np.concatenate(runner.compute("Scoring promoters", partial(model_scores, _light(saved)), parts))
+
+
+def losses_of_terms(saved: SavedModel, regions: Regions, targets: Array) -> list[float]:
+    """For each term of an evolved default model, how far the correlation with the targets falls without it."""
+    model = saved.model.to_array(saved.library)
+    terms = np.argwhere(enc.has_term(model))
+    models = np.repeat(model[None], 1 + len(terms), axis=0)
+    models[1 + np.arange(len(terms)), terms[:, 0], 1 + terms[:, 1], enc.IMPACT] = 0
+    whole, *without = (
+        correlation(own, targets) for own in _scorer(saved, model, regions, "cpu")[1].promoter_scores(models)
+    )
+    return [round(max(whole - own, 0.0), 6) for own in without]
+
+
+def model_scores(saved: SavedModel, given: Regions, device: str) -> Array:
+    if saved.fitted:
+        return saved.fitted.scores(get_device(device), given)
     model = saved.model.to_array(saved.library)
     return _scorer(saved, model, given, device)[1].promoter_scores(model[None])[0]
 
@@ -63,8 +91,8 @@ def model_values(saved: SavedModel, given: ModelInput, device: str) -> Array:
 def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> ModelScores:
     batches = promoters.batches(BATCH_BASES)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
-    scores, sites = zip(*runner.compute("Scoring promoters", partial(_apply, _light(saved)), items), strict=True)
-    return ModelScores(saved, promoters, np.concatenate(scores), np.concatenate(sites))
+    outcomes = runner.compute("Scoring promoters", partial(_apply, _light(saved)), items)
+    return ModelScores(saved, promoters, *map(np.concatenate, zip(*outcomes, strict=True)))
 
 
 def score_shuffles(runner: Runner, saved: SavedModel, promoters: Promoters, copies: int) -> Array:
@@ -78,7 +106,7 @@ def _light(saved: SavedModel) -> SavedModel:
     return replace(saved, training=None)
 
 
-def _scorer(saved: SavedModel, model: Array, given: ModelInput, device: str) -> tuple[SiteIndex, Scorer]:
+def _scorer(saved: SavedModel, model: Array, given: Regions, device: str) -> tuple[SiteIndex, Scorer]:
     sequences, origins, weights = given
     if saved.gc is not None:
         strengths = Strengths(get_device(device), saved.library, saved.gc)
@@ -95,29 +123,40 @@ def _scorer(saved: SavedModel, model: Array, given: ModelInput, device: str) -> 
 
 
 def _score(saved: SavedModel, promoters: Promoters, device: str) -> Array:
-    return model_values(saved, ModelInput.of(saved, promoters), device)
+    return model_scores(saved, ModelInput.of(saved, promoters), device)
 
 
-def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple[Array, Array]:
-    first, given, model = item[0], ModelInput.of(saved, item[1]), saved.model.to_array(saved.library)
-    (index, scorer), sequences = _scorer(saved, model, given, device), given.sequences
+def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple[Array, Array, Array]:
+    given = ModelInput.of(saved, item[1])
+    scores, sites = _fitted_sites(saved.fitted, given, device) if saved.fitted else _evolved_sites(saved, given, device)
+    if not saved.model.is_paper:  # its sites have strengths, and tables give similarities
+        for number, matrix in enumerate(saved.matrices):
+            own = sites[is_own := sites["matrix"] == number]
+            found = Sites(own["promoter"], own["start"], own["reverse"] == 1, own["level"])
+            sites["level"][is_own] = np.rint(similarity(matrix, found.letters(given.sequences, matrix.width)) * LEVELS)
+    sites["promoter"] += item[0]
+    return scores, _as_values(saved, scores, given.sequences), sites
+
+
+def _fitted_sites(fitted: FittedModel, given: Regions, device: str) -> tuple[Array, Array]:
+    terms, parts = [number for number, term in enumerate(fitted.major_terms) for _ in term.matrices], []
+    for number, own in enumerate(fitted.sites(get_device(device), given)):
+        columns = np.broadcast_arrays(number, 0, terms[number], own.sequence, own.start, own.reverse, 0)
+        parts.append(np.rec.fromarrays(columns, np.dtype(SITE_FIELDS)))
+    return fitted.scores(get_device(device), given), np.concatenate(parts)
+
+
+def _evolved_sites(saved: SavedModel, given: Regions, device: str) -> tuple[Array, Array]:
+    model = saved.model.to_array(saved.library)
+    index, scorer = _scorer(saved, model, given, device)
     index = SiteIndex(*map(scorer.device.get, index))
     rows = [
         (matrix, number, term, promoter, index.starts[at] >> 1, index.starts[at] & 1, index.marks[at] >> STRAND_BITS)
-        for promoter in range(len(sequences))
+        for promoter in range(len(given.sequences))
         for number, module in enumerate(model)
         for term, matrix, at in listed_sites(index, module, promoter)
     ]
-    sites = np.array(rows, SITE_FIELDS)
-    if not saved.model.is_paper:  # the index holds strengths, and tables give similarities
-        for number, matrix in enumerate(saved.library):
-            own = sites[is_own := sites["matrix"] == number]
-            letters = Sites(own["promoter"], own["start"], own["reverse"] == 1, own["level"]).letters(
-                sequences, matrix.width
-            )
-            sites["level"][is_own] = np.rint(similarity(matrix, letters) * LEVELS)
-    sites["promoter"] += first
-    return scorer.promoter_scores(model[None])[0], sites
+    return scorer.promoter_scores(model[None])[0], np.array(rows, SITE_FIELDS)
 
 
 def describe_training(promoters: Promoters, control: Promoters) -> Training:
@@ -137,7 +176,9 @@ def fitted_as(training: Training | None, promoters: Promoters) -> Array:
     if training is None:
         return np.full(len(promoters), "unknown")
     roles = dict.fromkeys(training.control, "control") | dict.fromkeys(training.set, "set")
-    fitted = np.array([roles.get(gene, "no") for gene in _genes_of(promoters)], "U7")
+    fitted = np.array(
+        [roles.get(gene, "no") for gene in _genes_in(promoters.source.regions)[promoters.rows].tolist()], "U7"
+    )
     if len(named := np.flatnonzero(fitted != "no")):
         sketch = np.array([int(word, 16) for word in training.sketch.split()], np.int64)
         batches = replace(promoters, rows=promoters.rows[named]).batches(BATCH_BASES)
@@ -146,14 +187,15 @@ def fitted_as(training: Training | None, promoters: Promoters) -> Array:
     return fitted
 
 
-def _genes_of(promoters: Promoters) -> list[str]:
-    return promoters.source.regions.gene[promoters.rows].tolist()
+def _genes_in(regions: RegionTable) -> Array:
+    """A peak goes by its own name, since several share the nearest gene."""
+    return regions.name if regions.has_nearest_genes else regions.gene
 
 
 def _genes_with_copies(promoters: Promoters) -> list[str]:
     """The search counts identical regions once, but the model fits them all."""
     regions = promoters.source.regions
-    return regions.gene[np.isin(regions.fingerprint, regions.fingerprint[promoters.rows])].tolist()
+    return _genes_in(regions)[np.isin(regions.fingerprint, regions.fingerprint[promoters.rows])].tolist()
 
 
 def _dna_of(promoters: Promoters) -> tuple[Sequences, Array]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from cismo.engine.conservation import UNCONSERVED, weight_by_sum
 from cismo.engine.dna import Array, offsets_of
-from cismo.engine.modules.model import Model
 from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters
 from cismo.io.region_table import anchors_of
@@ -30,19 +29,27 @@ def origins_in_search(promoters: Promoters, control: Promoters, treat_as: str) -
     return np.concatenate([own, others])
 
 
-def origins_for(model: Model, promoters: Promoters) -> Array:
-    treat_as = "peaks" if "summit" in model.anchors else "promoters"
+def origins_for(saved: SavedModel, promoters: Promoters) -> Array:
+    treat_as = "peaks" if "summit" in saved.anchors else "promoters"
     return anchors_of(promoters.source.regions, promoters.rows, treat_as).bases
 
 
 def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
     regions = promoters.source.regions
-    anchor = max(saved.model.anchors - {"whole", "best_site"}, default=None)
+    anchor = max(saved.anchors - {"whole", "best_site"}, default=None)
     if anchor is None or saved.training is None:
         return
     fitted, given = saved.training.median_length, int(np.median(regions.length))
     is_other_length = abs(given - fitted) > 0.05 * fitted
-    if anchor in ("end", "centre") and is_other_length:
+    if saved.fitted and is_other_length:
+        log.warning(
+            "The model was fitted to regions of about %d bp, and these have %d. It reads only the DNA %s, so its "
+            "values are surest for regions that were cut alike.",
+            fitted,
+            given,
+            saved.fitted.stretch,
+        )
+    elif anchor in ("end", "centre") and is_other_length:
         log.warning(
             "The model was fitted to regions of about %d bp, and these have %d. It counts positions from a region's "
             "%s, so check that both were cut alike there.",

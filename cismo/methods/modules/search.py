@@ -3,25 +3,30 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cismo.engine import relatives
 from cismo.engine.compare import TWINS, align, twins
+from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import UNCONSERVED
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.score import SHOULDER
 from cismo.engine.modules.affinity.strengths import gc_content
+from cismo.engine.modules.curve import Curve
 from cismo.engine.modules.encoding import PER_UNIT
+from cismo.engine.modules.fitted.inputs import Regions
 from cismo.engine.modules.logic import Target
 from cismo.engine.modules.model import Model
 from cismo.engine.modules.objective import EvolutionSettings, NegativeWeights, SearchGoal
 from cismo.engine.modules.screening import unrelated_matrices
 from cismo.engine.modules.search import EvolvedModel, Run
-from cismo.engine.modules.trust import trend
+from cismo.engine.modules.trust import best_threshold, trend
 from cismo.engine.randomness import stream
-from cismo.engine.ranking import Ranking
+from cismo.engine.ranking import FEWEST_AT_END, Ranking
 from cismo.engine.scan.cutoffs import Cutoff
 from cismo.engine.scan.scanner import LEVELS
 from cismo.errors import CismoError
@@ -31,8 +36,9 @@ from cismo.io.region_table import anchors_of
 from cismo.methods.controls import Comparison
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
-from cismo.methods.modules.predict import ModelScores, apply_model, describe_training
-from cismo.methods.modules.regions import are_aligned_alike, mean_weights, origins_in_search
+from cismo.methods.modules.growth import FEWEST_REGIONS, LEAST_EXPLAINED, Attempt, Data, Grown, grow, sample_of
+from cismo.methods.modules.predict import ModelScores, apply_model, describe_training, losses_of_terms, score_regions
+from cismo.methods.modules.regions import are_aligned_alike, base_weights, mean_weights, origins_in_search
 from cismo.methods.modules.runs import IndexRecipe, OddsLibrary, Order, evolve_all
 from cismo.methods.modules.validation import (
     Composition,
@@ -47,6 +53,7 @@ from cismo.options.modules import CONTROLS_PER_GENE, FEWEST_CONTROLS, ModulesOpt
 
 log = logging.getLogger(__name__)
 SMALLEST_SET, MOST_PROMOTERS, MOST_MATRICES = 4, 200_000, 5000
+MOST_SEARCHED = 50_000  # regions that the genetic algorithm sees, if the model may then grow on all
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,10 @@ class ModuleSearch:
     scored: ModelScores  # the set, under the best model
     control: Promoters
     is_compared: Array  # by promoter of the set, then of the control; not the middle of a ranking
+    values: Array | None  # likewise, as are the next two
+    scores: Array
+    predictions: Array | None
+    losses: list[float]  # for each term of a default model, as in `FittedTerm`
     best: EvolvedModel
     best_single: Matrix
     families: list[Family]
@@ -103,6 +114,15 @@ class _Plan:
             if options.split is None:
                 self.is_compared = in_set | comparison.ranking.low
             low_end = self.is_compared[~in_set]
+        self.may_grow, self.searched = _may_grow(options, comparison, self.control), np.ones(len(in_set), bool)
+        if self.may_grow and len(in_set) > MOST_SEARCHED:
+            for side in (np.flatnonzero(in_set), np.flatnonzero(~in_set)):
+                n_kept = max(len(side) * MOST_SEARCHED // len(in_set), FEWEST_AT_END)
+                self.searched[stream(options.seed, "searched").permutation(side)[n_kept:]] = False
+        self.sets = self.promoters, self.control
+        self.anchor = anchors_of(self.promoters.source.regions, self.promoters.rows, options.treat_as).kind
+        self.values = None if comparison.ranking is None else comparison.ranking.values
+        self.origins = origins_in_search(*self.sets, options.treat_as)
         self.settings = EvolutionSettings.of(options, self._negative_weights())
 
         may_negate = self.settings.limits.modules[1] > 1
@@ -118,15 +138,17 @@ class _Plan:
             self.conservation = np.concatenate([mean_weights(self.promoters), mean_weights(self.control)])
         self.composition = Composition.of(self.sequences, self.conservation)
         self.recipe, self.target = self._recipe(matrices), self._target(np.zeros(len(in_set), bool))
+        self.recipes = {"all": self.recipe}
 
     def _target(self, hidden: Array) -> Target:
         """Of a ranking, the default model fits what length and composition leave, and so spends no terms on them."""
-        values = None if self.comparison.ranking is None else self.comparison.ranking.values
+        values = self.values
         if self.normal_scores is not None:
             values = np.where(
                 hidden, 0, self.normal_scores - trend(self.composition.smooth, self.normal_scores, ~hidden)
             )
-        return Target.of(self.in_set, values).without(hidden)
+        own = self.searched
+        return Target.of(self.in_set[own], None if values is None else values[own]).without(hidden[own])
 
     def _negative_weights(self) -> NegativeWeights:
         """What DNA has less of than its shuffles says nothing of regulation, and a new motif may owe its sites in the
@@ -140,9 +162,10 @@ class _Plan:
         orders = self._restarts("all", self.recipe, self.target)
         for name, hidden in self.folds.held_out().items():
             if recipe := self._recipe_of_fold(hidden):
+                self.recipes[name] = recipe
                 orders += self._restarts(name, recipe, self._target(hidden))
         for number in range(self.n_permutations):
-            shuffle = stream(self.options.seed, "permutation", number).permutation(len(self.folds.fold))
+            shuffle = stream(self.options.seed, "permutation", number).permutation(self.searched.sum())
             orders += self._restarts(f"permutation {number}", self.recipe, self.target.reordered(shuffle))
         return orders
 
@@ -160,37 +183,26 @@ class _Plan:
         return self._recipe(own) if n_unlike >= max(fewest, 1) else None
 
     def _recipe(self, library: list[Matrix]) -> IndexRecipe:
-        sets, options = (self.promoters, self.control), self.options
+        sides, options = np.split(self.searched, [len(self.promoters)]), self.options
+        sets = tuple(replace(own, rows=own.rows[side]) for own, side in zip(self.sets, sides, strict=True))
         if options.cutoff is None:
             gc = gc_content(self.sequences)
             mean = None if self.conservation is None else round(float(self.conservation.mean()), 4)
-            return IndexRecipe(sets, OddsLibrary(library, gc, mean, origins_in_search(*sets, options.treat_as)))
+            return IndexRecipe(sets, OddsLibrary(library, gc, mean, self.origins[self.searched]))
         levels = Cutoff.parse(options.cutoff).levels(self.job.cpu, library, lambda: self.control_sequences)
         levels = np.clip(levels // PER_UNIT * PER_UNIT, PER_UNIT, LEVELS)
         return IndexRecipe(sets, Profile(library, levels, options.core_cutoff or 0.0))
 
     def conclude(self, outcomes: dict[str, list[EvolvedModel]]) -> ModuleSearch:
         """`outcomes` has the restarts of each search by its name, best first."""
-        validation, held_out, exposure = None, self.folds.held_out(), self.exposure
-        if held_out:
-            winners = [outcomes[name][0] if name in outcomes else None for name in held_out]
-            sets = self.promoters, self.control
-            validation = validate(
-                winners,
-                self.folds,
-                sets,
-                exposure.seen,
-                self.is_compared,
-                self.normal_scores,
-                bool(self.options.paper),
-                self.composition,
-            )
+        held_out, exposure = self.folds.held_out(), self.exposure
         best, by_id = outcomes["all"][0], {matrix.id: matrix for matrix in self.matrices}
         with_this_library = ["all"] if exposure.repeated else ["all", *held_out]
-        origin = anchors_of(self.promoters.source.regions, self.promoters.rows, self.options.treat_as).kind
-        models = [
-            Model.from_array(run.model, self.matrices, origin) for name in with_this_library for run in outcomes[name]
-        ]
+        models = [model for name in with_this_library for model in self._models(name, outcomes[name])]
+        saved, grown = self._saved(models[0], best.threshold, by_id), self._grown(outcomes)
+        validation = self._validate(outcomes, grown, saved) if held_out else None
+        saved, scores, losses = self._completed(saved, best, grown.get("all"))
+        saved = replace(saved, p_value=validation.p_value if validation else None)
         facts = describe_input(self.promoters, self.control, self.description) | {
             "folds": len(held_out),
             "motifs_found_in_folds": bool(held_out and exposure.repeated),
@@ -199,11 +211,14 @@ class _Plan:
             "not_validated_because": exposure.obstacle,
             "compares_ends": self.normal_scores is not None and self.options.split is None,
         }
-        saved = self._saved(models[0], best.threshold, by_id, validation.p_value if validation else None)
         return ModuleSearch(
             scored=apply_model(self.job.runner, saved, self.promoters),
             control=self.control,
             is_compared=self.is_compared,
+            values=self.values,
+            scores=scores,
+            predictions=saved.curve(scores, self._features) if saved.curve else None,
+            losses=losses,
             best=best,
             best_single=self.matrices[best.single],
             families=_recurring_families(models, by_id),
@@ -212,11 +227,116 @@ class _Plan:
             facts=facts,
         )
 
-    def _saved(self, model: Model, threshold: float, library: dict[str, Matrix], p_value: float | None) -> SavedModel:
+    def _models(self, name: str, runs: list[EvolvedModel]) -> list[Model]:
+        return [Model.from_array(run.model, list(self.recipes[name].sites.matrices), self.anchor) for run in runs]
+
+    @cached_property
+    def _data(self) -> Data:
+        sites = self.recipe.sites
+        assert isinstance(sites, OddsLibrary)
+        return Data(self.sets, self.anchor, self.origins, sites.mean_conservation)
+
+    @cached_property
+    def _regions(self) -> Regions:
+        return Regions(self.sequences, self.origins, base_weights(self.sets, self._data.mean_conservation))
+
+    @cached_property
+    def _features(self) -> Array:
+        return features(count_bases(self.sequences))
+
+    @cached_property
+    def _followed(self) -> Array:
+        """What a default model should follow, with a variance of 1."""
+        own = self.in_set if self.normal_scores is None else self.normal_scores
+        return ((own - own.mean()) / own.std()).round(6)
+
+    def _for_all(self, of_searched: Array, elsewhere: float = 0.5) -> Array:
+        own = np.full(len(self.searched), elsewhere)
+        own[self.searched] = of_searched
+        return own
+
+    def _grown(self, outcomes: dict[str, list[EvolvedModel]]) -> dict[str, Grown]:
+        """By the name of the search, for those that gain by it."""
+        attempts, own = [], self.searched
+        for name, hidden in ({"all": np.zeros(len(own), bool)} | self.folds.held_out()).items():
+            if self.may_grow and name in outcomes and (best := outcomes[name][0]).parts[0] >= LEAST_EXPLAINED:
+                centred = best.scores - best.scores.mean()
+                design = np.column_stack([self.composition.smooth[own], centred / np.linalg.norm(centred)])
+                rival = self._for_all(trend(design, self._followed[own], ~hidden[own]), np.nan)
+                library = list(self.recipes[name].sites.matrices)
+                attempts.append(Attempt(name, self._models(name, outcomes[name]), library, hidden, rival))
+        if not attempts:
+            return {}
+        with self.job.timed("fit"):
+            families = relatives.families(self.sequences, len(own) // 100)
+            grown = grow(self.job, self._data, self._regions, self._followed, families, attempts, self.options.seed)
+        return {attempt.name: model for attempt, model in zip(attempts, grown, strict=True) if model}
+
+    def _curve(self, scores: Array, is_grown: bool, rows: Array) -> Curve:
+        """A model that has not grown knows nothing of composition, so its curve adds that."""
+        assert self.values is not None
+        return Curve.of(scores[rows], self._features[rows, : 0 if is_grown else None], self.values[rows])
+
+    def _validate(
+        self, outcomes: dict[str, list[EvolvedModel]], grown: dict[str, Grown], saved: SavedModel
+    ) -> Validation:
+        """A fold without a winner, which found no motif, scores all alike."""
+        held_out, scores, single_scores = self.folds.held_out(), [], []
+        searched = self._regions.take(np.flatnonzero(self.searched)) if grown else None
+        for name in held_out:
+            flat = np.zeros(self.searched.sum())
+            own, single = (
+                (outcomes[name][0].scores, outcomes[name][0].single_scores) if name in outcomes else (flat, flat)
+            )
+            if searched and name in grown:
+                own = score_regions(self.job.runner, replace(saved, fitted=grown[name].model), searched)
+            scores.append(self._for_all(own))
+            single_scores.append(self._for_all(single))
+        validation = validate(
+            scores,
+            single_scores,
+            self.folds,
+            self.sets,
+            self.exposure.seen | ~self.searched,
+            self.is_compared,
+            self.normal_scores,
+            bool(self.options.paper),
+            self.composition,
+        )
+        if self.values is None or self.options.paper:
+            return validation
+        predictions = [
+            self._curve(own, name in grown, self.searched & ~hidden)(own, self._features)
+            for (name, hidden), own in zip(held_out.items(), scores, strict=True)
+        ]
+        return validation.with_predictions(predictions, self.values, self.composition)
+
+    def _completed(
+        self, saved: SavedModel, best: EvolvedModel, grown: Grown | None
+    ) -> tuple[SavedModel, Array, list[float]]:
+        """The model with all that was fitted after the search, its scores, and the losses of its terms."""
+        if self.options.paper:
+            return saved, best.scores, []
+        rows, scores = sample_of(len(self.in_set), self.options.seed), best.scores
+        sample = self._regions.take(rows), self._followed[rows]
+        if grown:
+            saved = replace(saved, fitted=grown.model.explained(grown.seeds, self.matrices, *sample))
+        if grown or not self.searched.all():
+            scores = score_regions(self.job.runner, saved, self._regions)
+            saved = replace(saved, threshold=best_threshold(scores, self.in_set, self.options.miss_cost))
+        if self.values is not None:
+            saved = replace(saved, curve=self._curve(scores, bool(grown), np.arange(len(scores))))
+        return (
+            saved,
+            scores,
+            [term.loss for term in saved.fitted.terms] if saved.fitted else losses_of_terms(saved, *sample),
+        )
+
+    def _saved(self, model: Model, threshold: float, library: dict[str, Matrix]) -> SavedModel:
         mask, sites = self.promoters.mask, self.recipe.sites
         if isinstance(sites, OddsLibrary) and self.options.window is None:
             # A window must not claim DNA that the search never saw. One as long as its shoulder scores as before.
-            last = int((self.sequences.lengths - sites.origins).max())
+            last = int((self.sequences.lengths - self.origins).max())
             groups = (
                 replace(group, modules=tuple(module.ending_by(last, SHOULDER) for module in group.modules))
                 for group in model.groups
@@ -233,7 +353,7 @@ class _Plan:
             mean_conservation=sites.mean_conservation if isinstance(sites, OddsLibrary) else None,
             unconserved=UNCONSERVED,
             training=describe_training(self.promoters, self.control),
-            p_value=p_value,
+            p_value=None,
         )
 
 
@@ -245,12 +365,21 @@ def _choose_control(options: ModulesOptions, comparison: Comparison) -> tuple[Pr
     else:
         size = options.control_size or max(FEWEST_CONTROLS, CONTROLS_PER_GENE * len(promoters))
         control, description = comparison.control(size, options.seed, always_match=options.control_size is not None)
-    if min(len(promoters), len(control)) < SMALLEST_SET or len(promoters) + len(control) > MOST_PROMOTERS:
+    is_too_large = len(promoters) + len(control) > MOST_PROMOTERS and not _may_grow(options, comparison, control)
+    if min(len(promoters), len(control)) < SMALLEST_SET or is_too_large:
         raise CismoError(
             f"A set and its control each need at least {SMALLEST_SET} regions, and together may have "
-            f"{MOST_PROMOTERS:,}. The set has {len(promoters)} and its control ({description}) {len(control)}."
+            f"{MOST_PROMOTERS:,} if the model cannot grow. The set has {len(promoters)} and its control "
+            f"({description}) {len(control)}."
         )
     return control, description
+
+
+def _may_grow(options: ModulesOptions, comparison: Comparison, control: Promoters) -> bool:
+    """Fitted matrices would tell any real DNA from its shuffles."""
+    sizes = len(comparison.promoters), len(control)
+    n_regions = min(sizes) if comparison.ranking is None else sum(sizes)
+    return options.may_grow and control.shuffle_seed is None and n_regions >= FEWEST_REGIONS
 
 
 def _recurring_families(models: list[Model], library: dict[str, Matrix]) -> list[Family]:

@@ -12,7 +12,6 @@ from cismo.engine.dna import Array, Sequences
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules import trust
-from cismo.engine.modules.search import EvolvedModel
 from cismo.engine.provenance import Discovery
 from cismo.engine.randomness import stream
 from cismo.errors import CismoError, examples
@@ -46,6 +45,18 @@ class Validation:
     baseline_auc: float  # of length and composition alone
     added_auc: float  # what the model adds to that
     p_value: float
+    predictions: Array | None = None  # like `scores`, in the units of the values, for a default model of those
+    r: float | None = None  # of those with the values
+    baseline_r: float | None = None
+
+    def with_predictions(self, by_fold: Sequence[Array], values: Array, composition: "Composition") -> Self:
+        rows = np.flatnonzero(self.folds >= 0)
+        baselines = [trust.trend(composition.smooth, values, self.folds != number) for number in range(len(by_fold))]
+        predictions, baseline = (np.array(own)[self.folds, np.arange(len(values))] for own in (by_fold, baselines))
+        r, baseline_r = (trust.correlation(own[rows], values[rows]) for own in (predictions, baseline))
+        return replace(
+            self, predictions=np.where(self.folds >= 0, predictions, np.nan), r=r, baseline_r=max(baseline_r, 0.0)
+        )
 
 
 def split_into_folds(promoters: Promoters, control: Promoters, n_folds: int, seed: int) -> Folds:
@@ -92,7 +103,8 @@ class Composition:
 
 
 def validate(
-    winners: list[EvolvedModel | None],
+    scores: list[Array],
+    single_scores: list[Array],
     folds: Folds,
     sets: tuple[Promoters, Promoters],
     untestable: Array,
@@ -101,17 +113,12 @@ def validate(
     is_paper: bool,
     composition: Composition,
 ) -> Validation:
-    """The AUCs count the promoters that `is_compared` marks. The baseline and the p-value go by any `values`.
-
-    A fold without a winner, which found no motif, scores all alike.
-    """
+    """The AUCs count the promoters that `is_compared` marks. The baseline and the p-value go by any `values`."""
     promoters, control = sets
     fold = np.where(untestable, -1, folds.fold)
-    in_set, flat = np.arange(len(fold)) < len(promoters), np.zeros(len(fold))
-    scores = [winner.scores if winner else flat for winner in winners]
-    single_scores = [winner.single_scores if winner else flat for winner in winners]
+    in_set = np.arange(len(fold)) < len(promoters)
     followed = in_set.astype(float) if values is None else values
-    baselines = [trust.trend(composition.smooth, followed, fold != number) for number in range(len(winners))]
+    baselines = [trust.trend(composition.smooth, followed, fold != number) for number in range(len(scores))]
     combined = trust.with_model(composition.smooth, followed, fold, baselines, scores)
     auc, single_auc, baseline_auc, combined_auc = (
         trust.held_out_auc(own, np.where(is_compared, fold, -1), in_set)

@@ -46,7 +46,7 @@ class EditedRegions:
         dna = genome.stretches(rows, first, np.minimum(stop + (length - 1) // 2, genome.regions.length[rows]))
         unaligned = np.zeros(0, np.uint8)
         masked = mask.apply(Tracks(dna.codes, unaligned, unaligned, dna.offsets))
-        is_centred = np.full(len(rows), "summit" in saved.model.anchors)
+        is_centred = np.full(len(rows), "summit" in saved.anchors)
         ends = dna.lengths - (saved.training.downstream if saved.training else 0)
         given = ModelInput(masked, np.where(is_centred, dna.lengths // 2, ends), None)
         return cls(given, Edits(np.arange(len(rows)), start - first, stop - first, edits.letters), is_centred)
