@@ -61,7 +61,7 @@ extern "C" __global__ void list_candidates(const int* rows, const long long* fir
                                            const double* frequencies, const long long* widths, int both_strands,
                                            const long long* offsets, const unsigned char* words,
                                            const unsigned char* reach, const unsigned* costs, const float* prior,
-                                           int has_prior, const int* n_windows, const long long* firsts, int* places,
+                                           int has_prior, const long long* firsts, int* places,
                                            double* ratios) {
     __shared__ int2 tables[8 * MAX_WIDTH];
     const int k = blockIdx.x, width = widths[k], lane = threadIdx.x % 32;
@@ -79,7 +79,7 @@ extern "C" __global__ void list_candidates(const int* rows, const long long* fir
                 const double score = strand ? scores.y : scores.x;
                 if (score < LEAST_SCORE) continue;
                 places[own] = 2 * at + strand;
-                ratios[own++] = py::ratio_of(score, n_windows[cell]) * (has_prior ? py::prior_of(prior, at, width) : 1);
+                ratios[own++] = py::ratio_of(score) * (has_prior ? py::prior_of(prior, at, width) : 1);
             }
             n += __popc(forward) + __popc(reverse);
         }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cismo.engine.dna import Array
 from cismo.engine.fixed import ONE, exact_exp, fixed_log
 from cismo.engine.jit import helper, kernel
 from cismo.engine.motifs.dataset import ROUGH_BITS, Scope
-from cismo.engine.motifs.matrices import MAX_WIDTH, Matrices
+from cismo.engine.motifs.matrices import MAX_WIDTH, MIN_WIDTH, Matrices
 from cismo.engine.portable import with_helpers
 from cismo.engine.simd import count_bits, lane_bits, load, look_up, lowest_bit, saturating_add, splat
 
@@ -21,6 +21,7 @@ LEAST_SCORE = 3 * ONE  # the ln of a window's likelihood ratio; weaker ones woul
 MOST_SCORE = 14 * ONE  # so that a few long copies cannot carry a motif
 SPARE_WINDOWS = 40  # keep a scrap of sequence from weighing most
 IMPOSSIBLE = 20 * ONE  # the loss of a column on a strand that is not searched
+BLOCKS = 256  # of 64 windows, that pass through each stage of a scan together
 WINDOWS_ON_CPU, WINDOWS_ON_GPU = 1 << 22, 1 << 30  # of one step, for the size of a core's cache and a card's memory
 
 
@@ -52,7 +53,7 @@ class Candidates(NamedTuple):
     n_windows: DeviceArray  # (cells,) on the strands that are searched, with SPARE_WINDOWS
     firsts: DeviceArray  # (cells + 1,) where those of each begin
     places: DeviceArray  # position << 1 | reverse
-    ratios: DeviceArray  # the likelihood ratio over `n_windows`, times any prior
+    ratios: DeviceArray  # the likelihood ratio, times any prior
 
 
 def in_parts(
@@ -81,13 +82,13 @@ def find_candidates(cells: Cells, frequencies: DeviceArray, widths: DeviceArray)
         device.launch(source, "count_candidates", cells.grid, *given, matrices, n_windows, firsts)
         firsts = firsts.cumsum()
         n = int(device.get(firsts[-1:])[0])
-        found = n_windows, firsts, xp.empty(n, np.int32), xp.empty(n)
+        found = firsts, xp.empty(n, np.int32), xp.empty(n)
         device.launch(source, "list_candidates", cells.grid, *given, prior, len(prior), *found)
-        return Candidates(matrices, *found)
+        return Candidates(matrices, n_windows, *found)
     room, n = len(cells) + WINDOWS_ON_CPU // 64, -1
     while n < 0:
         room *= 4
-        places, ratios = np.empty(room, np.int32), np.empty(room)
+        places, ratios, firsts[:] = np.empty(room, np.int32), np.empty(room), 0
         n = _scan(*given, rough_costs, prior, matrices, n_windows, firsts, places, ratios)
     return Candidates(matrices, n_windows, firsts, places[:n], ratios[:n])
 
@@ -143,52 +144,86 @@ def _scan(
     """The number of candidates, or -1 if there is no room for them.
 
     Sums of bytes, 64 windows at a time, rule out most windows and never a candidate. The others are scored exactly.
+    Each stage is a loop of its own that hardly branches, so that the processor can run far ahead.
     """
     losses, exact = np.empty(4 * MAX_WIDTH, np.int64), np.empty(8 * MAX_WIDTH, np.int64)
     rough, n, one = np.empty(16 * MAX_WIDTH, np.uint8), np.uint64(0), np.uint64(1)
+    blocks, likely = np.empty((BLOCKS, 2), np.int64), np.empty(64 * BLOCKS + 4, np.int64)
     for k in range(len(widths)):
-        width = widths[k]
+        width, cell, start = widths[k], first_cells[k], -1
         floor = splat(np.uint8(_fill_tables(frequencies[k], width, both_strands, losses, exact, rough)))
-        for cell in range(np.uint64(first_cells[k]), np.uint64(first_cells[k + 1])):
-            row, first = rows[np.uint64(np.int64(cell) + shifts[k])], n
-            begin, end = offsets[np.uint64(row)], offsets[np.uint64(row + 1)] - width + 1
-            n_fitting = 0
-            for start in range(begin, end, 64):
-                if np.int64(n) + 129 > len(places):
-                    return -1
-                forward = reverse = floor
-                for pair in range((width + 1) >> 1):
-                    letters = load(words, start + 2 * pair) & 15
-                    forward = saturating_add(forward, look_up(rough, 32 * pair, letters))
-                    reverse = saturating_add(reverse, look_up(rough, 32 * pair + 16, letters))
-                middle = load(rough_costs, start + (width >> 1))
-                cost = saturating_add(middle - load(rough_costs, start), load(rough_costs, start + width) - middle)
-                fitting = np.uint64(lane_bits(load(reach, start) >= width))
-                fitting &= np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(max(start + 64 - end, 0))
-                n_fitting += count_bits(fitting)
-                likely = lane_bits((forward <= cost) | (reverse <= cost)) & np.int64(fitting)
-                while likely:
-                    at, both = start + lowest_bit(likely), 0
-                    likely &= likely - 1
-                    for step in range(0, width, 4):
-                        word = words[np.uint64(at + step)]
-                        both += exact[np.uint64(8 * step + (word & 15))] + exact[np.uint64(8 * step + 16 + (word >> 4))]
-                    background = np.int64(np.uint32(costs[np.uint64(at + width)] - costs[np.uint64(at)]))
-                    for strand in range(2):
-                        score = background - (both >> 32 * strand & 0xFFFFFFFF)
-                        places[n], ratios[n] = 2 * at + strand, score
-                        n += np.uint64(score >= LEAST_SCORE)
-            matrices[cell], n_windows[cell], firsts[cell + one] = k, (n_fitting << both_strands) + SPARE_WINDOWS, n
-            for i in range(first, n):
-                ratios[i] = ratio_of(ratios[i], n_windows[cell])
-            for i in range(first, n if len(prior) else first):
-                ratios[i] *= prior_of(prior, places[i] >> 1, width)
+        matrices[cell : first_cells[k + 1]], n_windows[cell : first_cells[k + 1]], first = k, SPARE_WINDOWS, n
+        while cell < first_cells[k + 1]:
+            n_blocks = n_likely = np.uint64(0)
+            while cell < first_cells[k + 1] and n_blocks < BLOCKS:
+                row, n_fitting = np.uint64(rows[np.uint64(cell + shifts[k])]), 0
+                start, end = max(start, offsets[row]), offsets[row + one] - width + 1
+                while start < end and n_blocks < BLOCKS:
+                    fitting = lane_bits(load(reach, start) >= width) & ~(-2 << min(end - start - 1, 63))
+                    passing = _passing(words, rough_costs, start, width, rough, floor) & fitting
+                    blocks[n_blocks, 0], blocks[n_blocks, 1] = passing, cell << 32 | start
+                    n_blocks += np.uint64(passing != 0)
+                    start, n_fitting = start + 64, n_fitting + count_bits(np.uint64(fitting))
+                n_windows[np.uint64(cell)] += n_fitting << both_strands
+                if start >= end:
+                    cell, start = cell + 1, -1
+            for block in range(n_blocks):
+                passing, stop = blocks[block, 0], n_likely + np.uint64(count_bits(np.uint64(blocks[block, 0])))
+                while n_likely < stop:
+                    for _ in range(4):
+                        likely[n_likely] = blocks[block, 1] + lowest_bit(passing | -1 << 63)
+                        passing, n_likely = passing & passing - 1, n_likely + one
+                n_likely = stop
+            if np.int64(n + n_likely + n_likely) >= len(places):
+                return -1
+            for i in range(n_likely):
+                at, own, before = likely[i] & 0xFFFFFFFF, np.uint64(likely[i] >> 32), n
+                both = _losses_at(words, exact, at, width)
+                background = np.int64(np.uint32(costs[np.uint64(at + width)] - costs[np.uint64(at)]))
+                for strand in range(2):
+                    score = background - (both >> 32 * strand & 0xFFFFFFFF)
+                    places[n], ratios[n] = 2 * at + strand, score
+                    n += np.uint64(score >= LEAST_SCORE)
+                firsts[own + one] += n - before
+        own_ratios = ratios[first:n]
+        for i in range(len(own_ratios)):
+            own_ratios[i] = ratio_of(own_ratios[i])
+        for own in range(np.uint64(first_cells[k]), np.uint64(first_cells[k + 1])):
+            firsts[own + one] += firsts[own]
+        for i in range(first, n if len(prior) else first):
+            ratios[i] *= prior_of(prior, places[i] >> 1, width)
     return int(np.int64(n))
 
 
 @helper
-def ratio_of(score: float, n_windows: int) -> float:
-    return exact_exp(min(score, MOST_SCORE) * (1 / ONE)) * (1 / n_windows)
+def _passing(words: Array, rough_costs: Array, start: int, width: int, rough: Array, floor: Any) -> int:
+    """A bit for each of 64 windows, unless its rough loss on both strands is above that of the background."""
+    forward = reverse = floor
+    for pair in range(MAX_WIDTH // 2):
+        if 2 * pair >= max(width, MIN_WIDTH):
+            break
+        letters = load(words, start + 2 * pair) & 15
+        forward = saturating_add(forward, look_up(rough, 32 * pair, letters))
+        reverse = saturating_add(reverse, look_up(rough, 32 * pair + 16, letters))
+    middle = load(rough_costs, start + (width >> 1))
+    cost = saturating_add(middle - load(rough_costs, start), load(rough_costs, start + width) - middle)
+    return int(lane_bits((forward <= cost) | (reverse <= cost)))
+
+
+@helper
+def _losses_at(words: Array, exact: Array, at: int, width: int) -> int:
+    both = 0
+    for step in range(MAX_WIDTH // 4):
+        if 4 * step >= max(width, MIN_WIDTH):
+            break
+        word = words[np.uint64(at + 4 * step)]
+        both += exact[np.uint64(32 * step + (word & 15))] + exact[np.uint64(32 * step + 16 + (word >> 4))]
+    return both
+
+
+@helper
+def ratio_of(score: float) -> float:
+    return exact_exp(min(score, MOST_SCORE) * (1 / ONE))
 
 
 @helper

@@ -56,7 +56,8 @@ def _sum_over_sites(candidates: Candidates, widths: Array, before: Array, odds: 
                 clear += np.uint64(1)
             one, two, three = one + ratios[i], two + ratios[i] * clear_one, three + ratios[i] * clear_two
             before[i, 0], before[i, 1] = one, two
-        odds[cell] = ONE_SITE * one + 2 * TWO_SITES * two + 6 * THREE_SITES * three
+        chance = 1 / candidates.n_windows[cell]  # that a site lies in a given one
+        odds[cell] = chance * (ONE_SITE * one + chance * (2 * TWO_SITES * two + chance * (6 * THREE_SITES * three)))
 
 
 @kernel
@@ -76,7 +77,8 @@ def _weigh_sites(
     for cell in threads(len(odds)):
         k, first, last = np.uint64(matrices[cell]), firsts[cell], firsts[cell + 1] - 1
         own = shares[k] * exposure[np.uint64(cell + shifts[k])]
-        scale, width, beyond, clear = ONE * own / (1 - shares[k] + own * odds[cell]), widths[k], last, last
+        chance, width, beyond, clear = 1 / candidates.n_windows[cell], widths[k], last, last
+        scale = ONE * chance * own / (1 - shares[k] + own * odds[cell])
         one, two, later_one, later_two = 0.0, 0.0, 0.0, 0.0
         for back in range(last, first - 1, -1):
             i = np.uint64(back)
@@ -92,7 +94,8 @@ def _weigh_sites(
             if clear >= first:
                 others += before[np.uint64(clear), 0]
                 pairs += before[np.uint64(clear), 1] + before[np.uint64(clear), 0] * later_one
-            weights[i] = np.int32(scale * ratios[i] * (ONE_SITE + 2 * TWO_SITES * others + 6 * THREE_SITES * pairs))
+            company = ONE_SITE + chance * (2 * TWO_SITES * others + chance * (6 * THREE_SITES * pairs))
+            weights[i] = np.int32(scale * ratios[i] * company)
 
 
 def fit_shares(cells: Cells, odds: DeviceArray, with_sites: float, without: float) -> tuple[DeviceArray, DeviceArray]:
@@ -170,7 +173,7 @@ def _sum_affinities(candidates: Candidates, shifts: Array, exposure: Array, foun
         for i in range(np.uint64(candidates.firsts[cell]), np.uint64(candidates.firsts[cell + 1])):
             total += candidates.ratios[i]
         own = exposure[np.uint64(cell + shifts[np.uint64(candidates.matrices[cell])])]
-        found[cell] = np.int32(AFFINITY_STEPS * exact_log(1 + 3 * own * total) + 0.5)
+        found[cell] = np.int32(AFFINITY_STEPS * exact_log(1 + 3 * own * total / candidates.n_windows[cell]) + 0.5)
 
 
 def tally(cells: Cells, candidates: Candidates, weights: DeviceArray, widths: DeviceArray, flank: int) -> DeviceArray:
