@@ -19,21 +19,23 @@ STEPS = 256  # to a unit. Terms are whole numbers of them, so that their product
 def count_bases(sequences: Sequences, weights: Array | None = None) -> Array:
     """Shape (regions, 3): the unmasked bases, those that are G or C, and CpGs. `weights` are float32, by base."""
     counts = np.empty((len(sequences), 3))
-    _count_bases(sequences.codes, sequences.offsets, np.empty(0, np.float32) if weights is None else weights, counts)
+    _count_bases(sequences.codes, sequences.offsets, weights, counts)
     return counts
 
 
 @kernel
-def _count_bases(codes: Array, offsets: Array, weights: Array, counts: Array) -> None:
+def _count_bases(codes: Array, offsets: Array, weights: Array | None, counts: Array) -> None:
+    """Without weights the sums are of integers, which vectors can add."""
     for region in range(len(counts)):
-        n_bases = n_gc = n_cpg = 0.0
-        previous = N
-        for at in range(np.uint64(offsets[region]), np.uint64(offsets[region + 1])):
-            letter, weight = codes[at] & LETTER, weights[at] if len(weights) else 1.0
+        start, stop = np.uint64(offsets[region]), np.uint64(offsets[region + 1])
+        n_bases = n_gc = n_cpg = 0
+        for at in range(start, stop):
+            letter, weight = codes[at] & LETTER, 1 if weights is None else weights[at]
             n_bases += weight * (letter < N)
             n_gc += weight * ((letter == 1) | (letter == 2))
-            n_cpg += weight * ((previous == 1) & (letter == 2))
-            previous = letter
+        for at in range(start + np.uint64(1), stop):
+            is_cpg = (codes[at - np.uint64(1)] & LETTER == 1) & (codes[at] & LETTER == 2)
+            n_cpg += (1 if weights is None else weights[at]) * is_cpg
         counts[region, 0], counts[region, 1], counts[region, 2] = n_bases, n_gc, n_cpg
 
 

@@ -14,7 +14,7 @@ from cismo.engine.jit import helper, kernel
 from cismo.engine.motifs.dataset import ROUGH_BITS, Scope
 from cismo.engine.motifs.matrices import MAX_WIDTH, MIN_WIDTH, Matrices
 from cismo.engine.portable import with_helpers
-from cismo.engine.simd import count_bits, lane_bits, load, look_up, lowest_bit, saturating_add, splat
+from cismo.engine.simd import count_bits, lane_bits, load, look_up, lowest_bit, prefetch, saturating_add, splat
 
 Value = TypeVar("Value")
 LEAST_SCORE = 3 * ONE  # the ln of a window's likelihood ratio; weaker ones would add almost nothing
@@ -158,7 +158,12 @@ def _scan(
             while cell < first_cells[k + 1] and n_blocks < BLOCKS:
                 row, n_fitting = np.uint64(rows[np.uint64(cell + shifts[k])]), 0
                 start, end = max(start, offsets[row]), offsets[row + one] - width + 1
+                # A control's regions lie scattered, so the processor cannot guess what is read next.
+                ahead = offsets[np.uint64(rows[np.uint64(min(cell + shifts[k] + 4, len(rows) - 1))])] - offsets[row]
                 while start < end and n_blocks < BLOCKS:
+                    prefetch(words, start + ahead + 32)
+                    prefetch(reach, start + ahead + 32)
+                    prefetch(rough_costs, start + ahead + 32)
                     fitting = lane_bits(load(reach, start) >= width) & ~(-2 << min(end - start - 1, 63))
                     passing = _passing(words, rough_costs, start, width, rough, floor) & fitting
                     blocks[n_blocks, 0], blocks[n_blocks, 1] = passing, cell << 32 | start
@@ -169,6 +174,7 @@ def _scan(
                     cell, start = cell + 1, -1
             for block in range(n_blocks):
                 passing, stop = blocks[block, 0], n_likely + np.uint64(count_bits(np.uint64(blocks[block, 0])))
+                prefetch(costs, (blocks[block, 1] & 0xFFFFFFFF) + lowest_bit(passing) + (width >> 1))
                 while n_likely < stop:
                     for _ in range(4):
                         likely[n_likely] = blocks[block, 1] + lowest_bit(passing | -1 << 63)
