@@ -177,9 +177,8 @@ class LargeSets(SmallSets):
 
     def z(self, matrices: Matrices) -> Array:
         associations = [one.association for one in self.searches if one.association]
-        own = replace(self.scope, exposure=self.device.put(np.concatenate([one.exposure for one in associations])))
         counts, parts = np.bincount(matrices.owners, minlength=len(associations)), []
-        for scope in (own, self._controls):
+        for scope in (self.scope, self._controls):
             found, sizes = np.concatenate(in_parts(scope, matrices, affinities)), np.diff(scope.bounds)
             by_search = np.split(found, (counts * sizes).cumsum()[:-1])
             parts.append(list(map(np.reshape, by_search, zip(counts, sizes, strict=True))))

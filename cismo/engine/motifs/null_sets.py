@@ -23,7 +23,7 @@ from cismo.options.values import NULL_ROUNDS
 SIZE_STEP, LENGTH_STEP = 1.25, 2.0  # factors
 COMPOSITION_STEP = 1.5  # in the units of `features`
 # Chance scores do not rise with the number of regions, so null sets need have no more bases than these.
-MOST_DRAWN_BASES, MOST_RANDOM_BASES, FEWEST_CAPPED = 400_000, 12_500, 41
+MOST_RANDOM_BASES, FEWEST_CAPPED = 12_500, 41
 RANDOM_IDENTITY = 0.6  # the share of the bases of random DNA that are conserved
 SMALLEST = 1e-10  # a few dozen null sets can say nothing of less
 # The number of null sets after each round, and the p-values that are then still in doubt.
@@ -40,8 +40,9 @@ class PoolClass(NamedTuple):
     def of(cls, sequences: Sequences, pool: Pool) -> "PoolClass":
         size = len(sequences)
         if is_large(size, len(pool)):
-            size = _rounded_size(min(size, max(LARGE_SET, MOST_DRAWN_BASES / sequences.lengths.mean())))
-        elif is_ample(size, len(pool)):  # or else the size of the control matters too
+            # Its score is a likelihood ratio beyond composition. By chance it is highest in the smallest usual sets.
+            return cls(LARGE_SET, (0, 0, 0))
+        if is_ample(size, len(pool)):  # or else the size of the control matters too
             size = _rounded_size(size)
         difference = mean_features(sequences) - pool.features.mean(axis=0)
         return cls(size, tuple(round(value) for value in difference / COMPOSITION_STEP))

@@ -30,15 +30,14 @@ class Control(NamedTuple):
 class Association(NamedTuple):
     """Between the affinities of some regions and their weights, beyond composition. Its large sums are exact."""
 
-    exposure: Array  # of the set's own regions, which come first
     terms: Array  # (regions, terms) of their composition, and last their weights
     to_orthonormal: Array
 
     @classmethod
-    def of(cls, exposure: Array, composition: Array, weights: Array) -> Self:
+    def of(cls, composition: Array, weights: Array) -> Self:
         basis = Basis(composition)
         terms = np.column_stack([basis.terms(composition), np.rint(weights * AFFINITY_STEPS)])
-        return cls(exposure, terms.astype(np.float32), basis.to_orthonormal)
+        return cls(terms.astype(np.float32), basis.to_orthonormal)
 
     def z(self, affinities: Array) -> Array:
         """The partial correlation of each row, in standard deviations of its chance value."""
@@ -100,10 +99,10 @@ def of_set(regions: Regions, pool: Pool, cpu: Cpu) -> Search:
     rows, weights = pool.control_for(regions), None
     if is_large(len(sequences), len(pool)):
         weights = np.repeat([1.0, 0.0], [len(sequences), len(rows)])
-    # A promoter that two genes of the set vouch for is likelier to have a site.
-    search = _against(sequences, regions.prior, np.minimum(n_genes, 2) ** 2, pool, rows, weights)
+    search = _against(sequences, regions.prior, pool, rows, weights)
     if weights is None:
-        return search
+        # A promoter that two genes of the set vouch for is likelier to have a site.
+        return replace(search, exposure=search.exposure * np.minimum(n_genes, 2) ** 2)
     # In so many regions, words that merely suit the set's composition would crowd out every other seed.
     chain = own_chain(pool.regions.sequences, rows)
     return replace(search, word_factors=chain / pool.chain[: len(chain)])
@@ -113,19 +112,18 @@ def of_upper_end(ranking: Ranking, pool: Pool) -> tuple[Search, Array]:
     """Matrices are fitted to the end of a ranking of the pool, and judged by all of it. Also the end's rows."""
     rows, others = np.argsort(-ranking.values, kind="stable")[: ranking.high.sum()], np.flatnonzero(~ranking.high)
     regions, weights = pool.take(rows), ranking.scores[np.append(rows, others)]
-    nearness = 1 / np.sqrt(np.arange(len(rows)) + len(rows) / 15)
-    sequences = without_simple_repeats(regions.sequences)
-    return _against(sequences, regions.prior, nearness / nearness.mean(), pool, others, weights), rows
+    return _against(regions.sequences, regions.prior, pool, others, weights), rows
 
 
-def _against(
-    sequences: Sequences, prior: Array | None, emphasis: Array, pool: Pool, rows: Array, weights: Array | None
-) -> Search:
-    counts, association = count_bases(sequences), None
-    usual = counts[:, 0].mean()
-    exposure = exposure_of(counts[:, 0])
-    control = Control(rows.astype(np.int32), exposure_of(pool.sizes[rows], usual), int(pool.sizes[rows].sum()))
-    if weights is not None:
-        association = Association.of(exposure, np.vstack([features(counts), pool.features[rows]]), weights)
-    own = sequences, prior_within_regions(sequences, prior), exposure * emphasis, pool.chain
-    return Search(*own, control=control, association=association, has_thin_pool=not is_ample(len(counts), len(pool)))
+def _against(sequences: Sequences, prior: Array | None, pool: Pool, rows: Array, weights: Array | None) -> Search:
+    """With `weights`, of the set's regions and then of those rows, a matrix is judged by association."""
+    counts, sizes = count_bases(sequences), pool.sizes[rows]
+    return Search(
+        sequences,
+        prior_within_regions(sequences, prior),
+        exposure_of(counts[:, 0]),
+        pool.chain,
+        control=Control(rows.astype(np.int32), exposure_of(sizes, counts[:, 0].mean()), int(sizes.sum())),
+        association=None if weights is None else Association.of(np.vstack([features(counts), pool.features[rows]]), weights),
+        has_thin_pool=not is_ample(len(counts), len(pool)),
+    )

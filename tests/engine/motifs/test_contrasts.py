@@ -40,5 +40,5 @@ def test_association_is_a_partial_correlation():
     affinity = np.rint(1000 * (rng.exponential(size=(2, 600)) + composition[:, 1]))
     values, design = 0.0008 * affinity[0] + composition[:, 1] + rng.normal(size=600), design_of(composition)
     residuals = [y - design @ np.linalg.lstsq(design, y)[0] for y in (*affinity, values)]
-    z = Association.of(np.ones(0), composition, values).z(affinity)
+    z = Association.of(composition, values).z(affinity)
     assert z == pytest.approx(np.corrcoef(residuals)[2, :2] * math.sqrt(600), abs=1e-3)

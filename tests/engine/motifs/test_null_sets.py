@@ -18,10 +18,9 @@ def test_sets_of_like_size_and_composition_are_one_class():
     def kind(size, unit="AAGGCCTTCATG", n_masked=0):
         return PoolClass.of(Sequences.of([unit * 40 + "N" * n_masked] * size), pool)
 
-    assert kind(100) == kind(124) == kind(100, n_masked=300) == (100, (0, 0, 0))
-    assert kind(99).size == 80
-    assert kind(100, "AAGGCCTTCAGG").steps == (0, 3, 0)
-    assert kind(1500) == kind(3000)  # null sets need not be so large
+    assert kind(80) == kind(99) == kind(80, n_masked=300) == (80, (0, 0, 0))
+    assert kind(80, "AAGGCCTTCAGG").steps == (0, 3, 0)
+    assert kind(100) == kind(3000) == kind(100, "AAGGCCTTCAGG") == (100, (0, 0, 0))
     assert kind(4950).size == 4950  # what is left for a control matters
 
 
