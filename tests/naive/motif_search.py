@@ -105,15 +105,15 @@ def seeds(regions, pool, n_seeds, control):
     return chosen
 
 
-def candidates(text, costs, matrix):
-    """(start, is reverse, ratio) of the windows whose log likelihood ratio reaches 3."""
+def candidates(text, costs, matrix, least=3):
+    """(start, is reverse, ratio) of the windows whose log likelihood ratio reaches `least`."""
     width, logs = len(matrix), [dict(zip("ACGT", column, strict=True)) for column in np.log(matrix).tolist()]
     starts = [at for at in range(len(text) - width + 1) if "N" not in text[at : at + width]]
     found = []
     for at, is_reverse in product(starts, (False, True)):
         word = other_strand(text[at : at + width]) if is_reverse else text[at : at + width]
         log_ratio = sum(costs[at : at + width]) + sum(map(dict.get, logs, word))
-        if log_ratio >= 3:
+        if log_ratio >= least:
             found.append((at, is_reverse, math.exp(min(log_ratio, 14)) / (2 * len(starts) + 40)))
     return found
 
@@ -147,7 +147,7 @@ def likeliest_share(odds, exposure, with_sites, without):
 
 def expect(regions, matrix):
     """The sites as (region, start, is reverse, weight), each region's odds, and the log likelihood."""
-    found = [candidates(text, costs, matrix) for text, costs in zip(regions.texts, regions.costs, strict=True)]
+    found = [candidates(text, costs, matrix, 2) for text, costs in zip(regions.texts, regions.costs, strict=True)]
     odds, chances = zip(*(odds_of_region(own, len(matrix)) for own in found), strict=True)
     odds = np.array(odds)
     share, likelihood = likeliest_share(odds, regions.exposure, 3, 1)

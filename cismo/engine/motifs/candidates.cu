@@ -1,5 +1,5 @@
 // The twin of `_scan` in candidates.py. A block has one matrix, a warp one region, and a lane one window.
-#from cismo.engine.motifs.candidates import IMPOSSIBLE, LEAST_SCORE, SPARE_WINDOWS
+#from cismo.engine.motifs.candidates import IMPOSSIBLE, SPARE_WINDOWS
 #from cismo.engine.motifs.matrices import MAX_WIDTH
 
 // The loss of each two letters under each two columns, on both strands. A table of 128 bytes has no bank conflicts.
@@ -36,7 +36,7 @@ __device__ int2 scores_at(const int2* tables, const unsigned char* words, const 
 
 extern "C" __global__ void count_candidates(const int* rows, const long long* first_cells, const long long* shifts,
                                             const double* frequencies, const long long* widths, int both_strands,
-                                            const long long* offsets, const unsigned char* words,
+                                            int least, const long long* offsets, const unsigned char* words,
                                             const unsigned char* reach, const unsigned* costs, int* matrices,
                                             int* n_windows, long long* counts) {
     __shared__ int2 tables[8 * MAX_WIDTH];
@@ -48,7 +48,7 @@ extern "C" __global__ void count_candidates(const int* rows, const long long* fi
         for (int at = offsets[row] + lane; at < end; at += 32) {
             if (reach[at] < width) continue;
             const int2 scores = scores_at(tables, words, costs, at, width);
-            n += (scores.x >= LEAST_SCORE) + (scores.y >= LEAST_SCORE), n_fitting++;
+            n += (scores.x >= least) + (scores.y >= least), n_fitting++;
         }
         for (int step = 16; step; step /= 2)
             n += __shfl_xor_sync(~0u, n, step), n_fitting += __shfl_xor_sync(~0u, n_fitting, step);
@@ -59,7 +59,7 @@ extern "C" __global__ void count_candidates(const int* rows, const long long* fi
 
 extern "C" __global__ void list_candidates(const int* rows, const long long* first_cells, const long long* shifts,
                                            const double* frequencies, const long long* widths, int both_strands,
-                                           const long long* offsets, const unsigned char* words,
+                                           int least, const long long* offsets, const unsigned char* words,
                                            const unsigned char* reach, const unsigned* costs, const float* prior,
                                            int has_prior, const long long* firsts, int* places,
                                            double* ratios) {
@@ -72,12 +72,12 @@ extern "C" __global__ void list_candidates(const int* rows, const long long* fir
         int at = offsets[row] + lane;
         for (long long n = firsts[cell]; n < stop; at += 32) {
             const int2 scores = at < end && reach[at] >= width ? scores_at(tables, words, costs, at, width) : int2{0, 0};
-            const unsigned forward = __ballot_sync(~0u, scores.x >= LEAST_SCORE);
-            const unsigned reverse = __ballot_sync(~0u, scores.y >= LEAST_SCORE), earlier = (1u << lane) - 1;
+            const unsigned forward = __ballot_sync(~0u, scores.x >= least);
+            const unsigned reverse = __ballot_sync(~0u, scores.y >= least), earlier = (1u << lane) - 1;
             long long own = n + __popc(forward & earlier) + __popc(reverse & earlier);
             for (int strand = 0; strand < 2; strand++) {
                 const double score = strand ? scores.y : scores.x;
-                if (score < LEAST_SCORE) continue;
+                if (score < least) continue;
                 places[own] = 2 * at + strand;
                 ratios[own++] = py::ratio_of(score) * (has_prior ? py::prior_of(prior, at, width) : 1);
             }

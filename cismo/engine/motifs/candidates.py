@@ -72,10 +72,12 @@ def in_parts(
     return [results[span] for span in pairwise(edges)]
 
 
-def find_candidates(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> Candidates:
+def find_candidates(
+    cells: Cells, frequencies: DeviceArray, widths: DeviceArray, least: int = LEAST_SCORE
+) -> Candidates:
     scope, device, xp = cells.scope, cells.scope.device, cells.scope.device.xp
     dna, (rough_costs, prior) = scope.dataset[:4], scope.dataset[4:]
-    given = scope.rows, cells.firsts, cells.shifts, frequencies, widths, scope.both_strands, *dna
+    given = scope.rows, cells.firsts, cells.shifts, frequencies, widths, scope.both_strands, least, *dna
     (matrices, n_windows), firsts = xp.empty((2, len(cells)), np.int32), xp.zeros(len(cells) + 1, np.int64)
     if isinstance(device, Gpu):
         source = with_helpers("motifs/candidates.cu", fixed_log, ratio_of, prior_of)
@@ -98,7 +100,7 @@ def _fill_tables(frequencies: Array, width: int, both_strands: bool, losses: Arr
     """The loss, -ln(frequency), of each two letters under each two columns.
 
     An entry of `exact` has the other strand's in its high half. `rough` has a byte for each strand, rounded down and
-    less the least of its table. The result is the sum of those, which is the same on both strands, with LEAST_SCORE.
+    less the least of its table. The result is the sum of those, which is the same on both strands.
     """
     for at in range(4 * MAX_WIDTH):
         losses[at] = -fixed_log(frequencies[at >> 2, at & 3]) if at < 4 * width else 0
@@ -106,7 +108,7 @@ def _fill_tables(frequencies: Array, width: int, both_strands: bool, losses: Arr
         own, other = losses[at], losses[4 * width - 1 - at]
         losses[at] = own | (other if both_strands else IMPOSSIBLE) << 32
         losses[4 * width - 1 - at] = other | (own if both_strands else IMPOSSIBLE) << 32
-    floor = LEAST_SCORE
+    floor = 0
     for pair in range((width + 3) >> 2 << 1):
         least, other_least = 1 << 31, both_strands << 31
         for letters in range(16):
@@ -118,7 +120,7 @@ def _fill_tables(frequencies: Array, width: int, both_strands: bool, losses: Arr
             rough[np.uint64(32 * pair + letters)] = min((both & 0xFFFFFFFF) - least >> ROUGH_BITS, 255)
             rough[np.uint64(32 * pair + 16 + letters)] = min((both >> 32) - other_least >> ROUGH_BITS, 255)
         floor += least
-    return min(floor >> ROUGH_BITS, 255)
+    return floor
 
 
 @kernel
@@ -129,6 +131,7 @@ def _scan(
     frequencies: Array,
     widths: Array,
     both_strands: bool,
+    least: int,
     offsets: Array,
     words: Array,
     reach: Array,
@@ -151,7 +154,8 @@ def _scan(
     blocks, likely = np.empty((BLOCKS, 2), np.int64), np.empty(64 * BLOCKS + 4, np.int64)
     for k in range(len(widths)):
         width, cell, start = widths[k], first_cells[k], -1
-        floor = splat(np.uint8(_fill_tables(frequencies[k], width, both_strands, losses, exact, rough)))
+        lowest = least + _fill_tables(frequencies[k], width, both_strands, losses, exact, rough)
+        floor = splat(np.uint8(min(lowest >> ROUGH_BITS, 255)))
         matrices[cell : first_cells[k + 1]], n_windows[cell : first_cells[k + 1]], first = k, SPARE_WINDOWS, n
         while cell < first_cells[k + 1]:
             n_blocks = n_likely = np.uint64(0)
@@ -189,7 +193,7 @@ def _scan(
                 for strand in range(2):
                     score = background - (both >> 32 * strand & 0xFFFFFFFF)
                     places[n], ratios[n] = 2 * at + strand, score
-                    n += np.uint64(score >= LEAST_SCORE)
+                    n += np.uint64(score >= least)
                 firsts[own + one] += n - before
         own_ratios = ratios[first:n]
         for i in range(len(own_ratios)):

@@ -15,6 +15,7 @@ from cismo.engine.portable import launch, threads, with_helpers
 FLANK = 12  # the most columns that are counted on either side of a matrix
 COLUMNS = FLANK + MAX_WIDTH + FLANK  # of a tally
 ONE_SITE, TWO_SITES, THREE_SITES = 0.7, 0.22, 0.08  # of the regions that have sites
+LEAST_FITTED = 2 * ONE  # a score. A matrix is fitted to weaker windows than those that it is judged by in a control
 HALVINGS = 14  # of the range of a share
 AFFINITY_STEPS = 1024  # to a unit
 
@@ -27,7 +28,7 @@ class Expectation(NamedTuple):
 
 
 def expect(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> Expectation:
-    device, candidates = cells.scope.device, find_candidates(cells, frequencies, widths)
+    device, candidates = cells.scope.device, find_candidates(cells, frequencies, widths, LEAST_FITTED)
     odds, before = region_odds(cells, candidates, widths)
     shares, likelihood = fit_shares(cells, odds, 3.0, 1.0)
     after, weights = device.xp.empty_like(before), device.xp.empty(len(before), np.int32)

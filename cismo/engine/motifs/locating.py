@@ -28,14 +28,15 @@ class Windows(NamedTuple):
     """The candidates of one matrix, in order."""
 
     places: Array  # position in its set << 1 | reverse
-    ratios: Array
+    ratios: Array  # over the number of windows in its region
     weights: Array  # the chance that each is a site
 
 
 def windows_of(scope: Scope, matrices: Matrices) -> list[Windows]:
     def of_part(cells: Cells, frequencies: DeviceArray, widths: DeviceArray) -> list[Windows]:
-        (_, _, *candidates), weights, _, _ = expect(cells, frequencies, widths)
-        firsts, places, ratios, weights = map(scope.device.get, (*candidates, weights))
+        candidates, weights, _, _ = expect(cells, frequencies, widths)
+        n_windows, firsts, places, ratios, weights = map(scope.device.get, (*candidates[1:], weights))
+        ratios = ratios / n_windows.repeat(np.diff(firsts))
         return [Windows(places[a:b], ratios[a:b], weights[a:b] / ONE) for a, b in pairwise(firsts[cells.bounds])]
 
     found = [windows for part in in_parts(scope, matrices, of_part) for windows in part]

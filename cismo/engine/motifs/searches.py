@@ -124,6 +124,8 @@ def _against(sequences: Sequences, prior: Array | None, pool: Pool, rows: Array,
         exposure_of(counts[:, 0]),
         pool.chain,
         control=Control(rows.astype(np.int32), exposure_of(sizes, counts[:, 0].mean()), int(sizes.sum())),
-        association=None if weights is None else Association.of(np.vstack([features(counts), pool.features[rows]]), weights),
+        association=None
+        if weights is None
+        else Association.of(np.vstack([features(counts), pool.features[rows]]), weights),
         has_thin_pool=not is_ample(len(counts), len(pool)),
     )

@@ -50,7 +50,9 @@ def test_the_rough_filter_loses_no_candidate(width):
         found = find_candidates(*cells_of(batch_of([search_of(texts, table)]), matrices_of([f])))
         expected = [naive.candidates(own, naive.background_costs(own, chain), f) for own in texts]
         assert np.diff(found.firsts).tolist() == list(map(len, expected))
-        assert found.ratios / found.n_windows.repeat(np.diff(found.firsts)) == pytest.approx([ratio for own in expected for _, _, ratio in own], rel=1e-4)
+        assert found.ratios / found.n_windows.repeat(np.diff(found.firsts)) == pytest.approx(
+            [ratio for own in expected for _, _, ratio in own], rel=1e-4
+        )
 
 
 def test_the_expectation_step(device):

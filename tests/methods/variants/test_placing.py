@@ -45,7 +45,7 @@ def test_gives_a_row_for_each_region_in_the_order_of_the_file(store):
     assert counts(found) == {"scored": 5, "outside": 2, "unknown_chromosome": 1}
     assert found.changes.strand.tolist() == ["+", "-", "+"] and set(found.changes.alt_sequence) == {"tgCctcag"}
     assert found.run["alleles_by_change"]["lost"] == 2
-    assert cismo.variants(store, frame(alleles), "minus".split(), library=LIBRARY).variants.region.tolist() == ["minus"]
+    assert cismo.variants(store, frame(alleles), ["minus"], library=LIBRARY).variants.region.tolist() == ["minus"]
 
 
 def test_scores_the_part_of_an_allele_that_lies_in_a_region(store):
