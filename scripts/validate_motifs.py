@@ -119,7 +119,7 @@ class Validation:
             print(f"{name}: the same in {sum(same)} of {len(same)} pairs of seeds", flush=True)
 
     def speed(self):
-        """Each part begins with an empty cache. The stores are built, and the kernels loaded, before the clock starts."""
+        """Each part begins with an empty cache. Stores are built and kernels loaded before the clock starts."""
         suites, rng = self.given.suites, np.random.default_rng(0)
         search = partial(cismo.motifs, threads=self.given.threads or 1, device="cpu")
         in_yeast, peaks = partial(search, self.yeast, library="jaspar:fungi"), sorted(suites.glob("peaks/*.fa.gz"))
