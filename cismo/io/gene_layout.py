@@ -12,6 +12,7 @@ from cismo.io.places import Locator, place_of
 from cismo.io.tables import Rows, TableSource, column_of, index_of, is_missing, read_rows, to_number
 
 _TITLE = re.compile(r"x|v1|0|.* .*|.*(gene|symbol|name|orf|transcript|feature|locus|list|id|peak|region)s?", re.I)
+_BETWEEN_NAMES = re.compile(r"[\s,;|]+|///")
 SAME_GENES = 0.98  # the share of rows in which two kinds of id for one gene agree
 
 
@@ -47,14 +48,14 @@ def _as_list(rows: Rows, lookup: Lookup) -> Rows:
     """A list may be written across. One of yeast genes such as ADE5,7, or of places, may look like a table."""
 
     def n_found(cells: list[str]) -> int:
-        return sum(bool(lookup.find(cell).rows) for cell in cells[:SAMPLE_ROWS])
+        return sum(bool(lookup.find(cell).rows) for cell in cells)
 
     *above, last = rows
     has_title_at_most = len(above) < 2 and not any(n_found(row) or any(map(headings.is_gene, row[1:])) for row in above)
     if has_title_at_most and n_found(last) > 1:
         return [[cell] for cell in last]
-    joined = [",".join(row) for row in rows]
-    return [[cell] for cell in joined] if n_found(joined) > n_found(column_of(rows, 0)) else rows
+    is_joined = n_found([",".join(row) for row in rows[:SAMPLE_ROWS]]) > n_found(column_of(rows[:SAMPLE_ROWS], 0))
+    return [[",".join(row)] for row in rows] if is_joined else rows
 
 
 def _column_of_places(rows: Rows, intervals: IntervalTable | None, locator: Locator) -> int | None:
@@ -142,16 +143,17 @@ def _find_layout(rows: Rows, lookup: Lookup, origin: object, column: str | int |
     genes_in = _column_of_genes(header, columns, origin) if column is None else column
     split = []
     for row in body:
-        names = _names_in(row[genes_in], lookup) if genes_in < len(row) else []
-        split += [[*row[:genes_in], name, *row[genes_in + 1 :]] for name in names] or [row]
+        cell = "".join(row[genes_in : genes_in + 1])
+        names = _names_in(cell, lookup)
+        split += [[*row[:genes_in], name, *row[genes_in + 1 :]] for name in names] if names != [cell] else [row]
     return GeneLayout(header, split, genes_in)
 
 
 def _names_in(cell: str, lookup: Lookup) -> list[str]:
     """A cell that is no name may hold several, or a name and a remark."""
-    if lookup.find(cell).rows:
+    if not _BETWEEN_NAMES.search(cell) or lookup.find(cell).rows:
         return [cell]
-    names = list(filter(None, re.split(r"[\s,;|]+|///", cell.partition(" #")[0])))
+    names = list(filter(None, _BETWEEN_NAMES.split(cell.partition(" #")[0])))
     return names if any(lookup.find(name).rows for name in names) else [cell]
 
 

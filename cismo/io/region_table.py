@@ -146,7 +146,7 @@ class RegionTable:
         """In the genome, for regions whose `position` is known."""
         return self.position + np.where(self.strand < 0, self.length - 1 - self.anchor, self.anchor)
 
-    @property
+    @cached_property
     def has_nearest_genes(self) -> bool:
         return not np.isnan(self.gene_distance).all()
 

@@ -87,16 +87,20 @@ def kept_store(job: Job, sources: StoreSources) -> Path:
     if isinstance(options.regions, DataFrame):
         recipe["regions"] = recipe["regions"].to_csv()
     store = kept_stores_folder() / f"{identity_of(recipe_of(recipe, __name__))[:16]}.zarr"
-    if not store.exists():
+    job.once(store, partial(_build_unless_kept, job.runner, replace(options, output=store)))
+    return store
+
+
+def _build_unless_kept(runner: Runner, options: BuildOptions) -> None:
+    if not (store := Path(options.output)).exists():
         with in_turn(store.parent, store.name):
             if not store.exists():
                 remove_kept_stores(unused_days=KEPT_DAYS)
-                with_room(store, partial(build_store, job.runner, replace(options, output=store)), is_slow=True)
-                return store
+                with_room(store, partial(build_store, runner, options), is_slow=True)
+                return
     log.info("Using %s, which was built earlier from the same files and options.", store)
     with suppress(OSError):
         os.utime(store)
-    return store
 
 
 def _signature(job: Job, options: BuildOptions, given: PathLike) -> str:

@@ -128,7 +128,7 @@ def _read_gff(lines: Iterable[Line]) -> list[Feature]:
 
 def _named(text: str, is_gene: bool, is_gff3: bool) -> Feature:
     """What the attributes say, as a feature without a place."""
-    values = defaultdict(list)
+    values: dict[str, list[str]] = defaultdict(list)
     if is_gff3:
         for key, _, listed in (item.strip().partition("=") for item in text.split(";")):
             values[key] += map(unquote, filter(None, listed.split(",")))

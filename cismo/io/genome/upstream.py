@@ -101,7 +101,7 @@ class Placer:
         for locus in loci:
             if (key := genome.chromosomes.key(locus.chromosome)) not in genome.places:
                 continue
-            letters = genome.fetch(key, locus.start, locus.start + np.count_nonzero(is_base(region.reference)))
+            letters = genome.fetch(key, locus.start, locus.start + int(is_base(region.reference).sum()))
             for turn in (np.asarray, other_strand):
                 reference = with_genome(turn(region.reference), letters if locus.strand > 0 else other_strand(letters))
                 if reference is not None:
