@@ -48,7 +48,7 @@ def read_records(reader: Reader, most_bytes: float = math.inf) -> Iterator[tuple
             raise CismoError(
                 f"{reader.path} lists intervals, such as peaks, without their sequence. Make a store of them first, "
                 f"with `cismo build --genome GENOME.fa --regions {shlex.quote(str(reader.path))} -o peaks.zarr`, "
-                "and give that."
+                "and give that. `find` takes the same options, and --assembly hg38 can stand for the genome."
             )
         raise CismoError(
             f"{reader.path} is not FASTA, which is plain text that begins with a '>name' line. "
