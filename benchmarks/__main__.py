@@ -10,13 +10,13 @@ import tempfile
 from pathlib import Path
 
 import cismo
-from benchmarks import cells, commands, enrich, every_command, kernels, modules, peaks, scale
+from benchmarks import cells, commands, enrich, every_command, kernels, modules, peaks, scale, variants
 from cismo.engine.device import get_device
 from cismo.errors import CismoError
 
 BENCHMARKS = {
     function.__name__: function
-    for module in (kernels, every_command, enrich, modules, commands, peaks, cells, scale)
+    for module in (kernels, every_command, enrich, modules, commands, peaks, cells, variants, scale)
     for function in module.BENCHMARKS
 }
 
