@@ -17,7 +17,7 @@ def sites(weights, frame, k, text, origin, conservation):
         for strand, word in enumerate((window, reverse_complement(window))):
             score = weights.offsets[k] + sum(weights.log_weights[k, i, "ACGT".index(b)] for i, b in enumerate(word))
             if score > 0:
-                place = math.exp(np.interp(centre - origin, np.linspace(first, last, 6), weights.profiles[k, strand]))
+                place = np.interp(centre - origin, np.linspace(first, last, 6), np.exp(weights.profiles[k, strand]))
                 yield centre, strand, math.expm1(min(score, 11)) * place * conservation[start + width // 2]
 
 

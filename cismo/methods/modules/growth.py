@@ -30,8 +30,9 @@ from cismo.methods.modules.regions import base_weights
 FEWEST_REGIONS = 1000  # of a ranking, or of both a set and its control, for a model to grow
 LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance gives under half of it
 MATRICES_PER_ROOT = 2.4  # of a network, times the fourth root of the number of regions
-PARTS = 8  # a network is checked on one of so many parts of its regions
+PARTS = 16  # a network is checked on one of so many parts of its regions
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
+N_SHARED = 256  # regions that all networks of a model predict, to see how far they differ
 SECONDS_PER_BASE = 2e-9  # of one core, for a matrix and a pass
 
 
@@ -74,8 +75,10 @@ class Grown(NamedTuple):
 def grow(
     job: Job, data: Data, regions: Regions, targets: Array, families: Array, attempts: Sequence[Attempt], seed: int
 ) -> list[Grown | None]:
-    """A network for each restart. None where they predict the regions kept from them no better than the rival does."""
+    """A network or two for each restart. None where they predict the regions kept from them no better than the rival does."""
     n_matrices, runner = round(MATRICES_PER_ROOT * math.sqrt(math.isqrt(len(targets)))), job.runner
+    if len(targets) < SAMPLE:  # where fits are quick, and differ most
+        attempts = [attempt._replace(models=attempt.models * 2) for attempt in attempts]
     n_fits = sum(len(attempt.models) for attempt in attempts)
     device = runner.choose_device(SECONDS_PER_BASE * PASSES * len(regions.sequences.codes) * n_matrices * n_fits)
     planner = _Planner(job, data, regions, targets, families, seed)
@@ -100,16 +103,26 @@ def _train(data: Data, fits: list[Fit], device: str) -> list[list[Stage]]:
 
 
 def _best_stage(attempt: Attempt, fits: list[Fit], stages: list[list[Stage]], anchor: Origin) -> Grown | None:
-    """The rival has seen the checked regions, and each network stands alone, so a doubtful case keeps the rival."""
-    checked = np.concatenate([fit.checked for fit in fits])
-    targets, rival = fits[0].targets[checked], attempt.rival[checked]
-    outputs = [np.concatenate([own.outputs for own in stage]) for stage in zip(*stages, strict=True)]
-    best, is_known = int(np.argmax([correlation(own, targets) for own in outputs])), ~np.isnan(rival)
-    if correlation(outputs[best][is_known], targets[is_known]) <= correlation(rival[is_known], targets[is_known]):
+    """The last stage that is within half a standard error of the best. The rival has seen the checked regions, so a
+    doubtful case keeps it."""
+    checked = np.concatenate([fit.checked[N_SHARED:] for fit in fits])
+    targets, is_known = fits[0].targets[checked], ~np.isnan(attempt.rival[checked])
+    by_stage = np.array([_correlation_of_mean(stage, targets) for stage in zip(*stages, strict=True)])
+    error = (1 - by_stage.max() ** 2) / math.sqrt(max(len(checked), 1))
+    best = np.flatnonzero(by_stage >= by_stage.max() - error / 2)[-1]
+    if by_stage[best] <= max(correlation(attempt.rival[checked][is_known], targets[is_known]), 0):
         return None
     networks = Networks.join([own[best].network for own in stages])
     rounded = Networks(*(part._make(own.round(6) for own in part) for part in networks))  # type: ignore[arg-type]
     return Grown(FittedModel(rounded, anchor), [fit.seeds for fit in fits])
+
+
+def _correlation_of_mean(stage: Sequence[Stage], targets: Array) -> float:
+    """Each checked region is new to one network only. The networks' mean has their covariance with the targets, and
+    their variance less that among them."""
+    shared = np.array([own.outputs[:N_SHARED] for own in stage])
+    alone = correlation(np.concatenate([own.outputs[N_SHARED:] for own in stage]), targets)
+    return round(alone * math.sqrt(shared.var(axis=1).mean() / (shared.mean(axis=0).var() + 1e-12)), 9)
 
 
 def sample_of(n_regions: int, seed: int) -> Array:
@@ -130,6 +143,7 @@ class _Planner:
         evolved = [seeds_of_model(model, by_id, self._span) for model in attempt.models]
         n_matrices, fits = max(n_matrices, *map(len, evolved)), {}
         table = self._table(tuple(attempt.library))
+        shared = stream(self._seed, "shared").choice(np.flatnonzero(~attempt.hidden), N_SHARED)
 
         def plan(number: int) -> None:
             rng, seeds, is_checked = (
@@ -147,7 +161,7 @@ class _Planner:
             chosen = choose_forward(columns, target, range(n_given), n_matrices - len(seeds))
             seeds = seeds + [Seed(attempt.library[offered[k - n_given]], sign, seeds[0].profile) for k, sign in chosen]
             seeds += [Seed(None, (-1) ** k, np.zeros(KNOTS)) for k in range(n_matrices - len(seeds))]
-            learnt, checked = np.flatnonzero(is_learnt), np.flatnonzero(~attempt.hidden & is_checked)
+            learnt, checked = np.flatnonzero(is_learnt), np.append(shared, np.flatnonzero(~attempt.hidden & is_checked))
             fits[number] = Fit(seeds, self._targets, learnt, checked, int(rng.integers(1 << 62)))
 
         self._job.cpu.each(plan, range(len(evolved)))

@@ -82,7 +82,7 @@ class Scanners(NamedTuple):
 
     log_weights: DeviceArray  # (matrices, MAX_WIDTH, 4)
     offsets: DeviceArray  # added to a window's log weights. It is a site if the sum is above 0
-    profiles: DeviceArray  # (matrices, strands, KNOTS): the ln of a site's weight
+    profiles: DeviceArray  # (matrices, strands, KNOTS): the ln of a site's weight at each knot
     widths: DeviceArray
     pairs: DeviceArray  # (matrices, 6)
     spans: DeviceArray  # (networks, 2): the positions of the first and the last knot. No DNA beyond them counts
@@ -97,13 +97,13 @@ class Affinities:
         bounds = np.arange(n_networks + 1) * n_rows
         scope = Scope(device, True, batch.dataset, batch.rows.ravel(), None, bounds, bounds[:0])
         self._cells = cells = Cells.of(scope, np.arange(n_matrices) // (n_matrices // n_networks))
-        frequencies = xp.empty((n_matrices, MAX_WIDTH, 4))
-        launch(device, _as_frequencies, n_matrices, scanners, frequencies)
+        frequencies, self._profiles = xp.empty((n_matrices, MAX_WIDTH, 4)), xp.empty_like(scanners.profiles)
+        launch(device, _exponentiate, n_matrices, scanners, frequencies, self._profiles)
         self.sites = sites = find_candidates(cells, frequencies, scanners.widths)
         # By site: its weight for where it lies; that times its odds less 1; the strength of its partners, or else 1.
         self._weights, self.strengths, self.company = xp.empty((3, len(sites.places)))
         self.values, self._sums = xp.empty((2, n_networks, n_rows, n_matrices // n_networks))
-        launch(device, _weigh_sites, len(cells), scanners, batch, sites, self._weights, self.strengths)
+        launch(device, _weigh_sites, len(cells), scanners, self._profiles, batch, sites, self._weights, self.strengths)
         launch(device, _sum_sites, len(cells), scanners, sites, self.strengths, self.company, self._sums, self.values)
 
     def gradient(self, slopes: DeviceArray) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
@@ -112,15 +112,15 @@ class Affinities:
         by_site = xp.empty(len(self.strengths), np.int32)
         by_knot = xp.zeros((len(self._cells) // CHUNK, 2, KNOTS), np.int64)
         given = self.sites, self._weights, self.strengths, self.company, slopes / (FLOOR + self._sums)
-        launch(device, _share_slopes, len(by_knot), scanners, self._batch, *given, by_site, by_knot)
+        launch(device, _share_slopes, len(by_knot), scanners, self._profiles, self._batch, *given, by_site, by_knot)
         letters = tally(self._cells, self.sites, by_site, scanners.widths, 0)[:, FLANK : FLANK + MAX_WIDTH, :4]
         profiles = by_knot.reshape(len(letters), -1, 2, KNOTS).sum(axis=1)
-        return letters / ONE, letters[:, 0].sum(axis=1) / ONE, profiles / ONE
+        return letters / ONE, letters[:, 0].sum(axis=1) / ONE, profiles * self._profiles / ONE
 
 
 @kernel
-def _as_frequencies(scanners: Scanners, frequencies: Array) -> None:
-    """Scaled so that the search's least score falls on 0."""
+def _exponentiate(scanners: Scanners, frequencies: Array, profiles: Array) -> None:
+    """The frequencies are scaled so that the search's least score falls on 0."""
     log_weights = scanners.log_weights
     for m in threads(len(frequencies)):
         width, best = scanners.widths[m], scanners.offsets[m] + LEAST_SCORE / ONE
@@ -131,6 +131,14 @@ def _as_frequencies(scanners: Scanners, frequencies: Array) -> None:
             top = _greatest(log_weights, m, column)
             for letter in range(4):
                 frequencies[m, column, letter] = exact_exp(max(log_weights[m, column, letter] - top, -10.0) + each)
+        for at in range(2 * KNOTS):
+            profiles[m, at & 1, at >> 1] = exact_exp(scanners.profiles[m, at & 1, at >> 1])
+
+
+@helper
+def _between_knots(profiles: Array, m: int, strand: int, x: float) -> float:
+    left = profiles[np.uint64(m), np.uint64(strand), np.uint64(int(x))]
+    return left + (profiles[np.uint64(m), np.uint64(strand), np.uint64(int(x) + 1)] - left) * (x - int(x))
 
 
 @helper
@@ -145,19 +153,20 @@ def _first_knot(spans: Array, network: int, origin: int, width: int) -> tuple[fl
 
 
 @kernel
-def _weigh_sites(scanners: Scanners, batch: Batch, sites: Candidates, weights: Array, strengths: Array) -> None:
-    profiles, n_rows = scanners.profiles, batch.rows.shape[1]
+def _weigh_sites(
+    scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, weights: Array, strengths: Array
+) -> None:
+    n_rows, least = batch.rows.shape[1], exact_exp(-LEAST_SCORE / ONE)
     for cell in threads(len(sites.matrices)):
         m = np.uint64(sites.matrices[cell])
         network, width = sites.matrices[cell] // (len(profiles) // len(batch.rows)), scanners.widths[m]
         zero, step = _first_knot(scanners.spans, network, batch.origins[batch.rows[network, cell % n_rows]], width)
-        to_odds = sites.n_windows[cell] * exact_exp(-LEAST_SCORE / ONE)
+        to_odds = sites.n_windows[cell] * least
         for i in range(np.uint64(sites.firsts[cell]), np.uint64(sites.firsts[cell + 1])):
-            start, strand, weight = sites.places[i] >> 1, np.uint64(sites.places[i] & 1), 0.0
+            start, weight = sites.places[i] >> 1, 0.0
             x = (start - zero) * step
             if 0 <= x < KNOTS - 1:
-                left, right = profiles[m, strand, np.uint64(x)], profiles[m, strand, np.uint64(x) + np.uint64(1)]
-                weight = exact_exp(left + (right - left) * (x - int(x)))
+                weight = _between_knots(profiles, m, sites.places[i] & 1, x)
                 if len(batch.weights):
                     weight *= np.float64(batch.weights[start + (width >> 1)])
             weights[i], strengths[i] = weight, weight * max(sites.ratios[i] * to_odds - 1, 0.0)
@@ -201,6 +210,7 @@ def _partners(scanners: Scanners, sites: Candidates, strengths: Array, m: int, p
 @kernel
 def _share_slopes(
     scanners: Scanners,
+    profiles: Array,
     batch: Batch,
     sites: Candidates,
     weights: Array,
@@ -223,9 +233,9 @@ def _share_slopes(
                 by_site[i] = np.int32(min(max(slope * company[i] * (strengths[i] + weights[i]), -2e9), 2e9))
                 if weights[i] > 0:
                     x, strand = ((sites.places[i] >> 1) - zero) * step, np.uint64(sites.places[i] & 1)
-                    own, later = slope * company[i] * strengths[i], x - int(x)
-                    by_knot[chunk, strand, np.uint64(x)] += int(own * (1 - later))
-                    by_knot[chunk, strand, np.uint64(x) + np.uint64(1)] += int(own * later)
+                    own, later = slope * company[i] * strengths[i] / _between_knots(profiles, m, strand, x), x - int(x)
+                    by_knot[chunk, strand, np.uint64(int(x))] += int(own * (1 - later))
+                    by_knot[chunk, strand, np.uint64(int(x) + 1)] += int(own * later)
 
 
 def composition(
@@ -252,8 +262,8 @@ def _count_words(batch: Batch, spans: Array, shares: Array, counts: Array, trait
             x = (int(at) - zero) * step
             if dataset.reach[at] >= 3 and 0 <= x < KNOTS - 1:
                 word, later = np.uint64(dataset.words[at] & WORDS - 1), x - int(x)
-                counts[network, place, np.uint64(x), word] += 1 - later
-                counts[network, place, np.uint64(x) + np.uint64(1), word] += later
+                counts[network, place, np.uint64(int(x)), word] += 1 - later
+                counts[network, place, np.uint64(int(x) + 1), word] += later
                 n_words, n_gc = n_words + 1, n_gc + ((dataset.words[at] ^ dataset.words[at] >> 1) & 1)
         for knot in range(KNOTS):
             total = 0.0

@@ -26,7 +26,7 @@ STAGES = 4  # at which a fit may be stopped
 NOISE = 0.6  # on each matrix's value, as a share of the error, so that no prediction rests on a chance fit
 SAMPLE = 512  # regions that set a network's frame
 RATES = Weights(0.03, 0.01, 0.02, 0.003, 0.003, 0.003, 0.003)
-DECAYS = Weights(0.0, 0.0, 0.0, 2.0, 1.0, 1.0, 1.0)
+DECAYS = Weights(0.0, 0.0, 0.0, 2.5, 1.25, 1.25, 1.25)  # times the variance of the error: clean data need little
 
 
 @dataclass(frozen=True)
@@ -62,20 +62,21 @@ def train(
     device, xp, stages = feeder.device, feeder.device.xp, [list[Stage]() for _ in fits]
     networks = Networks.join([_first_network(feeder, fit, span) for fit in fits]).on(device)
     moments = [xp.zeros((2, own.size)) for own in networks.weights]
-    keys, noise = device.put(np.array([fit.key for fit in fits], np.uint64)), xp.ones(len(fits))
+    keys, variances = device.put(np.array([fit.key for fit in fits], np.uint64)), xp.ones(len(fits))
     checked = np.array([np.resize(fit.checked, max(len(own.checked) for own in fits)) for fit in fits])
     orders = [_batches(fit, schedule.n_rows) for fit in fits]
     for step in range(1, schedule.n_steps + 1):
         rows = np.array(list(map(next, orders)))
         targets = device.put(np.array([fit.targets[own] for fit, own in zip(fits, rows, strict=True)]))
         reading = Reading(device, networks, feeder.batch(rows))
-        launch(device, _add_noise, rows.size, keys, step, noise, reading.inputs)
+        launch(device, _add_noise, rows.size, keys, step, variances, reading.inputs)
         response = Response(device, networks.weights, reading.inputs, reading.of_words)
         errors = response.outputs - targets[:, :, None]
-        noise += (sum_products(device, errors, errors).ravel() / schedule.n_rows - noise) / 50
+        variances += (sum_products(device, errors, errors).ravel() / schedule.n_rows - variances) / 50
         gradients, pace = response.gradient(errors, reading, networks.frame), 1 - step / (schedule.n_steps + 1)
         for values, gradient, own, rate, decay in zip(networks.weights, gradients, moments, RATES, DECAYS, strict=True):
-            launch(device, _descend, values.size, values.ravel(), gradient.ravel(), own, step, rate * pace, decay)
+            flat = values.ravel(), gradient.ravel(), own
+            launch(device, _descend, values.size, *flat, step, rate * pace, decay, variances)
         observe(step / schedule.n_steps)
         if step % (schedule.n_steps // STAGES) == 0:
             outputs = outputs_of(feeder, networks, checked)
@@ -107,12 +108,15 @@ def _add_noise(keys: Array, step: int, variances: Array, inputs: Array) -> None:
 
 
 @kernel
-def _descend(values: Array, gradient: Array, moments: Array, step: int, rate: float, decay: float) -> None:
+def _descend(
+    values: Array, gradient: Array, moments: Array, step: int, rate: float, decay: float, variances: Array
+) -> None:
     """The first steps are short, while the mean square of the gradient is still a guess."""
     for i in threads(len(values)):
         moments[0, i] += (gradient[i] - moments[0, i]) * max(1 / step, 0.1)
         moments[1, i] += (gradient[i] * gradient[i] - moments[1, i]) * max(1 / step, 0.001)
-        values[i] -= rate * min(step / 30, 1.0) * (moments[0, i] / np.sqrt(moments[1, i] + 1e-12) + decay * values[i])
+        pull = decay * variances[i // (len(values) // len(variances))] * values[i] if decay > 0 else 0.0
+        values[i] -= rate * min(step / 30, 1.0) * (moments[0, i] / np.sqrt(moments[1, i] + 1e-12) + pull)
 
 
 def first_columns(frequencies: Array) -> Array:
