@@ -161,7 +161,6 @@ def _weigh_sites(
         m = np.uint64(sites.matrices[cell])
         network, width = sites.matrices[cell] // (len(profiles) // len(batch.rows)), scanners.widths[m]
         zero, step = _first_knot(scanners.spans, network, batch.origins[batch.rows[network, cell % n_rows]], width)
-        to_odds = sites.n_windows[cell] * least
         for i in range(np.uint64(sites.firsts[cell]), np.uint64(sites.firsts[cell + 1])):
             start, weight = sites.places[i] >> 1, 0.0
             x = (start - zero) * step
@@ -169,7 +168,7 @@ def _weigh_sites(
                 weight = _between_knots(profiles, m, sites.places[i] & 1, x)
                 if len(batch.weights):
                     weight *= np.float64(batch.weights[start + (width >> 1)])
-            weights[i], strengths[i] = weight, weight * max(sites.ratios[i] * to_odds - 1, 0.0)
+            weights[i], strengths[i] = weight, weight * max(sites.ratios[i] * least - 1, 0.0)
 
 
 @kernel
