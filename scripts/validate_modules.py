@@ -33,6 +33,9 @@ SIMULATIONS = {
     "noise-2": {"kind": "expression", "noise": 2.0},
     "pair-0.9": {"kind": "pair", "probability": 0.9},
     "shuffled": {"kind": "singles"},
+    "long": {"kind": "singles", "probability": 0.6, "regions": 300, "length": 5000},
+    "few-matrices": {"kind": "singles", "probability": 0.3},
+    "few-matrices-3-modules": {"kind": "singles", "probability": 0.3},
 }
 
 
@@ -48,9 +51,11 @@ def simulation(case, seed, options):
                 "genes": [f"SIM{n + 1:06}" for n in np.random.default_rng(seed).permutation(1000)[:300]],
                 "restarts": 1,
             }
-        result = cismo.modules(
-            folder / "promoters.fa", library=folder / "library.jaspar", seed=seed, **target | options
-        )
+        library = read_matrices(folder / "library.jaspar")
+        if case.startswith("few") or case == "long":
+            library = sorted(library, key=lambda matrix: matrix.id not in planted)[: 20 if case == "long" else 8]
+            target |= {"folds": 3} if case == "long" else {"modules": "1..3"} if case.endswith("modules") else {}
+        result = cismo.modules(folder / "promoters.fa", library=library, seed=seed, **target | options)
     if case == "shuffled":
         small = {f"p_at_most_{level}": result.p_value <= level for level in (0.05, 0.25, 0.5, 0.75)}
         return {"heldout_auc": result.heldout_auc, **small}
@@ -60,6 +65,11 @@ def simulation(case, seed, options):
     }
     all_found = set().union(*stands_for.values()) == planted
     row = {"exactly": all_found and all(stands_for.values()), "all_among_four": all_found and len(stands_for) <= 4}
+    # The sites lie anywhere in a region, in no fixed order, and form one module.
+    row |= {"fixed_window": "start" in result.model.anchors, "modules": len(result.model.modules)}
+    row |= {"pairs": sum(len(module.pairs) for module in result.model.modules)}
+    if case == "long":
+        row["heldout_auc"] = result.heldout_auc
     if case.startswith("pair"):
         widths = {matrix.id: matrix.width for matrix in result.saved.library}
         pairs = [p for p in result.model.modules[0].pairs if set().union(*map(stands_for.get, p.matrices)) == planted]

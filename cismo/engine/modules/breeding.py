@@ -66,7 +66,24 @@ def first_models(pool: GenePool, demes: Demes, streams: Array, models: Array, sp
     Each also gives a spare: a random module of one term, or of as few as the limits allow.
     """
     for number in threads(len(models)):
-        _first_model(pool, demes, number, streams[number], models[number], spares[number])
+        run, stream, model, spare = demes.run_of[number], streams[number], models[number], spares[number]
+        stream[0] = subkey(demes.keys[run], number - demes.starts[run])
+        genes = _Genes(pool, _limits(pool.limits[demes.searches[run]]), demes.searches[run], stream)
+        n_modules = between(stream, genes.limits.modules[0], genes.limits.modules[1])
+        if count_terms(model[0]):
+            n_modules = genes.limits.modules[0]
+        for place in range(len(model) + (len(model) > 1)):
+            module = model[place] if place < len(model) else spare
+            if place == len(model):
+                _copy_row(pool.lone_headers[genes.search], spare[0])
+                _fill_row(genes, spare, 1, True)
+            _fill(genes, module)
+            if 0 < place < len(model):
+                module[0, enc.JOINED] = below(stream, 2)
+                module[0, enc.NEGATED] = chance(stream, RARELY)
+                if place >= n_modules:
+                    _clear_module(module)
+        _settle_logic(model)
 
 
 @kernel
@@ -84,87 +101,48 @@ def breed(
 ) -> None:
     """A child for each of `places`. `streams` and `trials` give each room for a key and for a module."""
     for k in threads(len(places)):
-        _breed(pool, demes, places[k], generation, tune_only, models, spares, streams[k], trials[k], children[k])
+        place, run, stream, trial, child = places[k], demes.run_of[places[k]], streams[k], trials[k], children[k]
+        start, n_parents = demes.starts[run], demes.n_parents[run]
+        stream[0] = subkey(subkey(demes.keys[run], place - start), demes.generations[run] + generation)
+        genes = _Genes(pool, _limits(pool.limits[demes.searches[run]]), demes.searches[run], stream)
+        # Of two parents drawn, the better one breeds.
+        parent = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
+        mate = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
+        spare = start + below(stream, demes.starts[run + 1] - start)
+        for own in range(len(child)):
+            _copy_module(parent[own], child[own])
+        number = below(stream, count_modules(parent))
+        module, original, given = child[number], parent[number], mate[below(stream, count_modules(mate))]
+        has_logic = len(child) > 1 and not tune_only
+
+        if not tune_only:
+            recombines = chance(stream, demes.rates[run, 0])
+            _recombine(genes, original, given, trial)
+            if has_logic and chance(stream, RARELY) and recombines:
+                _copy_module(given, module)
+            elif recombines and _settle(genes, trial):
+                _copy_module(trial, module)
+
+        # A copy would waste its place.
+        mutates = chance(stream, demes.rates[run, 1]) or _are_equal(module, original) or _are_equal(module, given)
+        in_logic = chance(stream, RARELY) and mutates and has_logic
+        is_wanted = mutates and not in_logic
+        for turn in range(2):
+            if turn:
+                is_wanted = (chance(stream, AGAIN_SHARE) and mutates) or (not in_logic and _are_equal(module, original))
+            _mutate(genes, module, trial, tune_only)
+            if is_wanted and _settle(genes, trial):
+                _copy_module(trial, module)
+        if in_logic:
+            _mutate_logic(genes, child, number, spares[spare])
+        _settle_logic(child)
 
 
 @helper
-def _genes(pool: GenePool, search: int, stream: Array) -> _Genes:
-    row = pool.limits[search]
+def _limits(row: Array) -> Limits:
     singles, pairs, modules = (row[0], row[1]), (row[2], row[3]), (row[4], row[5])
     window, distance, count = (row[6], row[7]), (row[8], row[9]), (row[10], row[11])
-    return _Genes(pool, Limits(singles, pairs, modules, window, distance, count, row[12], row[13]), search, stream)
-
-
-@helper
-def _first_model(pool: GenePool, demes: Demes, number: int, stream: Array, model: Array, spare: Array) -> None:
-    run = demes.run_of[number]
-    stream[0] = subkey(demes.keys[run], number - demes.starts[run])
-    genes = _genes(pool, demes.searches[run], stream)
-    n_modules = between(stream, genes.limits.modules[0], genes.limits.modules[1])
-    if count_terms(model[0]):
-        n_modules = genes.limits.modules[0]
-    for place in range(len(model) + (len(model) > 1)):
-        module = model[place] if place < len(model) else spare
-        if place == len(model):
-            _copy_row(pool.lone_headers[genes.search], spare[0])
-            _fill_row(genes, spare, 1, True)
-        _fill(genes, module)
-        if 0 < place < len(model):
-            module[0, enc.JOINED] = below(stream, 2)
-            module[0, enc.NEGATED] = chance(stream, RARELY)
-            if place >= n_modules:
-                _clear_module(module)
-    _settle_logic(model)
-
-
-@helper
-def _breed(
-    pool: GenePool,
-    demes: Demes,
-    place: int,
-    generation: int,
-    tune_only: bool,
-    models: Array,
-    spares: Array,
-    stream: Array,
-    trial: Array,
-    child: Array,
-) -> None:
-    run = demes.run_of[place]
-    start, n_parents = demes.starts[run], demes.n_parents[run]
-    stream[0] = subkey(subkey(demes.keys[run], place - start), demes.generations[run] + generation)
-    genes = _genes(pool, demes.searches[run], stream)
-    # Of two parents drawn, the better one breeds.
-    parent = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
-    mate = models[demes.order[start + min(below(stream, n_parents), below(stream, n_parents))]]
-    spare = start + below(stream, demes.starts[run + 1] - start)
-    for own in range(len(child)):
-        _copy_module(parent[own], child[own])
-    number = below(stream, count_modules(parent))
-    module, original, given = child[number], parent[number], mate[below(stream, count_modules(mate))]
-    has_logic = len(child) > 1 and not tune_only
-
-    if not tune_only:
-        recombines = chance(stream, demes.rates[run, 0])
-        _recombine(genes, original, given, trial)
-        if has_logic and chance(stream, RARELY) and recombines:
-            _copy_module(given, module)
-        elif recombines and _settle(genes, trial):
-            _copy_module(trial, module)
-
-    # A copy would waste its place.
-    mutates = chance(stream, demes.rates[run, 1]) or _are_equal(module, original) or _are_equal(module, given)
-    in_logic = chance(stream, RARELY) and mutates and has_logic
-    is_wanted = mutates and not in_logic
-    for turn in range(2):
-        if turn:
-            is_wanted = (chance(stream, AGAIN_SHARE) and mutates) or (not in_logic and _are_equal(module, original))
-        _mutate(genes, module, trial, tune_only)
-        if is_wanted and _settle(genes, trial):
-            _copy_module(trial, module)
-    if in_logic:
-        _mutate_logic(genes, child, number, spares[spare])
-    _settle_logic(child)
+    return Limits(singles, pairs, modules, window, distance, count, row[12], row[13])
 
 
 @helper

@@ -75,6 +75,7 @@ def test_unrelated_labels_earn_no_trust(data, paper):
     assert abs(result.heldout_auc - 0.5) < 0.15
     assert result.p_value > 0.05
     assert "Do not trust" in result.verdict
+    assert result.weak_motifs() == set(result.model.matrices)
     assert np.all(np.diff(result.frame("generations").best_fitness) >= 0)
 
 
