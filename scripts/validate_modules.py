@@ -34,9 +34,11 @@ SIMULATIONS = {
     "pair-0.9": {"kind": "pair", "probability": 0.9},
     "shuffled": {"kind": "singles"},
     "long": {"kind": "singles", "probability": 0.6, "regions": 300, "length": 5000},
-    "few-matrices": {"kind": "singles", "probability": 0.3},
-    "few-matrices-3-modules": {"kind": "singles", "probability": 0.3},
+    "one-matrix": {"kind": "singles", "probability": 0.3},
+    "three-modules": {"kind": "singles", "probability": 0.3},
 }
+# Cases that search among the planted matrices and few others, with the number in all and their options.
+SMALL_SEARCHES = {"long": (20, {"folds": 3}), "one-matrix": (1, {}), "three-modules": (8, {"modules": "1..3"})}
 
 
 def simulation(case, seed, options):
@@ -52,9 +54,9 @@ def simulation(case, seed, options):
                 "restarts": 1,
             }
         library = read_matrices(folder / "library.jaspar")
-        if case.startswith("few") or case == "long":
-            library = sorted(library, key=lambda matrix: matrix.id not in planted)[: 20 if case == "long" else 8]
-            target |= {"folds": 3} if case == "long" else {"modules": "1..3"} if case.endswith("modules") else {}
+        if case in SMALL_SEARCHES:
+            n_matrices, changes = SMALL_SEARCHES[case]
+            library, target = sorted(library, key=lambda m: m.id not in planted)[:n_matrices], target | changes
         result = cismo.modules(folder / "promoters.fa", library=library, seed=seed, **target | options)
     if case == "shuffled":
         small = {f"p_at_most_{level}": result.p_value <= level for level in (0.05, 0.25, 0.5, 0.75)}
@@ -65,8 +67,8 @@ def simulation(case, seed, options):
     }
     all_found = set().union(*stands_for.values()) == planted
     row = {"exactly": all_found and all(stands_for.values()), "all_among_four": all_found and len(stands_for) <= 4}
-    # The sites lie anywhere in a region, in no fixed order, and form one module.
-    row |= {"fixed_window": "start" in result.model.anchors, "modules": len(result.model.modules)}
+    # The sites lie anywhere in a region, in no fixed order, and form one module. One matrix has no cluster.
+    row |= {"window": result.model.anchors != {"whole"}, "modules": len(result.model.modules)}
     row |= {"pairs": sum(len(module.pairs) for module in result.model.modules)}
     if case == "long":
         row["heldout_auc"] = result.heldout_auc
