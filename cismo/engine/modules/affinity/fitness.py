@@ -11,7 +11,7 @@ from cismo.engine.dna import Array
 from cismo.engine.jit import helper, kernel
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.regression import Regression, RidgeFit
-from cismo.engine.modules.affinity.score import AffinityScorer, length_factors
+from cismo.engine.modules.affinity.score import AffinityScorer
 from cismo.engine.modules.affinity.strengths import LEAST_LOG_ODDS, MOST_LOG_ODDS
 from cismo.engine.modules.encoding import Limits
 from cismo.engine.modules.index import SiteIndex
@@ -38,15 +38,8 @@ def affinity_space(device: Device, index: SiteIndex, twins: Array, origins: Arra
     scorer, lengths = AffinityScorer(device, index, origins, distance), device.get(index.lengths)
     # A window may lie as far to each side of the origin as a tenth of the promoters reach.
     after, before = (int(np.quantile(reach, 0.9)) for reach in (lengths - origins, origins))
-    ranges = _cutoff_ranges(device.get(scorer.sites.totals), lengths)
-    return SearchSpace(scorer, *ranges, twins, np.eye(len(twins), dtype=bool), (-after, before))
-
-
-def _cutoff_ranges(strengths: Array, lengths: Array) -> tuple[Array, Array]:
-    """Each matrix's least and greatest cut-off. Far below its mean affinity, a cut-off makes no more difference."""
-    means = strengths @ length_factors(lengths) / len(lengths)
-    lowest = (np.log2(means + 1).round() - 3).clip(LEAST_LOG_ODDS, MOST_LOG_ODDS - 4).astype(np.int64)
-    return lowest, np.minimum(lowest + 7, MOST_LOG_ODDS - 1)
+    lowest, highest = np.full(len(twins), LEAST_LOG_ODDS), np.full(len(twins), MOST_LOG_ODDS - 1)
+    return SearchSpace(scorer, lowest, highest, twins, np.eye(len(twins), dtype=bool), (-after, before))
 
 
 def _flattery(target: Target) -> float:
