@@ -30,7 +30,6 @@ class GenePool(NamedTuple):
     rivals: DeviceArray  # (matrices, matrices)
     unrelated: DeviceArray  # as many matrices as a module has places for singles
     tuned_fields: DeviceArray  # (2, choices): of a single and of a pair
-    mutations: tuple[int, ...]  # the running totals of how often each kind happens
     impacts: tuple[int, int]
     offsets: tuple[int, int]
     window_step: int
@@ -200,10 +199,11 @@ def _recombine(genes: _Genes, module: Array, mate: Array, child: Array) -> None:
 
 @helper
 def _mutate(genes: _Genes, module: Array, child: Array, tune_only: bool) -> None:
-    limits, stream, ends = genes.limits, genes.stream, genes.pool.mutations
-    kind = below(stream, ends[1] if tune_only else ends[6])
-    moves_window, tunes, replaces = kind < ends[0], ends[0] <= kind < ends[1], ends[1] <= kind < ends[2]
-    drops, adds, pairs_up, merges = ends[2] <= kind < ends[3], ends[3] <= kind, ends[4] <= kind, ends[5] <= kind
+    """A single that `pairs_up` also becomes half of a new pair. If it `merges`, it and its partner give way to that."""
+    limits, stream = genes.limits, genes.stream
+    kind = below(stream, 58 if tune_only else 106)
+    moves_window, tunes, replaces, drops = kind < 10, 10 <= kind < 58, 58 <= kind < 76, 76 <= kind < 82
+    adds, pairs_up, merges = kind >= 82, kind >= 94, kind >= 100
     row, other_row = _any_row(stream, module), _any_row(stream, module)
     term, other, is_pair = module[row], module[other_row], module[row, enc.SECOND] != enc.ABSENT
     _copy_module(module, child)

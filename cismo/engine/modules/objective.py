@@ -85,17 +85,10 @@ class Appraisal(NamedTuple):
     parts: DeviceArray  # of the fitness, along a further axis
 
 
-class Mutations(NamedTuple):
-    """How often each kind of mutation happens, and to what."""
+class Tuning(NamedTuple):
+    """What a mutation may change by a step."""
 
-    move_window: int
-    tune: int
-    replace_matrix: int
-    drop_term: int
-    add_term: int
-    pair_up: int  # a single also becomes half of a pair
-    merge: int  # two singles give way to their pair
-    single_fields: tuple[int, ...]  # what `tune` changes; a field that is listed twice is drawn twice as often
+    single_fields: tuple[int, ...]  # a field that is listed twice is drawn twice as often
     pair_fields: tuple[int, ...]
     impacts: tuple[int, int]
     window_step: int  # in bases
@@ -104,7 +97,7 @@ class Mutations(NamedTuple):
 class Objective(ABC):
     """In every method, `search_of` gives the number of each model's search."""
 
-    mutations: Mutations
+    tuning: Tuning
     n_parts: int
     tuning_generations: int  # after pruning
 

@@ -1,6 +1,5 @@
 """The models of many runs as one population, which stays on the device, and which of them go on."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from cismo.engine.portable import launch, threads
 FITNESS_UNITS = 1 << 20  # selection sees fitness as a whole number of these
 NICHE_SHARE = 0.05  # of a run's parents
 SEEDED_SHARE = 1 / 6  # of the first models, at most
-_FIELD_CHOICES = 55 * 8  # a multiple of the length of each list of fields in `Mutations`
+_FIELD_CHOICES = 55 * 8  # a multiple of the length of each list of fields in `Tuning`
 
 
 class Members(NamedTuple):
@@ -30,9 +29,9 @@ class Members(NamedTuple):
 
 
 def gene_pool(objective: Objective, screen: Screen) -> GenePool:
-    space, mutations = objective.space, objective.mutations
+    space, tuning = objective.space, objective.tuning
     limits = [search.settings.limits for search in objective.searches]
-    fields, n_singles = (mutations.single_fields, mutations.pair_fields), limits[0].singles[1]
+    fields, n_singles = (tuning.single_fields, tuning.pair_fields), limits[0].singles[1]
     tables = (
         [np.hstack(own) for own in limits],
         screen.draws,
@@ -44,7 +43,7 @@ def gene_pool(objective: Objective, screen: Screen) -> GenePool:
         [np.resize(own, _FIELD_CHOICES) for own in fields],
     )
     is_sliding = bool(screen.best_singles[0, 0, 0, enc.ANCHOR] == enc.SLIDING)
-    numbers = tuple(accumulate(mutations[:7])), mutations.impacts, space.offsets, mutations.window_step, is_sliding
+    numbers = tuning.impacts, space.offsets, tuning.window_step, is_sliding
     return GenePool._make([*(objective.device.put(np.asarray(table, np.int32)) for table in tables), *numbers])
 
 

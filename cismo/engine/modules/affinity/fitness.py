@@ -16,7 +16,7 @@ from cismo.engine.modules.affinity.strengths import LEAST_LOG_ODDS, MOST_LOG_ODD
 from cismo.engine.modules.encoding import Limits
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.logic import LEFT_OUT, N_SUMS, A, B, Target, Targets, r_squared
-from cismo.engine.modules.objective import Appraisal, Mutations, Objective, SearchGoal, SearchSpace
+from cismo.engine.modules.objective import Appraisal, Objective, SearchGoal, SearchSpace, Tuning
 from cismo.engine.portable import launch, threads
 
 PARTS = ("explained", "cost")
@@ -68,14 +68,7 @@ class _Costs(NamedTuple):
 
 
 class AffinityObjective(Objective):
-    mutations = Mutations(
-        move_window=20,
-        tune=25,
-        replace_matrix=18,
-        drop_term=7,
-        add_term=20,
-        pair_up=5,
-        merge=5,
+    tuning = Tuning(
         single_fields=(enc.CUTOFF,),
         pair_fields=(enc.CUTOFF, enc.SECOND_CUTOFF, enc.FACING, enc.SECOND_FACING) + (enc.NEAREST, enc.FARTHEST) * 2,
         impacts=(0, 0),  # they are fitted

@@ -14,12 +14,12 @@ from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.encoding import Limits
 from cismo.engine.modules.index import SiteIndex
 from cismo.engine.modules.logic import FALSE_CALLS, MISSED, A, B, Targets, r_squared, ratio
-from cismo.engine.modules.objective import Appraisal, Mutations, Objective, SearchGoal, SearchSpace
+from cismo.engine.modules.objective import Appraisal, Objective, SearchGoal, SearchSpace, Tuning
 from cismo.engine.modules.paper.score import PaperScorer
 from cismo.engine.portable import launch, threads
 
 PARTS = ("R", "T", "E", "N", "P")
-LENIENT, STRICT = 0, 15  # allowances, in pruning, for the cut-offs and counts that the search has tried
+STRICT = 15  # an allowance, in pruning, for the cut-offs and counts that the search has tried
 _SCREENED_CUTOFFS = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.95])  # of the way from a matrix's lowest to 1
 _PENALTY = (np.maximum(np.arange(1024), 1) ** -0.3).round(9)  # rounded, as libraries differ in the last bit
 _R_SQUARED_STEPS = 1 << 20
@@ -38,14 +38,7 @@ class _Weights(NamedTuple):
 
 
 class PaperObjective(Objective):
-    mutations = Mutations(
-        move_window=10,
-        tune=48,
-        replace_matrix=18,
-        drop_term=6,
-        add_term=12,
-        pair_up=6,
-        merge=6,
+    tuning = Tuning(
         single_fields=(enc.CUTOFF, enc.IMPACT) * 2 + (enc.COUNT,),
         pair_fields=(enc.CUTOFF, enc.SECOND_CUTOFF, enc.COUNT, enc.FACING, enc.SECOND_FACING)
         + (enc.IMPACT, enc.NEAREST, enc.FARTHEST) * 2,
@@ -81,7 +74,7 @@ class PaperObjective(Objective):
         chance = 2 * math.log(len(self.space.lowest))
         adds = (whole.explained - without.explained) / sizes
         # A stranger is fitted to what the other parts miss, and so explains next to nothing by itself.
-        allowance = np.where(alone.explained / sizes >= chance + STRICT / 2, LENIENT, STRICT)
+        allowance = np.where(alone.explained / sizes >= chance + STRICT / 2, 0, STRICT)
         return (adds - chance - allowance).round(6) - chance * (without.fitness >= whole.fitness)
 
 
