@@ -31,7 +31,7 @@ class Factor:
         return COLOURS[1] if self.direction == "up" else SET
 
 
-def add_factors(section: Section, factors: Sequence[Factor]) -> None:
+def add_factors(section: Section, factors: Sequence[Factor], figure: str = "factors") -> None:
     """They come best first. Those that are not significant are folded away, or all but the closest if none is."""
     significant = _significant(factors)
     listed = [*significant, *(factor for factor in factors if not factor.q_value <= SIGNIFICANT)]
@@ -60,14 +60,12 @@ def add_factors(section: Section, factors: Sequence[Factor]) -> None:
     section.table(columns_of(rows, headings), headings, n_open=len(significant) or CLOSEST)
     whose = "that end of the ranking" if listed[0].direction in ("up", "down") else "the set"
     shares = f"The coloured bar is the share of {whose} with a site, and the grey bar that of the control."
-    section.text(
-        f"{shares} Related factors bind alike, so any candidate may be the one at work. A motif marked de "
-        "novo was found without the library, and lies under the known one that it matches. Click a heading to sort, or "
-        "a number of targets to list them.",
-        "note",
-    )
-    caption = f"Letter height is information, up to 2 bits. {shares} The file is figures/factors.svg."
-    section.figure("factors", factor_figure(factors), caption, folded_as="This table as a figure, for a paper")
+    notes = [shares, "Related factors bind alike, so any candidate may be the one at work."]
+    if any(factor.new_motif for factor in listed):
+        notes.append("A motif marked de novo was found without the library. It lies under any that it matches.")
+    section.text(" ".join([*notes, "Click a heading to sort, or a number of targets to list them."]), "note")
+    caption = f"Letter height is information, up to 2 bits. {shares} The file is figures/{figure}.svg."
+    section.figure(figure, factor_figure(factors), caption, folded_as="This table as a figure, for a paper")
 
 
 def _significant(factors: Sequence[Factor], most: int | None = None) -> list[Factor]:

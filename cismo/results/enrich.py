@@ -1,5 +1,6 @@
 """The tables, the verdict and the report of `enrich`."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,20 +11,19 @@ from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.motifs.null_sets import SMALLEST
 from cismo.errors import examples
-from cismo.io.tsv import Table, columns_of, rows_of
+from cismo.io.tsv import Table, rows_of
 from cismo.methods.centring import Centring
 from cismo.methods.enrich.details import Detailed
 from cismo.methods.enrich.findings import DISCOVERY, NOTHING
 from cismo.report.drawing import COLOURS, Drawing
-from cismo.report.motif_figures import logo_list
-from cismo.report.page import Logo, Section, matrix_link
-from cismo.report.wording import CENTRE_TEST, CLOSEST, LEAST_EXACT, chance, library_name
-from cismo.results.base import IN_OVERVIEW, SIGNIFICANT, Finding, frame_of, regions_of, site_group
+from cismo.report.factors import Factor, add_factors, factor_figure
+from cismo.report.page import Section
+from cismo.report.wording import CENTRE_TEST, LEAST_EXACT, chance, library_name
+from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of, site_group
 
 SMALL_CONTROL = 50
 FAMILIES_KEPT = 20  # of each direction, significant or not
 Row = dict[str, Any]
-RELATIVES_NAMED = 3
 
 
 @dataclass(repr=False)
@@ -121,32 +121,39 @@ class Enrichment(Finding):
         return self.run["summary"]
 
     def overview(self) -> Drawing:
-        shown = _leaders(self, 1)[:IN_OVERVIEW]
-        if self.run["is_ranking"]:
-            shown = _leaders(self, 1)[: IN_OVERVIEW // 2] + _leaders(self, -1)[: IN_OVERVIEW // 2]
-        entries = []
-        for matrix, row in shown or _leaders(self, -1)[:IN_OVERVIEW]:
-            shares = f"a site in {row['share']:.0%} of the regions, against {row['control_share']:.0%}"
-            entries.append((matrix, f"{row['family']}, z = {row['z']:.1f}, {chance('q', row['q_value'])}\n{shares}"))
-        return logo_list(entries)
+        return factor_figure(self._for_page())
+
+    def _for_page(self) -> list[Factor]:
+        """The findings, their echoes in other families, and then the closest."""
+        matrices, sites = (
+            {matrix.id: matrix for matrix in self.best},
+            {one.motif: one.sites for one in self.site_groups},
+        )
+        directions = ("down", "up") if self.run["is_ranking"] else ("depleted", "enriched")
+        candidates = defaultdict(list)
+        for row in self.rows:
+            if row["q_value"] <= SIGNIFICANT or row["motif"] in matrices:
+                candidates[row["family"], row["z"] > 0].append(row["name"] or row["motif"])
+        return [
+            Factor(
+                matrix=matrices[row["motif"]],
+                direction=directions[int(row["z"] > 0)],
+                **{name: row[name] for name in ("family", "q_value", "share", "control_share")},
+                candidates=list(dict.fromkeys(candidates[row["family"], row["z"] > 0])),
+                targets=self.regions.genes_with(sites[row["motif"]]) if row["motif"] in sites else [],
+                remark=f"echoes {row['echo_of']}" if row["echo_of"] else f"z = {row['z']:.1f}, {row['fold']:.2g}-fold",
+            )
+            for row in sorted(self.rows, key=lambda row: (bool(row["echo_of"]), row["z"] < 0))
+            if row["motif"] in matrices
+        ]
 
     def section(self) -> Section:
         section, is_ranking = Section("Known matrices"), self.run["is_ranking"]
-        section.figure("enriched-logos", self.overview(), "The best matrix of each of the leading families.")
-        for sign, title in (
-            (1, "With high values" if is_ranking else "Enriched"),
-            (-1, "With low values" if is_ranking else "Depleted"),
-        ):
-            if leaders := _leaders(self, sign):
-                section.text(
-                    title if self.findings(sign) else f"{title}: the closest, none of them significant", "heading"
-                )
-                _add_table(section, self, leaders)
+        add_factors(section, self._for_page(), "enriched-logos")
         section.text(
-            "Related factors bind alike, so any member of a family may be the one at work. A family that echoes "
-            "another is not significant by itself once that one's sites are taken out. Fold compares binding odds with "
-            "those of other regions of the same length and composition. "
-            f"enrichment.tsv lists all {len(self.tables['enrichment']['motif']):,} matrices.",
+            "A family that echoes another is not significant by itself once that one's sites are taken out. Fold "
+            "compares binding odds with those of other regions of the same length and composition. "
+            f"enrichment.tsv lists all {len(self.rows):,} matrices.",
             "note",
         )
         most = len(COLOURS) // 2
@@ -199,48 +206,3 @@ def enrichment_table(detailed: Detailed) -> Table:
         "echo_of": ["" if k < 0 else matrices[k].family for k in detailed.echo_of[order]],
         "tested_on": tested.tested_on[order].tolist(),
     }
-
-
-def _leaders(result: Enrichment, sign: int) -> list[tuple[Matrix, Row]]:
-    """The best of each significant family in that direction, echoes last; or else the closest enriched ones."""
-    matrices = {matrix.id: matrix for matrix in result.best}
-    rows = [row for row in result.rows if row["motif"] in matrices]
-    rows = [row for row in rows if (row["z"] < 0) == (sign < 0)]
-    significant = sorted((row for row in rows if row["q_value"] <= SIGNIFICANT), key=lambda row: bool(row["echo_of"]))
-    if sign > 0 and not significant:
-        significant = rows[:CLOSEST]
-    return [(matrices[row["motif"]], row) for row in significant]
-
-
-def _add_table(section: Section, result: Enrichment, leaders: list[tuple[Matrix, Row]]) -> None:
-    significant = [row for row in result.rows if row["q_value"] <= SIGNIFICANT]
-    rows = [
-        row
-        | {"logo": Logo(matrix), "motif": matrix_link(matrix.id), "remarks": _remarks(row, significant)}
-        | {share: f"{row[share]:.0%}" for share in ("share", "control_share")}
-        for matrix, row in leaders
-    ]
-    headings = {
-        "logo": "Logo",
-        "family": "Family",
-        "name": "Best factor",
-        "motif": "Matrix",
-        "z": "z",
-        "q_value": "q",
-        "fold": "Fold",
-    }
-    headings |= {"share": "With a site", "control_share": "Of others"}
-    if "centre_p_value" in rows[0]:
-        headings["centre_p_value"] = "Central p"
-    section.table(columns_of(rows, [*headings, "remarks"]), headings | {"remarks": "Remarks"})
-
-
-def _remarks(leader: Row, significant: list[Row]) -> str:
-    remarks = [f"Echoes {leader['echo_of']}."] if leader["echo_of"] else []
-    family = [row for row in significant if row["family"] == leader["family"] and row["z"] * leader["z"] > 0]
-    if names := [
-        name for name in dict.fromkeys(row["name"] or row["motif"] for row in family) if name != leader["name"]
-    ]:
-        more = f" and {len(names) - RELATIVES_NAMED} more" if len(names) > RELATIVES_NAMED else ""
-        remarks.append(f"Also {', '.join(names[:RELATIVES_NAMED])}{more}.")
-    return " ".join(remarks)
