@@ -99,11 +99,23 @@ def where(folder: Path) -> str:
     return f"Results are in {folder}." + (f"\nOpen the report: {report.absolute()}" if report.exists() else "")
 
 
+def describe_contrast(tables: Mapping[str, Any]) -> str:
+    from cismo.methods.enrich.sets import best_contrasts, shared_families
+
+    if "contrast" not in tables:
+        return ""
+    shared = examples(shared_families(tables["shared"])) or "nothing"
+    return (
+        f"Most of the sets share (shared.tsv): {shared}.\nWhat best tells each from the others (contrast.tsv):\n\n"
+        f"{format_table(best_contrasts(tables['contrast']), most=20)}\n\n"
+    )
+
+
 def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
     if rows := finished.rows:
         table = finished.tables["summary"]
         shown = [name for name in table if name not in ("set", "error")][:8]
-        say(f"{format_table(table, shown, most=20)}\n\n{where(folder)}")
+        say(f"{format_table(table, shown, most=20)}\n\n{describe_contrast(finished.tables)}{where(folder)}")
     if failed := finished.failed:
         names = examples(row["task"] for row in failed)
         raise CismoError(f"{len(failed)} of {len(rows)} tasks failed: {names}. The others are kept.")
@@ -219,7 +231,10 @@ def find(result: "cismo.Factors") -> str:
     columns = ["family", "direction", "q_value", "consensus", "share", "control_share", "n_targets", "factors"]
     if not result.run["is_ranking"]:
         columns.remove("direction")
-    return with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
+    text = with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
+    if echoes := [family for row in result.significant for family in row["echoes"].split("; ") if family]:
+        text += f"\n\nNot significant once those sites are taken out: {examples(echoes)}."
+    return text
 
 
 @analysis(ActivityOptions)
@@ -299,9 +314,15 @@ def modules(result: "cismo.ModuleResult") -> str:
     \b
     Example:
       cismo modules yeast.zarr --genes G1.txt --library jaspar:fungi -o g1
+      cismo modules assay.fa --expression activity.tsv --library jaspar:vertebrates -o model
     """
-    parts = [result.verdict, str(result.model)]
-    parts.append(format_table(result.tables["matrices"], ["motif", "name", "in_model", "recurrence"], most=12))
+    parts, tables = [result.verdict], result.tables
+    if result.saved.fitted:
+        parts.append(
+            format_table(tables["terms"], ["term", "name", "consensus", "direction", "loss", "where"], most=12)
+        )
+    else:
+        parts += [str(result.model), format_table(tables["matrices"], ["motif", "name", "in_model", "recurrence"], 12)]
     if (p_value := result.figures.permutation_p_value) is not None:
         parts.append(f"Fitness {result.fitness:.3f}; against shuffled labels, p = {p_value:.2g}.")
     return "\n\n".join(parts)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.affinity.null import NEVER_SIGNIFICANT
 from cismo.engine.compare import RELATIVES, gives_name, similarities
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix, Sites
@@ -45,7 +44,6 @@ class Row:
     family: str
     lead: Evidence  # whose logo and sites it has
     chance: float  # the least of its evidence
-    candidates: list[Matrix]  # the known ones that support it, best first
     new_motif: Matrix | None = None
     echoes: list[str] = field(default_factory=list)  # other families, whose enrichment it accounts for
 
@@ -61,6 +59,12 @@ class Merged:
     spaced: Spaced | None  # of the significant rows, in peaks
     known: Detailed
     search: MotifSearch | None
+
+    def members(self, row: Row) -> list[Matrix]:
+        """The known matrices of its family, those that go its way most strongly first."""
+        tested = self.known.tested
+        order = np.argsort(-tested.z if row.lead.is_up else tested.z, kind="stable").tolist()
+        return [tested.matrices[number] for number in order if tested.matrices[number].family == row.family]
 
 
 def search_for_find(
@@ -127,9 +131,7 @@ def _known_rows(known: Detailed) -> dict[str, Row]:
         elif row is None:
             chance = 2 * len(matrices) * p_values[number]
             lead = Evidence(known, number, bool(z > 0 or not is_ranking), chance)
-            rows[matrix.family] = by_finding[number] = Row(matrix.family, lead, chance, [matrix])
-        elif row.family == matrix.family and (z if row.lead.is_up else -z) > NEVER_SIGNIFICANT:
-            row.candidates.append(matrix)
+            rows[matrix.family] = by_finding[number] = Row(matrix.family, lead, chance)
     return rows
 
 
@@ -149,10 +151,8 @@ def _add_motif(rows: dict[str, Row], motif: Motif, new: Evidence) -> None:
         row = None
     if row is None:
         family = f"new motif {motif.consensus}"
-        rows.setdefault(family, Row(family, new, new.chance, [], new.matrix))
+        rows.setdefault(family, Row(family, new, new.chance, new.matrix))
     else:  # which its known matrices alone would not have made significant
-        supporting = row.candidates if row.lead.is_up == new.is_up else []
-        row.candidates = [*(matrix for matrix in named if matrix.family == row.family), *supporting]
         row.lead, row.chance, row.new_motif = new, new.chance, new.matrix
 
 

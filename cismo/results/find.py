@@ -1,7 +1,7 @@
 """The table, the verdict and the report of `find`."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -26,7 +26,7 @@ from cismo.results.motifs import CLUSTERED
 from cismo.results.spacing import SPACING_TEST, SpacingResult, add_spacings, significant_leaders, spacing_tables
 
 COLUMNS = "family direction q_value factors motif new_motif n_targets consensus share control_share changed echoes"
-SortFactors = Callable[[Iterable[str]], tuple[list[str], list[str]]]  # gives all of them, and those that changed
+SortFactors = Callable[[list[str], bool], tuple[list[str], list[str]]]  # by a row's direction: all, and the changed
 _CHOOSING = (
     "genes",
     "expression",
@@ -182,7 +182,7 @@ def _rows(merged: Merged, regions: ResultRegions, sort_factors: SortFactors) -> 
     is_ranking = merged.known.facts["is_ranking"]
     for row, q_value, sites in zip(merged.rows, merged.q_values.tolist(), merged.sites, strict=True):
         lead, shares = row.lead, row.lead.detailed.shares
-        factors, changed = sort_factors(factor for matrix in row.candidates for factor in matrix.factors)
+        factors, changed = sort_factors([name for one in merged.members(row) for name in one.factors], lead.is_up)
         yield {
             "family": row.family,
             "direction": ("up" if lead.is_up else "down") if is_ranking else "enriched",
@@ -207,4 +207,6 @@ def _remark(row: dict[str, Any]) -> str:
     remarks = [f"changed too: {examples(row['changed'].split(','), 3)}"] if row["changed"] else []
     if row.get("centre_p_value", 1) < CLUSTERED:
         remarks.append(f"central ({chance('p', row['centre_p_value'])})")
+    if row["echoes"]:
+        remarks.append(f"overlaps the sites of {examples(row['echoes'].split('; '), 3)}")
     return "; ".join(remarks)

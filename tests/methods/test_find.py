@@ -74,10 +74,19 @@ def test_a_whole_table_is_answered_up_and_down(cli, data):
     rows = pd.read_table("my out/factors.tsv").query("q_value <= 0.05").set_index("family")
     assert rows.direction.to_dict() == {"FOS/FOSB/JUND": "up", "LOW": "down"}
     # JUND has changed, FOSB is in the table, and FOS, whose matrix fits best, is not.
-    assert tuple(rows.loc["FOS/FOSB/JUND", ["factors", "changed"]]) == ("JUND,FOSB,FOS", "JUND")
+    assert tuple(rows.loc["FOS/FOSB/JUND", ["factors", "changed"]]) == ("JUND,FOSB,FOS", "JUND (up)")
     _, *following = shlex.split(said.splitlines()[-1])
     cli(*following, "--restarts", "1", "--generations", "2", "--folds", "0", "--no-report")
     assert Path("my out-modules/model.json").exists()
+
+
+def test_a_clusters_markers_are_those_that_go_up(cli, data):
+    rows = [(f"g{n}", cluster, 1 if n // 60 == cluster else -1) for cluster in (0, 1) for n in range(120)]
+    pd.DataFrame(rows, columns=["gene", "cluster", "avg_log2FC"]).to_csv("markers.csv", index=False)
+    given = "--genes", "markers.csv", "--by", "cluster", "--library", data / "lib", "--n-motifs", "0", "--summary-only"
+    said = cli("find", data / "s", *given, "-o", "out").stdout
+    assert pd.read_table("out/summary.tsv").family.tolist() == ["FOS/FOSB/JUND", "LOW"]
+    assert "share (shared.tsv): nothing" in said and "LOW" in said.partition("(contrast.tsv)")[2]
 
 
 def test_nothing_is_found_in_other_genes(data):

@@ -9,7 +9,7 @@ from cismo.engine.compare import first_of_each
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
-from cismo.io.tsv import Table
+from cismo.io.tsv import Table, named_columns
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40
@@ -40,6 +40,20 @@ def compare_sets(
         shared, tables["shared"] = _shared(matrices, families, z)
         leaders.extend(shared[:FAMILIES_KEPT].tolist())
     return tables, [matrices[number] for number in dict.fromkeys(leaders)]
+
+
+def best_contrasts(contrast: Table) -> Table:
+    """A row for each set: the matrix that it has most of, beside the others."""
+    rows = []
+    for name in list(contrast)[len(FIRST_COLUMNS) :]:
+        z = np.nan_to_num(np.asarray(contrast[name], float))
+        best = int(z.argmax())
+        rows.append((name, contrast["family"][best], contrast["name"][best], z[best], q_values(two_sided(z))[best]))
+    return named_columns("set family name z q_value", rows)
+
+
+def shared_families(shared: Table) -> list[str]:
+    return [family for family, q in zip(shared["family"], shared["q_value"], strict=True) if q <= SIGNIFICANT]
 
 
 def _named(matrices: Sequence[Matrix], order: Array) -> Table:
