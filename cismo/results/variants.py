@@ -127,7 +127,8 @@ class VariantResult(Result):
         what = "The sites changed by the alleles with the largest effects" if has_model else "The strongest changes"
         caption = (
             f"{what}. Under each logo is the best match of each allele, with the letters that differ in yellow. The "
-            "two may lie a few bases apart, or on either strand. Each bit that a site loses halves its odds."
+            "two may lie a few bases apart, and one on the minus strand shows the complement of its allele. Each bit "
+            "that a site loses halves its odds."
         )
         section.figure("changed-sites", self.overview(), caption)
         rows = [
@@ -161,7 +162,7 @@ class VariantResult(Result):
             f"For each of the {self.run['n_matrices']:,} matrices of {library}, the best log-odds score on either "
             "strand among the windows over a variant was compared between its alleles, against a uniform background. A "
             f"site was a window with p ≤ {self.run['site_p']:g}, or a perfect match of a matrix too short for that, "
-            f"and changes of {given['min_change']:g} bits or more were listed."
+            f"and changes were listed from a difference in bits of {given['min_change']:g}."
         )
         if model:
             where = f"the {model['window']:,} bp around the variant" if model["window"] else "the region"

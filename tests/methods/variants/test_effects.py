@@ -28,19 +28,24 @@ def predicted(texts, model, **options):
     return scores["prediction" if "prediction" in scores else "score"]
 
 
-@pytest.fixture(scope="module", params=["model-1", "model-2", "model-3", "values", "peaks"])
+@pytest.fixture(scope="module", params=["model-1", "model-2", "model-3", "values", "grown", "peaks"])
 def model(request, tmp_path_factory):
     if request.param == "peaks":
         saved = json.loads(POSITIONAL.read_text())
         saved["groups"][0]["modules"][0]["placement"]["anchor"] = "summit"
         (path := tmp_path_factory.mktemp("model") / "model.json").write_text(json.dumps(saved))
         return path
-    if request.param != "values":
+    if request.param.startswith("model"):
         return FIXTURES / f"{request.param}.json"
     rng = random.Random(0)
-    texts = {f"g{n}": dna(rng, 300) if n % 2 else promoter(rng) for n in range(400)}
-    values = {name: 50 * (AP1 in text) + rng.gauss(100, 5) for name, text in texts.items()}
-    return cismo.modules(texts, expression=values, library=LIBRARY, restarts=1, folds=0, population=40, generations=10)
+    texts = {
+        f"g{n}": dna(rng, 300) if n % 2 else promoter(rng) for n in range(1100 if request.param == "grown" else 400)
+    }
+    values = {name: 50 * (AP1 in text) + 20 * text.count("GATA") + rng.gauss(100, 5) for name, text in texts.items()}
+    quick = {"restarts": 1, "folds": 0, "population": 40, "generations": 10}
+    result = cismo.modules(texts, expression=values, library=LIBRARY, **quick)
+    assert (result.saved.fitted is not None) == (request.param == "grown")
+    return result
 
 
 def test_an_effect_is_the_difference_between_two_predictions(model, monkeypatch):
