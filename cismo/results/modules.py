@@ -435,11 +435,17 @@ class Prediction(ResultWithSites):
         """How many promoters are called, and how far to trust that."""
         p_value = self.run.get("model_p_value")
         if p_value is None:
-            return f"{self._calls()} The model was not validated, so it may fit nothing but chance."
+            return f"{self._values()}{self._calls()} The model was not validated, so it may fit nothing but chance."
         if p_value > SIGNIFICANT:
             failure = f"the model failed on unseen promoters ({chance('p', p_value)})"
             return f"Do not trust these calls: {failure}. {self._calls()}"
-        return self._calls()
+        return self._values() + self._calls()
+
+    def _values(self) -> str:
+        if "prediction" not in self.tables["scores"]:
+            return ""
+        values = np.array(self.tables["scores"]["prediction"], float)
+        return f"The predicted values run from {values.min():.4g} to {values.max():.4g}. "
 
     def _calls(self) -> str:
         run, rate = self.run, self.false_discovery_rate

@@ -32,6 +32,7 @@ LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; 
 MATRICES_PER_ROOT = 2.4  # of a network, times the fourth root of the number of regions
 PARTS = 16  # a network is checked on one of so many parts of its regions
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
+FEW_BASES = 1_500_000  # under which fits are quick and differ much, so that each restart gets two
 N_SHARED = 256  # regions that all networks of a model predict, to see how far they differ
 SECONDS_PER_BASE = 2e-9  # of one core, for a matrix and a pass
 
@@ -77,7 +78,7 @@ def grow(
 ) -> list[Grown | None]:
     """A network or two for each restart. None where they predict the regions kept from them no better than the rival does."""
     n_matrices, runner = round(MATRICES_PER_ROOT * math.sqrt(math.isqrt(len(targets)))), job.runner
-    if len(targets) < SAMPLE:  # where fits are quick, and differ most
+    if len(regions.sequences.codes) < FEW_BASES:
         attempts = [attempt._replace(models=attempt.models * 2) for attempt in attempts]
     n_fits = sum(len(attempt.models) for attempt in attempts)
     device = runner.choose_device(SECONDS_PER_BASE * PASSES * len(regions.sequences.codes) * n_matrices * n_fits)

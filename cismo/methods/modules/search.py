@@ -34,7 +34,7 @@ from cismo.io.model_file import SavedModel
 from cismo.io.promoters import Promoters
 from cismo.io.region_table import anchors_of
 from cismo.methods.controls import Comparison
-from cismo.methods.input_facts import describe_input
+from cismo.methods.input_facts import describe_input, summarise
 from cismo.methods.job import Job
 from cismo.methods.modules.growth import FEWEST_REGIONS, LEAST_EXPLAINED, Attempt, Data, Grown, grow, sample_of
 from cismo.methods.modules.predict import ModelScores, apply_model, describe_training, losses_of_terms, score_regions
@@ -203,7 +203,10 @@ class _Plan:
         validation = self._validate(outcomes, grown, saved) if held_out else None
         saved, scores, losses = self._completed(saved, best, grown.get("all"))
         saved = replace(saved, p_value=validation.p_value if validation else None)
-        facts = describe_input(self.promoters, self.control, self.description) | {
+        # The rest of a ranking is no control that could be matched; the baseline allows for its composition.
+        facts = describe_input(self.promoters, self.control if self.normal_scores is None else None, self.description)
+        facts.setdefault("control", summarise(self.control)._asdict() | {"description": self.description})
+        facts |= {
             "folds": len(held_out),
             "motifs_found_in_folds": bool(held_out and exposure.repeated),
             "conservation_weighted": self.conservation is not None,

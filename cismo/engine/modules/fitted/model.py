@@ -18,6 +18,7 @@ from cismo.engine.modules.fitted.training import SOFTNESS
 from cismo.engine.modules.model import Origin, stretch_in_words
 from cismo.engine.modules.trust import correlation
 
+SAME_FACTOR = 0.9  # the similarity to its origin with which a matrix keeps that name
 MINOR_SHARE, MOST_MAJOR = 0.05, 12  # a minor term's loss is under that share of the largest, or comes after so many
 
 
@@ -206,7 +207,7 @@ def _named(term: FittedTerm, number: int, library: Sequence[Matrix]) -> FittedTe
     matrices = []
     for matrix, origin, suffix in zip(term.matrices, term.origins, "ab" if term.origins[1:] else [""], strict=True):
         name = family = ""
-        if origin and align([matrix], [origin]).similarity[0, 0] >= TWINS:
+        if origin and align([matrix], [origin]).similarity[0, 0] >= SAME_FACTOR:
             name, family = origin.name or origin.id, origin.family
         elif (similarity := align([matrix], library).similarity[0]).max() >= TWINS:
             family = library[similarity.argmax()].family

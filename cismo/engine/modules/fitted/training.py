@@ -18,15 +18,15 @@ from cismo.engine.motifs.matrices import MAX_WIDTH
 from cismo.engine.portable import launch, threads
 from cismo.engine.randomness import mix, stream
 
-SOFTNESS = 0.5  # a matrix begins at this share of its log odds, so that its weaker sites can teach it too
-CORE, MARGIN = 16, 2  # the most columns that are taken from a matrix, and the blank ones added on either side
+SOFTNESS = 0.4  # a matrix begins at this share of its log odds, so that its weaker sites can teach it too
+CORE, MARGIN = 12, 2  # the most columns that are taken from a matrix, and the blank ones added on either side
 UNITS = 16
 PASSES, STEPS_PER_ROOT = 14, 8  # over the regions; steps, times the square root of their number
 STAGES = 4  # at which a fit may be stopped
 NOISE = 0.6  # on each matrix's value, as a share of the error, so that no prediction rests on a chance fit
 SAMPLE = 512  # regions that set a network's frame
-RATES = Weights(0.03, 0.01, 0.02, 0.003, 0.003, 0.003, 0.003)
-DECAYS = Weights(0.0, 0.0, 0.0, 2.5, 1.25, 1.25, 1.25)  # times the variance of the error: clean data need little
+RATES = Weights(0.03, 0.01, 0.02, 0.006, 0.006, 0.006, 0.006)
+DECAYS = Weights(0.0, 0.0, 0.0, 1.25, 0.6, 0.6, 0.6)  # times the variance of the error: clean data need little
 
 
 @dataclass(frozen=True)
