@@ -59,7 +59,8 @@ def best_matrices(given, name, suite, known):
         results = answer(given, input, organism, **questions(name.removesuffix("-aligned"), suite)).results
     if given.command == "enrich":
         return {case: [known[motif] for motif in result.enrichment.motif[:3]] for case, result in results.items()}
-    return {case: [matrix.frequencies for matrix in result.as_library()] for case, result in results.items()}
+    found = {case: result.matrices if given.command == "find" else result.found for case, result in results.items()}
+    return {case: [matrix.frequencies for matrix in own] for case, own in found.items()}
 
 
 def answer(given, input, organism, **options):

@@ -106,7 +106,7 @@ def describe_contrast(tables: Mapping[str, Any]) -> str:
         return ""
     shared = examples(shared_families(tables["shared"])) or "nothing"
     return (
-        f"Most of the sets share (shared.tsv): {shared}.\nWhat best tells each from the others (contrast.tsv):\n\n"
+        f"Most of the sets share (shared.tsv): {shared}\nWhat best tells each from the others (contrast.tsv):\n\n"
         f"{format_table(best_contrasts(tables['contrast']), most=20)}\n\n"
     )
 
@@ -233,7 +233,7 @@ def find(result: "cismo.Factors") -> str:
         columns.remove("direction")
     text = with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
     if echoes := [family for row in result.significant for family in row["echoes"].split("; ") if family]:
-        text += f"\n\nNot significant once those sites are taken out: {examples(echoes)}."
+        text += f"\n\nNot significant once those sites are taken out: {examples(echoes)}"
     return text
 
 

@@ -1,6 +1,7 @@
 """One list of families, from the known matrices that go with a set and the new motifs that it holds."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -93,7 +94,9 @@ def find_in_sets(
         if search and search.motifs:
             new = describe(job, score_untested(tested.scored, [motif.matrix for motif in search.motifs]))
             for number, motif in enumerate(search.motifs):
-                _add_motif(rows, motif, Evidence(new, number, motif.end != "low", 2 * motif.p_value))
+                # The number of motifs this good that chance gives; a p-value cannot tell one from many.
+                expected = -math.log1p(-motif.p_value) if motif.p_value < 1 else math.inf
+                _add_motif(rows, motif, Evidence(new, number, motif.end != "low", 2 * expected))
         yield _completed(job, options, list(rows.values()), known, search)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.statistics import SIGNIFICANT
+from cismo.io.files import read_text
 from cismo.io.gene_table import GeneTable
 from cismo.io.genes import Matched
+from cismo.io.motifs import DATA
 from cismo.io.source import Source
 from cismo.methods.controls import Comparison
 from cismo.methods.job import Job
@@ -51,8 +54,9 @@ class GeneStates:
         """
         places, notes = dict[str, tuple[bool, float, bool, bool]](), dict[str, str]()
         for factor in {factor.upper(): factor for factor in factors}.values():
-            gene = _gene_of(self.source, factor)
-            key, is_absent = gene.upper(), not self.source.lookup.find(factor).rows
+            known_as = factor if self.source.lookup.find(factor).rows else self._as_orf(factor)
+            gene = _gene_of(self.source, known_as)
+            key, is_absent = gene.upper(), not self.source.lookup.find(known_as).rows
             name = self.spelling.get(key, gene) if key == factor.upper() else factor
             change = self.change.get(key)
             places[name] = change is None, (change or 0) * (-1 if is_up else 1), key not in self.spelling, is_absent
@@ -60,6 +64,16 @@ class GeneStates:
                 notes[name] = f"{name} ({'up' if change > 0 else 'down'})" if change else name
         ordered = sorted(places, key=places.__getitem__)
         return ordered, [notes[name] for name in ordered if name in notes]
+
+    def _as_orf(self, factor: str) -> str:
+        """Yeast's genes often go by their ORFs alone."""
+        orf = _yeast_orfs().get(factor, factor)
+        return orf if self.source.lookup.find(orf).rows else factor
+
+
+@cache
+def _yeast_orfs() -> dict[str, str]:
+    return {symbol: orf for orf, symbol in map(str.split, read_text(DATA / "yeast-names.tsv.xz").splitlines())}
 
 
 def _table(job: Job, source: Source, options: RankingOptions) -> GeneTable | None:

@@ -7,11 +7,11 @@ import numpy as np
 from cismo.engine.compare import first_of_each
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
-from cismo.errors import examples
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.enrich.sets import FIRST_COLUMNS
 from cismo.report.heatmap import heatmap
 from cismo.report.page import Logo, Noted, Section, matrix_link
+from cismo.report.wording import listing
 
 MOST_SETS = 80
 FAMILIES_SHOWN = 10, 40  # at least and at most; between them, those that are significant in some set
@@ -28,9 +28,9 @@ def comparison(tables: Mapping[str, Table], best: Sequence[Matrix]) -> tuple[str
     meaning = "Each set against the other sets: red where it has more of a family's sites, blue where it has fewer."
     telling = _add_heatmap(apart, "contrast", tables["contrast"], matrices, meaning)
     shared = _add_shared(together, tables["shared"], matrices)
-    answer = f"Shared: {examples(shared)}. " if shared else ""
+    answer = f"Shared: {listing(shared)}. " if shared else ""
     answer += (
-        f"What tells the sets apart: {examples(telling)}." if telling else "No family clearly tells the sets apart."
+        f"What tells the sets apart: {listing(telling)}." if telling else "No family clearly tells the sets apart."
     )
     return answer, [apart, together, alone]
 

@@ -1,6 +1,7 @@
 """Figures and methods in words, alike in verdicts, reports and the terminal."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,11 @@ def percent(share: float) -> str:
 def named(family: str | None, label: str) -> str:
     """A matrix in a sentence: `the NF-kappaB-related family's RELA (MA0107.1)`; or its label, if that says as much."""
     return label if not family or label.startswith(family) else f"the {family} family's {label}"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """For the end of a sentence: `A, B and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def place(position: float, kind: AnchorKind) -> str:

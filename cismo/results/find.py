@@ -10,7 +10,6 @@ import numpy as np
 
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.scan.sites import Core
-from cismo.errors import examples
 from cismo.io.genes import write_gmt
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import columns_of, rows_of
@@ -19,7 +18,7 @@ from cismo.options.declare import listed
 from cismo.report.drawing import COLOURS, Drawing
 from cismo.report.factors import Factor, add_factors, factor_figure
 from cismo.report.page import Section
-from cismo.report.wording import CENTRE_TEST, chance
+from cismo.report.wording import CENTRE_TEST, chance, listing
 from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of, site_group
 from cismo.results.enrich import enrichment_methods, enrichment_table
 from cismo.results.motifs import CLUSTERED
@@ -74,7 +73,8 @@ class Factors(Finding):
         return cls(tables, run | {"was_searched": merged.search is not None}, regions, groups, matrices, found)
 
     def as_library(self) -> list[Matrix]:
-        return self.matrices
+        """The matrices of the significant rows, or else of the closest."""
+        return self.matrices[: len(self.significant) or None]
 
     @property
     def significant(self) -> list[dict[str, Any]]:
@@ -108,7 +108,7 @@ class Factors(Finding):
             claim = "goes with the ranking" if self.run["is_ranking"] else "is enriched"
             return f"No family of factors {claim} (q > {SIGNIFICANT}). The closest are listed."
         sentences = [
-            f"{direction.capitalize()}: {examples(families)}."
+            f"{direction.capitalize()}: {listing(families)}."
             for direction in ("enriched", "up", "down")
             if (families := [row["family"] for row in rows if row["direction"] == direction])
         ]
@@ -128,7 +128,8 @@ class Factors(Finding):
         words = ["cismo", "modules", given["input"]]
         for name in _CHOOSING:
             words += [f"--{name.replace('_', '-')}", given[name]] if given[name] is not None else []
-        words += ["--library", folder / "factors.meme", "-o", folder.with_name(f"{folder.name}-modules")]
+        library = f"{folder / 'factors.meme'}:{','.join(row['motif'] for row in self.significant)}"
+        words += ["--library", library, "-o", folder.with_name(f"{folder.name}-modules")]
         is_in_memory = any(listed(word) == word or str(word).startswith("<") for word in words)
         return "" if is_in_memory or not self.is_significant else shlex.join(map(str, words))
 
@@ -204,9 +205,9 @@ def _genes_of(sites: Sites, regions: ResultRegions) -> list[str]:
 
 
 def _remark(row: dict[str, Any]) -> str:
-    remarks = [f"changed too: {examples(row['changed'].split(','), 3)}"] if row["changed"] else []
+    remarks = [f"changed too: {listing(row['changed'].split(','), 3)}"] if row["changed"] else []
     if row.get("centre_p_value", 1) < CLUSTERED:
         remarks.append(f"central ({chance('p', row['centre_p_value'])})")
     if row["echoes"]:
-        remarks.append(f"overlaps the sites of {examples(row['echoes'].split('; '), 3)}")
+        remarks.append(f"overlaps the sites of {listing(row['echoes'].split('; '), 3)}")
     return "; ".join(remarks)
