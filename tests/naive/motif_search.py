@@ -147,7 +147,7 @@ def likeliest_share(odds, exposure, with_sites, without):
 
 def expect(regions, matrix):
     """The sites as (region, start, is reverse, weight), each region's odds, and the log likelihood."""
-    found = [candidates(text, costs, matrix, 2) for text, costs in zip(regions.texts, regions.costs, strict=True)]
+    found = [candidates(text, costs, matrix, 1) for text, costs in zip(regions.texts, regions.costs, strict=True)]
     odds, chances = zip(*(odds_of_region(own, len(matrix)) for own in found), strict=True)
     odds = np.array(odds)
     share, likelihood = likeliest_share(odds, regions.exposure, 3, 1)
@@ -158,7 +158,7 @@ def expect(regions, matrix):
         for k in range(len(found))
         for (at, is_reverse, _), chance in zip(found[k], chances[k], strict=True)
     ]
-    return sites, odds, likelihood
+    return [(*site[:3], site[3] * (site[3] >= 0.002)) for site in sites], odds, likelihood
 
 
 def tally(regions, sites, width, flank):

@@ -19,7 +19,7 @@ from cismo.engine.motifs.dataset import Dataset, Scope, exposure_of
 from cismo.engine.motifs.likelihood import affinities, fit_shares, log_ratio, region_odds
 from cismo.engine.motifs.matrices import Matrices
 from cismo.engine.motifs.pool import PoolArrays
-from cismo.engine.motifs.refine import OCCAM, Fits
+from cismo.engine.motifs.refine import Fits
 from cismo.engine.motifs.searches import Search, own_chain
 from cismo.engine.motifs.seeding import Words, best_words, readings
 from cismo.engine.oligomers.search import OligomerSearch
@@ -122,10 +122,6 @@ class Alone(Contrast):
     @cached_property
     def words(self) -> list[Words]:
         return [self._words_against_background()]
-
-    def scores(self, fits: Fits) -> Array:
-        """The columns cost in full: with no control, wide matrices fit the habits of real DNA."""
-        return super().scores(fits) - (1 - OCCAM) * fits.costs
 
     def deductions(self, fits: Fits, which: Array) -> Array | float:
         """Shuffles keep the local composition, which wide and weak matrices would otherwise gain from."""

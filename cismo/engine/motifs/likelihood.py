@@ -15,7 +15,8 @@ from cismo.engine.portable import launch, threads, with_helpers
 FLANK = 12  # the most columns that are counted on either side of a matrix
 COLUMNS = FLANK + MAX_WIDTH + FLANK  # of a tally
 ONE_SITE, TWO_SITES, THREE_SITES = 0.7, 0.22, 0.08  # of the regions that have sites
-LEAST_FITTED = 2 * ONE  # a score. A matrix is fitted to weaker windows than those that it is judged by in a control
+LEAST_FITTED = ONE  # a score. A matrix is fitted to weaker windows than those that it is judged by in a control
+NEGLIGIBLE = 0.002 * ONE  # a weight that is not worth tallying
 HALVINGS = 14  # of the range of a share
 AFFINITY_STEPS = 1024  # to a unit
 
@@ -95,8 +96,10 @@ def _weigh_sites(
             if clear >= first:
                 others += before[np.uint64(clear), 0]
                 pairs += before[np.uint64(clear), 1] + before[np.uint64(clear), 0] * later_one
-            company = ONE_SITE + chance * (2 * TWO_SITES * others + chance * (6 * THREE_SITES * pairs))
-            weights[i] = np.int32(scale * ratios[i] * company)
+            weight = (
+                scale * ratios[i] * (ONE_SITE + chance * (2 * TWO_SITES * others + chance * 6 * THREE_SITES * pairs))
+            )
+            weights[i] = np.int32(weight) * (weight >= NEGLIGIBLE)
 
 
 def fit_shares(cells: Cells, odds: DeviceArray, with_sites: float, without: float) -> tuple[DeviceArray, DeviceArray]:
@@ -211,6 +214,8 @@ def _tally(
         width, flank, own = widths[k], min(most_flank, MAX_WIDTH - widths[k]), sums[k].reshape(-1)
         for i in range(np.uint64(firsts[first_cells[k]]), np.uint64(firsts[first_cells[k + 1]])):
             weight, start, reverse = np.int64(weights[i]), places[i] >> 1, places[i] & 1
+            if not weight:
+                continue
             left = min(flank, start)
             while reach[np.uint64(start - left)] <= left:
                 left -= 1

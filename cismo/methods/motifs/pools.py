@@ -94,8 +94,12 @@ def _of_source(runner: Runner, promoters: Promoters, n_bases: int, conserved: bo
 
 def own_pool(promoters: Promoters, control: Promoters, conserved: bool, both_strands: bool) -> PoolPlan:
     """Of a control, and then of the set: null sets are part of their background, so the set must be too."""
-    part = control.sample(_enough_for(promoters, OWN_BASES), stream(0, "pool"))
-    return PoolPlan((part, promoters), conserved, both_strands)
+    return PoolPlan((part_of(control, promoters), promoters), conserved, both_strands)
+
+
+def part_of(control: Promoters, promoters: Promoters) -> Promoters:
+    """As much as a set needs; the same regions for any seed."""
+    return control.sample(_enough_for(promoters, OWN_BASES), stream(0, "pool"))
 
 
 def _enough_for(promoters: Promoters, n_bases: int) -> int:

@@ -27,11 +27,11 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Source
 from cismo.methods.backgrounds import Background, rank_oligomers, word_counts
-from cismo.methods.controls import SHUFFLES, Comparison
+from cismo.methods.controls import FEWEST_CONTROLS, SHUFFLES, Comparison, recut
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.motifs.plans import AlonePlan, Found, Motif, MotifSearch, Plan, RankingPlan, SetPlan, find_all
-from cismo.methods.motifs.pools import PoolPlan, own_pool, shared_pool
+from cismo.methods.motifs.pools import PoolPlan, own_pool, part_of, shared_pool
 from cismo.methods.motifs.significance import NullSets
 from cismo.options.analyses import MotifsOptions
 
@@ -187,6 +187,8 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         return RankingPlan(promoters, conserved, pool, comparison.ranking)
     if universe is None:
         return AlonePlan(promoters, conserved, None)
+    if not conserved and _is_too_short(universe, promoters.lengths.mean()):
+        universe = recut(part_of(universe, promoters), promoters.lengths, may_join=True)
     if universe.source is source and not comparison.given:
         pool = shared_pool(job, promoters, conserved, both_strands)
         in_pool = np.flatnonzero(~np.isin(pool.parts[0].rows, universe.rows, kind="table"))
@@ -194,6 +196,12 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         pool = own_pool(promoters, universe, conserved, both_strands)
         in_pool = len(pool.parts[0]) + np.arange(len(promoters))
     return SetPlan(promoters, conserved, pool, in_pool)
+
+
+def _is_too_short(control: Promoters, length: float) -> bool:
+    """Whether length alone would tell a set from its control, which has the DNA for regions as long as the set's."""
+    lengths = control.lengths
+    return bool(np.mean(1.5 * lengths > length) < 0.05 and lengths.sum() > FEWEST_CONTROLS * length)
 
 
 def follow_paper(

@@ -75,6 +75,18 @@ def test_a_small_control_is_enough_for_a_large_set(among_random_genes):
     assert result.frame("null").score.max() < result.motifs.score[0] / 4
 
 
+@pytest.mark.parametrize("n_regions", [25, 110])
+def test_a_control_of_much_shorter_regions_neither_makes_a_motif_nor_hides_one(n_regions):
+    rng, general, own = random.Random(14), "GGGGCGGGGC", "ATGACTCATC"
+
+    def piece():
+        return planted(rng, general if rng.random() < 0.3 else "N" * 10, 50)
+
+    texts = {f"g{n}": "".join(piece() for _ in range(7)) + planted(rng, own, 50) for n in range(n_regions)}
+    result = cismo.motifs(texts, control={f"c{n}": piece() for n in range(3000)}, **QUICK)
+    assert resembles(result.significant[0], own) and result.motifs.p_value[1] > 0.02
+
+
 def test_copies_and_repeats_are_no_motif(among_random_genes):
     rng = random.Random(2)
     ancestor = dna(rng, 320)
