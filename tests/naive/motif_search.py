@@ -158,7 +158,7 @@ def expect(regions, matrix):
         for k in range(len(found))
         for (at, is_reverse, _), chance in zip(found[k], chances[k], strict=True)
     ]
-    return [(*site[:3], site[3] * (site[3] >= 0.002)) for site in sites], odds, likelihood
+    return sites, odds, likelihood
 
 
 def tally(regions, sites, width, flank):

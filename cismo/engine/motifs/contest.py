@@ -19,7 +19,7 @@ from cismo.engine.words import count_words
 
 # Seeds of 6, 7 and 8 letters and with a short and a long gap, and the finalists among them. With many regions the
 # counts of words are a surer guide, so fewer words need to be tried.
-WIDE_SEARCH, NARROW_SEARCH = (10, 10, 10, 2, 3, 12), (4, 4, 5, 1, 2, 5)
+WIDE_SEARCH, NARROW_SEARCH = (10, 10, 10, 2, 3, 12), (4, 4, 5, 2, 3, 8)
 ROUGH_STEPS, STEPS = 2, 5  # of refinement, for every seed and for a finalist
 FEWEST_SITES = 1.5
 AGREEMENT = 1.5  # nats for each factor e in the number of matrices that came to the same motif

@@ -45,7 +45,7 @@ extern "C" __global__ void tally(const unsigned char* words, const unsigned char
     for (long long i = firsts[first_cells[k]] + blockIdx.y; i < firsts[first_cells[k + 1]]; i += gridDim.y) {
         const int start = places[i] >> 1, reverse = places[i] & 1, offset = reverse ? width - 1 - column : column;
         const int at = start + offset;
-        if (!weights[i] || at < 0 || reach[min(at, start)] <= abs(offset)) continue;
+        if (at < 0 || reach[min(at, start)] <= abs(offset)) continue;
         const long long weight = weights[i];
 #pragma unroll
         for (int letter = 0; letter < 4; letter++) own[letter] += (words[at] & 3 ^ 3 * reverse) == letter ? weight : 0;

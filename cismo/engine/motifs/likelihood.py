@@ -16,7 +16,6 @@ FLANK = 12  # the most columns that are counted on either side of a matrix
 COLUMNS = FLANK + MAX_WIDTH + FLANK  # of a tally
 ONE_SITE, TWO_SITES, THREE_SITES = 0.7, 0.22, 0.08  # of the regions that have sites
 LEAST_FITTED = ONE  # a score. A matrix is fitted to weaker windows than those that it is judged by in a control
-NEGLIGIBLE = 0.002 * ONE  # a weight that is not worth tallying
 HALVINGS = 14  # of the range of a share
 AFFINITY_STEPS = 1024  # to a unit
 
@@ -99,7 +98,7 @@ def _weigh_sites(
             weight = (
                 scale * ratios[i] * (ONE_SITE + chance * (2 * TWO_SITES * others + chance * 6 * THREE_SITES * pairs))
             )
-            weights[i] = np.int32(weight) * (weight >= NEGLIGIBLE)
+            weights[i] = np.int32(weight)
 
 
 def fit_shares(cells: Cells, odds: DeviceArray, with_sites: float, without: float) -> tuple[DeviceArray, DeviceArray]:
@@ -210,18 +209,33 @@ def _tally(
     most_flank: int,
     sums: Array,
 ) -> None:
+    """A site that lies whole within its flanks is counted two letters at a time, in the order of the DNA."""
+    pairs, backgrounds = np.empty((2, COLUMNS // 2, 16), np.int64), np.empty((2, COLUMNS), np.int64)
     for k in range(len(widths)):
-        width, flank, own = widths[k], min(most_flank, MAX_WIDTH - widths[k]), sums[k].reshape(-1)
+        width, flank, own = widths[k], min(most_flank, MAX_WIDTH - widths[k]), sums[k]
+        span, pairs[:], backgrounds[:] = width + 2 * flank, 0, 0
         for i in range(np.uint64(firsts[first_cells[k]]), np.uint64(firsts[first_cells[k + 1]])):
-            weight, start, reverse = np.int64(weights[i]), places[i] >> 1, places[i] & 1
-            if not weight:
-                continue
-            left = min(flank, start)
-            while reach[np.uint64(start - left)] <= left:
-                left -= 1
-            column, step = 5 * (FLANK + reverse * (width - 1 + 2 * left) - left), 5 - 10 * reverse
-            for at in range(np.uint64(start - left), np.uint64(start + min(width + flank, reach[np.uint64(start)]))):
-                own[np.uint64(column + (words[at] & 3 ^ 3 * reverse))] += weight
-                if most_flank:
-                    own[np.uint64(column + 4)] += weight * np.uint32(costs[at + np.uint64(1)] - costs[at]) >> 20
-                column += step
+            weight, first, reverse = np.int64(weights[i]), (places[i] >> 1) - flank, np.uint64(places[i] & 1)
+            left, right = 0, span
+            if first >= 0 and reach[np.uint64(first)] >= span:
+                for pair in range(np.uint64(span + 1 >> 1)):
+                    pairs[reverse, pair, np.uint64(words[np.uint64(first + 2 * np.int64(pair))] & 15)] += weight
+            else:
+                left, right = max(-first, 0), min(span, flank + reach[first + flank])
+                while reach[first + left] <= flank - left:
+                    left += 1
+                for j in range(left, right):
+                    column, letter = (span - 1 - j, ~words[first + j]) if reverse else (j, words[first + j])
+                    own[FLANK - flank + column, letter & 3] += weight
+            for j in range(np.uint64(left), np.uint64(right if most_flank else left)):
+                at = np.uint64(first + np.int64(j))
+                cost = np.uint32(costs[at + np.uint64(1)] - costs[at])
+                backgrounds[reverse, j] += np.int64(np.uint64(np.uint32(weight)) * np.uint64(cost) >> np.uint64(20))
+        for j in range(span):
+            forward, backward = own[FLANK - flank + j], own[FLANK - flank + span - 1 - j]
+            for letters in range(16):
+                letter = letters >> 2 * (j & 1) & 3
+                forward[letter] += pairs[0, j >> 1, letters]
+                backward[3 - letter] += pairs[1, j >> 1, letters]
+            forward[4] += backgrounds[0, j]
+            backward[4] += backgrounds[1, j]

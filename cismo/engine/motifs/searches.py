@@ -66,7 +66,7 @@ class Search:
     @property
     def n_windows(self) -> int:
         """About how many it scores, which is a measure of its work."""
-        control = 0 if self.control is None else self.control.n_bases * (3 if self.association is None else 26)
+        control = 0 if self.control is None else self.control.n_bases * (3 if self.association is None else 34)
         return 200 * len(self.sequences.codes) + control
 
     def listing_sites_in(self, whole: Sequences, cpu: Cpu) -> "Search":

@@ -66,7 +66,7 @@ def test_a_large_set():
     terms = design_of(np.vstack([features(count_bases(search.sequences)), pool.features[search.control.rows]]))
     judges, weights = naive.Regions(own.texts + control, own.chain), 1.0 * (np.arange(len(terms)) < 100)
     score = partial(naive.association_score, own, judges, weights, terms)
-    assert_same(pool, search, naive.search(own, everything, score, (4, 4, 5, 1, 2), 5, control))
+    assert_same(pool, search, naive.search(own, everything, score, (4, 4, 5, 2, 3), 8, control))
 
 
 def test_words_that_suit_the_composition_of_a_large_set_do_not_hide_its_motif():
