@@ -116,7 +116,8 @@ def rates(given, folder):
 
 def sweep(given, folder):
     """A sweep of module searches, start-up included, on 1, 4 and all cores' workers, and then with the GPUs."""
-    n_tasks, size, search = (2, 40, "population = 10\ngenerations = 1\nrestarts = 1") if given.toy else (96, 300, "")
+    n_tasks, size, population, generations = (2, 40, 10, 1) if given.toy else (96, 300, 200, 30)
+    search = f"population = {population}\ngenerations = {generations}\nrestarts = 2"
     data = cismo.simulate(folder / "sweep", kind="singles", regions=size, length=200)
     library = "jaspar:diatoms" if given.toy else "library.jaspar"
     config = f'input = "promoters.fa"\ngenes = "genes.txt"\nsummary_only = true\nreport = false\n[modules]\n{search}\n'

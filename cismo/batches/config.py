@@ -168,10 +168,12 @@ class _Steps:
                 raise CismoError(f'{self.path}: [{step}] needs `library = "jaspar:vertebrates"` or a motif file.')
             values["library"] = []  # it gets the new motifs
         with _blaming(self.path):
-            unused = STEPS[step].options(**values).unused()
+            options = STEPS[step].options(**values)
+            unused = options.unused()
             self._used |= {place for name, (place, _) in written.items() if name not in unused}
             self._without_effect |= {written[name][0]: reason for name, reason in unused.items()}
-            options = STEPS[step].options(**{name: value for name, value in values.items() if name not in unused})
+            if unused:
+                options = type(options)(**{name: value for name, value in values.items() if name not in unused})
             return options.checked().with_paths_from(self.path.parent)
 
     def _label(self, key: str, value: Any) -> str:
