@@ -69,28 +69,35 @@ class OddsSummer:
         if isinstance(device, Gpu):
             forward, reverse = tables.reshape(-1, 2, MATRICES_PER_GROUP).astype(np.int32).transpose(1, 0, 2)
             tables = forward + (reverse << 16)
-        self._tables = [device.put(table) for table in (tables, first_step, extents.ravel(), order.astype(np.int32))]
-        self._n_matrices = len(matrices)
+        self._tables = [device.put(table) for table in (tables, first_step, extents.ravel())]
+        self._matrix_of, self._n_groups = device.put(order.astype(np.int32)), len(groups)
 
     def odds(self, codes: DeviceArray, offsets: DeviceArray, log_weights: DeviceArray) -> SummedOdds:
         """`log_weights`, from `fixed_bits`, are for the window centred on each base, on its better strand."""
-        device, xp, n_regions = self._device, self._device.xp, len(offsets) - 1
-        summed, best = xp.empty((2, n_regions, self._n_matrices), np.uint16)
+        if isinstance(self._device, Gpu):
+            return self._on_gpu(self._device, codes, offsets, log_weights)
         # A narrow matrix's first word may begin in the region before, under columns that score nothing.
-        if isinstance(device, Gpu):
-            words, centres = xp.zeros(len(codes) + 2 * MARGIN, np.uint32), xp.empty(len(codes), np.int32)
-            device.launch(_CUDA, "read_ahead", (n_regions,), codes, log_weights, offsets, words, centres)
-            n_blocks = blocks(n_regions * MATRICES_PER_GROUP // LANES_PER_THREAD, GPU_THREADS)
-            grid = n_blocks, blocks(self._n_matrices, MATRICES_PER_GROUP)
-            arguments: list[Any] = [*self._tables, words, centres, offsets, n_regions, self._n_matrices, summed, best]
-            device.launch(_CUDA, "sum_odds", grid, *arguments, threads=GPU_THREADS)
-        else:
-            letters = np.pad(codes & 3, (MARGIN, MARGIN + 4))
-            words = letters[:-3] + letters[1:-2] * 4 + letters[2:-1] * 16 + letters[3:] * 64
-            reach = words_and_reach(Sequences(codes, offsets))[1]
-            arguments = [*self._tables, words, reach, log_weights, offsets, summed, best]
-            _sum_odds(*arguments)
-        return SummedOdds(device.get(summed), device.get(best))
+        letters, n_lanes = np.pad(codes & 3, (MARGIN, MARGIN + 4)), self._n_groups * MATRICES_PER_GROUP
+        words = letters[:-3] + letters[1:-2] * 4 + letters[2:-1] * 16 + letters[3:] * 64
+        sums, best = (np.empty((len(offsets) - 1, n_lanes), kind) for kind in (np.float32, np.int16))
+        bases = words, words_and_reach(Sequences(codes, offsets))[1], log_weights, offsets
+        arguments: list[Any] = [*self._tables, *bases, n_lanes, sums.ravel(), best.ravel()]
+        _sum_odds(*arguments)
+        lanes = np.argsort(self._matrix_of)
+        within = lanes % MATRICES_PER_GROUP
+        sum_of = lanes - within + within % 2 * (MATRICES_PER_GROUP // 2) + within // 2  # the even lanes come first
+        summed, top = (sums.view(np.int32) >> 16).astype(np.uint16), (best + CODE_OF_EVEN_ODDS).astype(np.uint16)
+        return SummedOdds(summed.take(sum_of, axis=1), top.take(lanes, axis=1))
+
+    def _on_gpu(self, gpu: Gpu, codes: DeviceArray, offsets: DeviceArray, log_weights: DeviceArray) -> SummedOdds:
+        n_regions, n_matrices = len(offsets) - 1, len(self._matrix_of)
+        words, centres = gpu.xp.zeros(len(codes) + 2 * MARGIN, np.uint32), gpu.xp.empty(len(codes), np.int32)
+        gpu.launch(_CUDA, "read_ahead", (n_regions,), codes, log_weights, offsets, words, centres)
+        summed, best = gpu.xp.empty((2, n_regions, n_matrices), np.uint16)
+        grid = blocks(n_regions * MATRICES_PER_GROUP // LANES_PER_THREAD, GPU_THREADS), self._n_groups
+        arguments = *self._tables, self._matrix_of, words, centres, offsets, n_regions, n_matrices, summed, best
+        gpu.launch(_CUDA, "sum_odds", grid, *arguments, threads=GPU_THREADS)
+        return SummedOdds(gpu.get(summed), gpu.get(best))
 
 
 def _column_scores(matrix: Matrix, letters: Array) -> Array:
@@ -115,16 +122,14 @@ def _sum_odds(
     tables: Array,
     first_step: Array,
     extents: Array,
-    matrix_of: Array,
     words: Array,
     reach: Array,
     log_weights: Array,
     offsets: Array,
-    summed: Array,
+    n_lanes: int,
+    sums: Array,
     best: Array,
 ) -> None:
-    sums, tops = np.empty(MATRICES_PER_GROUP, np.float32), np.empty(MATRICES_PER_GROUP, np.int16)
-    bits = sums.view(np.int32)
     for group in range(len(first_step) - 1):
         first, n_steps = first_step[group], first_step[group + 1] - first_step[group]
         before, after = simd.load(extents, group * ROW), simd.load(extents, group * ROW + MATRICES_PER_GROUP)
@@ -151,10 +156,7 @@ def _sum_odds(
                     pairs = simd.float_bits(score + (log_weights[np.uint64(centre)] + CODE_OF_EVEN_ODDS))
                     even, odd = even + simd.bits_float(pairs << 16), odd + simd.bits_float(pairs >> 16 << 16)
                 left = min(left + 1, WIDEST) if right > 1 else 0
-            simd.store(sums, 0, even)
-            simd.store(sums, MATRICES_PER_GROUP // 2, odd)
-            simd.store(tops, 0, top)
-            for lane in range(min(MATRICES_PER_GROUP, len(matrix_of) - group * MATRICES_PER_GROUP)):
-                matrix = np.uint64(matrix_of[group * MATRICES_PER_GROUP + lane])
-                summed[region, matrix] = bits[(lane & 1) * (MATRICES_PER_GROUP // 2) + (lane >> 1)] >> 16
-                best[region, matrix] = tops[lane] + CODE_OF_EVEN_ODDS
+            place = region * n_lanes + group * MATRICES_PER_GROUP
+            simd.store(sums, place, even)
+            simd.store(sums, place + MATRICES_PER_GROUP // 2, odd)
+            simd.store(best, place, top)
