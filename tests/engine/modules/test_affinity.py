@@ -172,7 +172,7 @@ def test_learns_that_sites_cluster():
         texts.append(
             with_words(n, ("ap1", at), ("mef", at + gap)) if n % 2 else with_words(n, ("mef", at), ("ap1", at + gap))
         )
-    model, _ = best_model(texts, np.arange(240) < 80, pairs=(0, 0))
+    model, _ = best_model(texts, np.arange(240) < 80, pairs=(0, 0), population=200)
     assert model.modules[0].placement.anchor == "best_site"
     assert sorted(model.matrices) == ["ap1", "mef"]
 
