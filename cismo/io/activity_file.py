@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,7 +30,8 @@ class ActivityFile:
         file = cls(Path(folder, NAME))
         weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
         try:
-            with anndata.settings.override(allow_write_nullable_strings=True):
+            with anndata.settings.override(allow_write_nullable_strings=True), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # of names that repeat, which they may
                 anndata.AnnData(obs=cells.copy(), var=matrices, obsm=embeddings).write_h5ad(file.path)
         except (TypeError, ValueError) as error:
             cause = " ".join([str(error), *getattr(error, "__notes__", ())])

@@ -1,9 +1,10 @@
 """Reads of cells x features, as AnnData, Cell Ranger and plain tables hold them. They stay sparse."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ import numpy as np
 from cismo.engine.activity import Reads
 from cismo.engine.dna import Array
 from cismo.errors import CismoError, examples
+from cismo.io import headings
 from cismo.io.files import open_input, require_file
 from cismo.io.tables import FrameTable, Rows, TableSource, column_of, read_rows, to_number
 from cismo.options.kinds import AnnotatedCounts, DataFrame
 
 log = logging.getLogger(__name__)
 ENTRIES_AT_ONCE = 1 << 23  # of a chunk, in counts or in the z that they give
-# Columns of numbers that describe a feature, as featureCounts and DiffBind write them.
-_DESCRIPTIONS = {"chr", "chrom", "chromosome", "seqnames", "start", "end", "length", "width"}
+_DESCRIPTIONS = ("seqnames", "length", "width", "score", "summit", "gc")  # of a feature, beside its ids and its place
+_BESIDE_NAME = re.compile(r".*/|\.(\w+\.)*(bam|sam|cram)$|-1$")  # in featureCounts' headings and 10x's barcodes
 _FIX = "give the raw counts, and round those that a tool has estimated"
 
 
@@ -56,6 +58,7 @@ class Counts:
     matrix: Any  # in memory, or its key in the file
     n_entries: int
     path: Path | None = None
+    is_table: bool = False
 
     def chunks(self, n_matrices: int) -> list[Chunk]:
         n_cells = len(self.cells)
@@ -289,6 +292,7 @@ def _headed_rows(origin: TableSource) -> tuple[list[str], Rows]:
     header, *rows = read_rows(origin)
     if not rows:
         raise CismoError(f"{origin} has headings and no rows; check that it is the right file.")
+    header = [heading.strip("'") for heading in header]  # as deepTools quotes the first, after its #
     header = [""] * (len(rows[0]) == len(header) + 1) + header  # R writes no heading over the rows' names
     if uneven := [row for row in rows if len(row) > len(header)]:
         raise CismoError(f"{origin}: the row of {uneven[0][0]} has more cells than there are headings.")
@@ -299,12 +303,13 @@ def _from_table(origin: TableSource, is_feature: Callable[[str], bool]) -> Count
     import pandas as pd
 
     header, rows = _headed_rows(origin)
-    if is_feature(header[0]) and all(map(str.isdigit, header[1:])):
+    is_of_chromosome = header[0] == rows[0][0]
+    if is_of_chromosome or (is_feature(header[0]) and all(map(str.isdigit, header[1:]))):
         raise CismoError(f"{origin} begins with counts; add a first line with the names of the cells or samples.")
     described, counted = {header[0]: column_of(rows, 0)}, []
     for place, heading in enumerate(header[1:], 1):
         has_numbers = any(to_number(cell) is not None for cell in column_of(rows[:20], place))
-        if has_numbers and heading.lower() not in _DESCRIPTIONS:
+        if has_numbers and heading.lower() not in _DESCRIPTIONS and not headings.is_label(heading):
             counted.append(place)
         else:
             described[heading] = column_of(rows, place)
@@ -314,26 +319,37 @@ def _from_table(origin: TableSource, is_feature: Callable[[str], bool]) -> Count
         raise CismoError(f"{origin} has a cell that is no count ({str(error).rpartition(': ')[2]}); {_FIX}.") from None
     down, across = pd.DataFrame(described, described[header[0]]), pd.DataFrame(index=[header[own] for own in counted])
     if sum(map(is_feature, across.index[:1000])) > sum(map(is_feature, down.index[:1000])):
-        return _in_memory(str(origin), down.iloc[:, 1:], across, {}, matrix)
-    return _in_memory(str(origin), across, down, {}, matrix.T)
+        return Counts(str(origin), down.iloc[:, 1:], across, {}, matrix, matrix.size, is_table=True)
+    log.info("%s: the counts are in %d columns: %s.", origin, len(across), examples(across.index, 12))
+    return Counts(str(origin), across, down, {}, matrix.T, matrix.size, is_table=True)
 
 
-def with_annotations(cells: Any, origin: TableSource) -> Any:
-    """A copy of the cells with the columns of a table, in place of any of the same name."""
+def with_annotations(counts: Counts, origin: TableSource) -> Counts:
+    """With the columns of a table of cells, in place of any of the same name."""
     import pandas as pd
 
-    header, rows = _headed_rows(origin)
-    known = set(cells.index)
-    key = max(range(len(header)), key=lambda place: len(known.intersection(column_of(rows, place))))
-    table = pd.DataFrame(rows, column_of(rows, key), header).iloc[:, np.arange(len(header)) != key]
-    if not (n_known := cells.index.isin(table.index).sum()):
+    (header, rows), cells = _headed_rows(origin), counts.cells
+    spellings = [(place, spell) for spell in (str, _bare) for place in range(len(header))]
+    known = {spell: set(map(spell, cells.index)) for spell in (str, _bare)}
+    key, spell = max(spellings, key=lambda own: len(known[own[1]].intersection(map(own[1], column_of(rows, own[0])))))
+    names, table = cells.index.map(spell), pd.DataFrame(rows, list(map(spell, column_of(rows, key))), header)
+    if not (is_known := names.isin(table.index)).any():
         raise CismoError(
             f"No name in {origin} ({examples(table.index, 2)}) is that of a cell ({examples(cells.index, 2)}); "
             "spell them alike."
         )
     if table.index.has_duplicates:
         raise CismoError(f"{origin} has several rows for {table.index[table.index.duplicated()][0]}; keep one.")
-    if n_known < len(cells):
-        log.warning("%s lacks %d of the %d cells.", origin, len(cells) - n_known, len(cells))
-    table = table.reindex(cells.index)
-    return cells.assign(**{name: pd.Categorical(column) for name, column in table.items() if name})
+    columns = table.iloc[:, np.arange(len(header)) != key].reindex(names).items()
+    counts = replace(counts, cells=cells.assign(**{name: pd.Categorical(own) for name, own in columns if name}))
+    if is_known.all():
+        return counts
+    # A table's column that is no known sample may be no sample at all.
+    is_dropped = counts.is_table and is_known.sum() > 1
+    lacking, fate = examples(cells.index[~is_known]), "left out" if is_dropped else "in no group"
+    log.warning("%s lacks %d of the cells or samples, which are %s: %s.", origin, (~is_known).sum(), fate, lacking)
+    return replace(counts, cells=counts.cells[is_known], matrix=counts.matrix[is_known]) if is_dropped else counts
+
+
+def _bare(name: str) -> str:
+    return _BESIDE_NAME.sub("", name)

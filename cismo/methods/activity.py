@@ -1,5 +1,6 @@
 """Every matrix's activity in every cell. The counts are read twice, a task for each chunk of cells."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from cismo.engine.dna import Array
 from cismo.engine.masking import Mask
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import q_values
-from cismo.errors import CismoError
+from cismo.errors import CismoError, examples
 from cismo.io.activity_file import COLUMNS_AT_ONCE, ActivityFile
 from cismo.io.counts import Chunk, Counts
 from cismo.io.resident import resident
@@ -26,6 +27,7 @@ from cismo.methods.enrich.table import AffinityTable, Scoring
 from cismo.methods.job import Job
 from cismo.options.activity import ActivityOptions
 
+log = logging.getLogger(__name__)
 SECONDS_PER_PRODUCT = 1e-10  # about, of one count and one matrix on one core
 
 
@@ -61,6 +63,7 @@ def find_activities(job: Job, options: ActivityOptions, cells: Cells, matrices: 
 
     counts, runner = cells.counts, job.runner
     described = {"name": [matrix.name for matrix in matrices], "family": [matrix.family for matrix in matrices]}
+    described["label"] = [matrix.label for matrix in matrices]  # names repeat, which scanpy's plots do not allow
     file = ActivityFile.temporary(
         counts.cells, pd.DataFrame(described, [own.id for own in matrices]), counts.embeddings
     )
@@ -86,6 +89,8 @@ def find_activities(job: Job, options: ActivityOptions, cells: Cells, matrices: 
         adjusted, depths = task.adjusted(table), np.zeros(len(counts.cells))
         runner.choose_device(SECONDS_PER_PRODUCT * counts.n_entries * len(matrices))
         file.fill((len(depths), len(matrices)), _z_in_order(runner, task, chunks, depths))
+    if len(empty := counts.cells.index[depths == 0]):
+        log.warning("No reads in these regions, and so a z of 0, in %d: %s.", len(empty), examples(empty))
     with job.timed("groups"):
         groups = np.where(depths > 0, cells.groups, -1)
         spreads, marks = _summarise(job, file, len(matrices), cells.group_names, groups, adjusted, totals, features)

@@ -38,12 +38,12 @@ def open_cells(job: Job, options: ActivityOptions) -> Cells:
         given = options.counts
         counts = read_counts(job.read(given) if isinstance(given, str | Path) else given, options.layer, is_feature)
         if annotations := table_of(job, options.cells):
-            counts = replace(counts, cells=with_annotations(counts.cells, annotations))
+            counts = with_annotations(counts, annotations)
         names, groups = _groups(counts, options.group_by)
         spellings, is_peak, is_gene = _kinds_of_features(counts.features, is_feature)
     if source is None:
         peaks = [name for name, own in zip(spellings[0], is_peak, strict=True) if own]
-        source = open_input_of(job, _with_peaks(options, peaks, is_gene.any()))
+        source = open_input_of(job, _with_peaks(options, peaks, bool(is_gene.any())))
     has_peaks = summits_of(source.regions, np.arange(1), options.treat_as) is not None
     is_wanted = is_peak if is_peak.any() and (has_peaks or not is_gene.any()) else is_gene
     kind = "peaks" if has_peaks or is_wanted is is_peak else "genes"
@@ -126,7 +126,7 @@ def _groups(counts: Counts, column: str | None) -> tuple[list[str], Array]:
         raise CismoError(f"The cells of {counts.subject} have no column {column!r}; {has}.")
     labels = pd.Categorical(cells[column]).remove_unused_categories()
     labels = labels.remove_categories([name for name in labels.categories if is_missing(str(name))])
-    names, n_labelled = list(map(str, labels.categories)), np.count_nonzero(labels.codes >= 0)
+    names, n_labelled = list(map(str, labels.categories)), int(np.count_nonzero(labels.codes >= 0))
     if not 2 <= len(names) <= min(MOST_GROUPS, n_labelled - 1):
         raise CismoError(
             f"{column} has {len(names):,} different values in {n_labelled:,} cells; --group-by needs from 2 to "

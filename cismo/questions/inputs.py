@@ -56,15 +56,19 @@ def open_source(
         return source.with_species(species) if species else source
 
 
-def open_input_of(job: Job, options: SetOptions) -> Source:
+def open_input_of(job: Job, options: SetOptions | InputOrSources) -> Source:
     if isinstance(options, InputOrSources) and options.input is None:
         from cismo.methods.build import kept_store
 
         with job.timed("build"):
-            store = kept_store(job, options)
+            sources = repr([getattr(options, name) for name in StoreSources.declarations()])
+            store = job.once(
+                ("store", sources, id(options.regions), id(options.fasta)), partial(kept_store, job, options)
+            )
         return open_source(job, store)
     if isinstance(options, VariantsOptions) and (genome := _open_genome(job, options)):
         return open_source(job, genome, options.names, options.species)
+    assert options.input is not None
     downstream = options.downstream if isinstance(options, Anchoring) else None
     return open_source(job, options.input, options.names, options.species, downstream)
 

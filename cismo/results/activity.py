@@ -45,7 +45,8 @@ class Activity(Result):
     @classmethod
     def of(cls, outcome: "Activities", run: dict[str, Any]) -> Self:
         matrices, order = outcome.matrices, np.argsort(-outcome.spreads, kind="stable")
-        tables = {"matrices": _named([matrices[own] for own in order]) | {"sd_z": outcome.spreads[order].tolist()}}
+        spreads = {"sd_z": outcome.spreads[order].tolist()}
+        tables: dict[str, Table] = {"matrices": _named([matrices[own] for own in order]) | spreads}
         if outcome.marks:
             tables["groups"] = _groups_table(outcome.marks, list(matrices))
         result = cls(tables, run | {"matrices": [matrix.id for matrix in matrices]}, outcome.file, [])
@@ -87,16 +88,18 @@ class Activity(Result):
         if "groups" not in self.tables:
             best = self.most_variable()[:3]
             return (
-                f"Among {self.run['cells']:,} cells, the most variable families are {', '.join(map(_family, best))}. "
+                f"Among {self.run['cells']:,} cells or samples, the most variable families are "
+                f"{', '.join(map(_family, best))}. "
                 f"The first one's z has a standard deviation of {best[0]['sd_z']:.2f}, where noise alone gives 1."
             )
         rows, n_groups = self.leading_rows(), len(set(self.tables["groups"]["group"]))
         firsts = [rows[at] for at in first_of_each([row["group"] for row in rows])]
         if not (marks := list(filter(_is_mark, firsts))):
-            return f"No family is significantly more active in any of the {n_groups} groups."
+            hint = " Promoters are weak evidence, so the closest rows are only hints." * (self.run["kind"] == "genes")
+            return f"No family is significantly more active in any of the {n_groups} groups.{hint}"
         named = ", ".join(f"{_family(row)} in {row['group']}" for row in marks[:GROUPS_NAMED])
         named += " and others" * (len(marks) > GROUPS_NAMED)
-        return f"{len(marks)} of the {n_groups} groups have a family that is more active than in the rest: {named}."
+        return f"In {len(marks)} of the {n_groups} groups, a family is more active than in the rest: {named}."
 
     def headline(self) -> dict[str, Any]:
         return {"cells": self.run["cells"], "most_variable": _family(self.most_variable()[0])}
@@ -206,7 +209,7 @@ def _named(matrices: list[Matrix]) -> dict[str, list[Any]]:
 
 def _groups_table(marks: "Marks", matrices: list[Matrix]) -> Table:
     """Within each group, what is most clearly higher comes first."""
-    is_mark = (marks.q_values <= SIGNIFICANT) * np.sign(marks.z_of_pools)
+    is_mark = np.where(marks.q_values <= SIGNIFICANT, np.sign(marks.z_of_pools), 0)
     order = np.lexsort((-marks.z_of_pools, -is_mark))
     groups = np.repeat(np.arange(len(order)), len(matrices))
     columns = {"mean_z": marks.contrasts.mean_z, "auc": marks.contrasts.auc, "q_value": marks.q_values}

@@ -114,3 +114,8 @@ def test_motifs(public_files):
     for path, facts in public_files("homer", "jaspar", "meme", "transfac"):
         matrices = read_matrices(path)
         assert f"{len(matrices)} motifs, widths {[matrix.width for matrix in matrices]}" in facts, path
+
+
+def test_more_factors_may_be_picked_than_a_files_name_could_hold():
+    ids = list(cismo.affinities({"gene": "ACGGTCATGCAATG"}, library="jaspar:fungi"))[:60]
+    assert list(cismo.affinities({"gene": "ACGGTCATGCAATG"}, library=f"jaspar:fungi:{','.join(ids)}")) == ids

@@ -105,6 +105,10 @@ def places(data):
     return data.var_names.str.extract(r"(?P<seqnames>.+):(?P<start>\d+)-(?P<end>\d+)")
 
 
+def by_feature(data):
+    return data.to_df().T.reset_index(drop=True)
+
+
 def changed(data, **changes):
     data = data.copy()
     for name, value in changes.items():
@@ -136,11 +140,15 @@ FORMS = {
     ),
     "folder": lambda data, folder: market(folder, data),
     "GEO": lambda data, folder: market(folder, data, "GSM1_"),
+    "GRanges": lambda data, folder: table(
+        places(data).assign(width=100, strand="*", score=7).join(by_feature(data)), folder / "c.tsv", sep="\t"
+    ),
+    "deepTools": lambda data, folder: table(
+        places(data).set_axis(["#'chr'", "'start'", "'end'"], axis=1).join(by_feature(data)), folder / "c", index=False
+    ),
     "DataFrame": lambda data, folder: data.to_df(),
     "R": lambda data, folder: table(data.to_df().T, folder / "c.txt", sep=" ", index_label=False),
-    "BED": lambda data, folder: table(
-        places(data).join(data.to_df().T.reset_index(drop=True)), folder / "c.csv", index=False
-    ),
+    "BED": lambda data, folder: table(places(data).join(by_feature(data)), folder / "c.csv", index=False),
 }
 
 
@@ -178,6 +186,12 @@ def test_a_table_describes_the_cells_and_empty_cells_are_in_no_group(made):
     found = made.run(frame, cells=cells, group_by="type")
     assert dict(zip(found.groups["group"], found.groups["n_cells"], strict=True)) == {"=1+1": 19, "white": 19}
     assert not found.to_anndata().X[0].any()
+
+
+def test_a_sheet_of_samples_names_the_columns_to_use(made):
+    frame = made.data.to_df().T.add_prefix("bam/").add_suffix(".sorted.bam").assign(tss=5000)
+    found = made.run(frame, cells=made.data.obs, group_by="type", device="cpu")
+    np.testing.assert_array_equal(found.to_anndata().X, made.z)
 
 
 def test_in_a_config(cli, made):

@@ -1,6 +1,7 @@
 """Motif libraries: files in any usual format, recognised by content, and the bundled JASPAR."""
 
 import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -63,9 +64,10 @@ class LibraryName(NamedTuple):
     @classmethod
     def parse(cls, library: PathLike) -> Self:
         first, *rest = str(library).split(":")
-        if Path(library).exists() or first.lower() != "jaspar":
+        exists = os.path.exists  # unlike Path's, it takes a list of factors that is too long for a file's name
+        if exists(library) or first.lower() != "jaspar":
             pieces = [first, *rest]
-            n_pieces = next((n for n in range(len(pieces), 0, -1) if Path(":".join(pieces[:n])).exists()), len(pieces))
+            n_pieces = next((n for n in range(len(pieces), 0, -1) if exists(":".join(pieces[:n]))), len(pieces))
             files, rest = [Path(":".join(pieces[:n_pieces]))], pieces[n_pieces:]
         else:
             group = rest.pop(0).lower() if rest and rest[0].lower() in (*GROUPS, "auto") else ""
