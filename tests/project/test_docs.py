@@ -1,8 +1,12 @@
 """The manual's `sh` and `python` examples run, and its links lead somewhere."""
 
+import os
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,19 +20,51 @@ def examples(page, language):
     return "".join(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
 
 
+@pytest.fixture(scope="module")
+def example_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    runpy.run_path(str(ROOT / "docs/make_examples.py"))["main"](folder)
+    return folder
+
+
 @pytest.mark.parametrize(
-    ("page", "made"),
+    ("page", "answers"),
     [
-        ("tutorial", "ranked/scores.tsv"),
-        ("commands", "library.meme"),
-        ("enrich", "ranked/enrichment.tsv"),
-        ("find", "changed/enrichment.tsv"),
+        ("expression", {"changed/factors.tsv": "NFY\tdown", "ranked/scores.tsv": "GENE"}),
+        ("peaks", {"bound/targets.gmt": "SOX-related", "opened/targets.gmt": "POU", "partners/spacing.tsv": "POU5F1"}),
+        ("cells", {"activity/groups.tsv": "GATA1", "clusters/summary.tsv": "CEBP-related"}),
+        ("alignment", {"factors/targets.gmt": "SIM0", "known/enrichment.tsv": "c1_"}),
+        ("commands", {"library.meme": "MOTIF"}),
     ],
 )
-def test_shell_examples(cli, page, made):
+def test_the_guides_run(cli, example_files, page, answers):
+    shutil.copytree(example_files, ".", dirs_exist_ok=True)
     for program, *arguments in map(shlex.split, examples(ROOT / f"docs/{page}.md", "sh").splitlines()):
-        {"cismo": cli, "cp": shutil.copy}[program](*arguments)
-    assert Path(made).stat().st_size > 1000
+        assert program == "cismo"
+        cli(*arguments)
+    assert all(answer in Path(file).read_text() for file, answer in answers.items())
+
+
+@pytest.mark.skipif(not shutil.which("snakemake"), reason="needs snakemake")
+def test_the_snakemake_rule(example_files, tmp_path):
+    snakefile = ROOT / "configs/Snakefile"
+    assert examples(ROOT / "docs/cluster.md", "python") in snakefile.read_text()
+    shutil.copytree(example_files, tmp_path, dirs_exist_ok=True)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["snakemake", "-s", snakefile, "--cores", "1"], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True
+    )
+    assert "NFY" in (tmp_path / "factors/summary.tsv").read_text()
+
+
+def test_a_batch_in_the_shards_of_a_job_array(cli, example_files):
+    shutil.copytree(example_files, ".", dirs_exist_ok=True)
+    shutil.copy(ROOT / "configs/batch.toml", ".")
+    cli("build", "--genome", "genome.fa", "--annotation", "genes.gtf", "-o", "promoters.zarr")
+    for shard in "1/2", "2/2":
+        cli("run", "batch.toml", "--shard", shard)
+    cli("run", "batch.toml")
+    assert "NFY" in Path("factors/summary.tsv").read_text()
 
 
 def test_python_example(cli, capsys):
@@ -51,4 +87,4 @@ def test_links(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
