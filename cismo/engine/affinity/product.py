@@ -51,7 +51,7 @@ def _by_tile(starts: Array, rows: Array, weights: Array, n_tiles: int) -> tuple[
 @kernel
 def _weighted_sums(edges: Array, rows: Array, weights: Array, table: Array, sums: Array) -> None:
     tile, total = np.zeros((TILE_ROWS, TILE_COLUMNS), np.int16), np.empty(TILE_COLUMNS, np.int32)
-    heaviest = max(1, np.int64(weights.max()), -np.int64(weights.min())) if len(weights) else 1
+    heaviest = max(1, int(weights.max()), -int(weights.min())) if len(weights) else 1
     for left in range(0, table.shape[1], TILE_COLUMNS):
         width = min(TILE_COLUMNS, table.shape[1] - left)
         for top in range(0, len(table), TILE_ROWS):

@@ -214,7 +214,7 @@ def _departures(
     for at in range(0, len(rows), ROWS_AT_ONCE):
         (inside,) = np.nonzero((all_places >= at) & (all_places < at + ROWS_AT_ONCE))
         sets = SparseWeights(inside.searchsorted(starts), (all_places[inside] - at).astype(np.int32), weights[inside])
-        affinities = reference.model.affinities(*table.take(rows[at : at + ROWS_AT_ONCE], ["summed"]))
+        affinities = reference.model.affinities(table.take(rows[at : at + ROWS_AT_ONCE], ["summed"])[0])
         sums += runner.compute("Summing over sets", partial(_product, sets), [affinities])[0]
     if first.has_only_shuffles:  # such a set has a reference of its own
         allowance[:] = [usual_shift(matrix.frequencies, len(first.promoters)) for matrix in matrices]
