@@ -15,12 +15,13 @@ from cismo.io.genome.features import Chromosomes, is_whole
 from cismo.io.tables import FrameTable, TableSource, is_missing, is_workbook, read_cells, stream_cells
 
 log = logging.getLogger(__name__)
-Record = tuple[str, int, str | None, Sequence[str]]  # chromosome, position from 1, id; ref, then each alt
+Record = tuple[str, int | None, str | None, Sequence[str]]  # chromosome, position from 1, id; ref, then each alt
 Allele = tuple[str, int, str | None, str, str]  # the same with one alt, both in upper case and perhaps empty
 
 _NO_CHANGE = frozenset({".", "<NON_REF>", "<*>", "<X>"})  # the last three stand for any unseen allele, as in a gVCF
 _SYMBOLIC = re.compile(r"\*|<[^<>]+>|\w*[][].+[][]\w*|\.\w+|\w+\.")  # a spanning deletion, a named kind, breakends
 _ALLELES = re.compile(r"(?i)([ACGTN*.-]+|[DI]|<.+>)([,/|].+)?")
+_SPELT_ID = re.compile(r"(?i)(.+)[:_-](\d{1,12})[:_-]([ACGTN]+|-)[:_/>-]([ACGTN]+|-)(?:_b\d+)?")  # GTEx's end in _b38
 _HEADINGS = {
     "chromosome": "chromosome chrom chr chromosomename chrname seqnames seqname contig",
     "position": "position pos bp basepairlocation start startposition",
@@ -57,7 +58,9 @@ class VariantReader:
         for chromosome, position, id, (ref, *alts) in self._records():
             ref = ref.upper()
             for alt in map(str.upper, alts or ["."]):
-                if alt != ref and not (ref + alt).strip("ACGT"):
+                if position is None:
+                    counts["no_position"] += 1
+                elif alt != ref and not (ref + alt).strip("ACGT"):
                     yield chromosome, position, id, ref, alt
                 elif alt == ref or alt in _NO_CHANGE:
                     counts["no_change"] += 1
@@ -67,7 +70,7 @@ class VariantReader:
                 else:
                     counts["symbolic" if _SYMBOLIC.fullmatch(alt) else "unknown_letters"] += 1
         if n_unchecked := counts.pop("insertions_without_ref", 0):
-            log.info("%d insertions have - for ref; each is put after its position, as in ANNOVAR.", n_unchecked)
+            log.info("Insertions with - for ref (%d) are put after their position, as in ANNOVAR.", n_unchecked)
 
     def _records(self) -> Iterator[Record]:
         origin = self.origin
@@ -112,10 +115,20 @@ class _Columns(NamedTuple):
 def _table_records(rows: Iterable[list[str]], origin: object) -> Iterator[Record]:
     lines = ((number, cells) for number, cells in enumerate(rows, 1) if any(cells) and not cells[0].startswith("##"))
     top = list(islice(lines, 50))
-    columns, n_above = _find_columns([cells for _, cells in top], origin)
+    try:
+        columns, n_above = _find_columns([cells for _, cells in top], origin)
+    except CismoError:
+        spelt = [column for _, cells in top for column, cell in enumerate(cells) if _SPELT_ID.fullmatch(cell)]
+        if not spelt:
+            raise
+        yield from _id_records((cells for _, cells in chain(top, lines) if not cells[0].startswith("#")), spelt[0])
+        return
     n_needed, heading = max(columns[:4]) + 1, top[n_above - 1][1] if n_above else None
     for number, cells in chain(top[n_above:], lines):
         if cells[0].startswith("#") or cells == heading:
+            continue
+        if len(cells) > columns.position and is_missing(cells[columns.position]):
+            yield "", None, None, [""]
             continue
         if len(cells) < n_needed or not all(own := [cells[column] for column in columns[:4]]):
             raise CismoError(
@@ -130,6 +143,15 @@ def _table_records(rows: Iterable[list[str]], origin: object) -> Iterator[Record
         yield chromosome, int(float(position)), None if is_missing(id) else id, (ref, *alts)
 
 
+def _id_records(rows: Iterable[list[str]], column: int) -> Iterator[Record]:
+    """Of ids such as chr1:100:A:G. Any other has no position, unless it is the heading."""
+    for number, id in enumerate("".join(cells[column : column + 1]) for cells in rows):
+        if spelt := _SPELT_ID.fullmatch(id):
+            yield spelt[1], int(spelt[2]), id, spelt.group(3, 4)
+        elif number or re.search(r"\d", id):
+            yield "", None, None, [""]
+
+
 def _without_thousands(position: str, place: str) -> str:
     if not re.fullmatch(r"\d{1,3}(\D\d{3}){1,3}", position):
         raise CismoError(f"{place}: the position must be a whole number, not {position[:40]!r}.")
@@ -138,6 +160,7 @@ def _without_thousands(position: str, place: str) -> str:
 
 def _find_columns(rows: list[list[str]], origin: object) -> tuple[_Columns, int]:
     """By their headings, or else by their order. Also returns the number of rows above the variants."""
+    lacking = needed = list(_Columns._fields[:4])
     for number, cells in enumerate(rows):
         words = [re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in cells]
         found = {
@@ -145,7 +168,8 @@ def _find_columns(rows: list[list[str]], origin: object) -> tuple[_Columns, int]
             for name, headings in _HEADINGS.items()
             if (known := [word for word in headings.split() if word in words])
         }
-        if found.keys() >= {*_Columns._fields[:4]}:
+        lacking = min(lacking, [name for name in needed if name not in found], key=len)
+        if not lacking:
             shift = _row_names(cells, rows[number + 1 :])
             return _Columns(**{name: column + shift for name, column in found.items()}), number + 1
         if len(cells) >= 4 and not cells[0].startswith("#"):
@@ -153,9 +177,11 @@ def _find_columns(rows: list[list[str]], origin: object) -> tuple[_Columns, int]
                 return columns, number
             if len(found) > 1 or re.search(r"[0-9]", cells[1]):
                 break
+    fault = f"has no column headed {' or '.join(lacking)}"
+    if lacking == needed:
+        fault = "is neither VCF nor a table with the headings chromosome, position, ref and alt"
     raise CismoError(
-        f"{origin} is neither VCF nor a table with the headings chromosome, position, ref and alt; name its columns "
-        "so. ref is the allele of the genome, and positions count from 1."
+        f"{origin} {fault}; name its columns so. ref is the allele of the genome, and positions count from 1."
     )
 
 

@@ -36,12 +36,12 @@ def changed_sites(rows: Sequence[Mapping[str, Any]], matrices: Mapping[str, Matr
 
 def _describe(drawing: Drawing, row: Mapping[str, Any], top: float) -> None:
     colour = COLOURS[1] if row["change"] in ("gained", "stronger") else COLOURS[0]
-    title = f"{short(row['name'] or row['motif'], 22)} site {row['change']}"
+    title = f"{short(row['name'], 22)} site {row['change']}"
     drawing.text(title, 0, top + 18, colour=colour, bold=True)
     place = f"{row['chromosome']}:{row['position']}"
     lines = [] if row["variant"].startswith(place) else [short(row["variant"], 34)]
     lines.append(allele_change(row))
-    if row["gene"] != row["chromosome"]:
+    if row["gene"] not in ("", row["chromosome"]):
         lines.append(short(row["gene"], 34))
     measures = [f"effect {row['effect']:+.3g}"] * (not math.isnan(row["effect"]))
     measures += [f"conservation {row['conservation']:.2f}"] if "conservation" in row else []

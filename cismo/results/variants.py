@@ -28,6 +28,8 @@ _ON_DISK = ("variants", "changes", "mismatches")
 _UNSCORED = {
     "outside": "in no region",
     "unknown_chromosome": "on chromosomes that the input lacks",
+    "past_end": "past the end of their chromosome",
+    "no_position": "without a position",
     "mismatched": "with a reference allele that the DNA does not have",
     "symbolic": "symbolic, such as <DEL>, * or a breakend",
     "unknown_letters": "with other letters than A, C, G and T, or in DNA that has N",
@@ -92,6 +94,8 @@ class VariantResult(Result):
             sentences.append(
                 f"The model's prediction falls with {does['lowered']:,} and rises with {does['raised']:,}."
             )
+            if n_masked := does["masked"]:
+                sentences.append(f"Its mask ({model['mask']}) hides {n_masked:,}, which --mask none would score.")
             if model["p_value"] is None:
                 sentences.append("The model was not validated, so it may fit nothing but chance.")
             elif model["p_value"] > SIGNIFICANT:
@@ -142,7 +146,7 @@ class VariantResult(Result):
         headings |= {"conservation": "Conservation"} if self.run["species"] else {}
         if not has_model:
             del headings["effect"]
-        if all(row["gene"] == row["chromosome"] for row in rows):
+        if all(row["gene"] in ("", row["chromosome"]) for row in rows):
             del headings["gene"]
         if rows:
             section.text("The leading alleles", "heading")

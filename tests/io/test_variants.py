@@ -74,6 +74,24 @@ def test_a_dash_is_an_allele_of_no_bases(write):
     assert read(write("v.tsv", "1\t5\t-\tAC\n1\t9\tG\t-\n")) == [("1", 5, None, "", "AC"), ("1", 9, None, "G", "")]
 
 
+@pytest.mark.parametrize("layout", ["{}", "variant\n{}", "p,variant_id\n{}"])
+def test_ids_that_spell_their_alleles(write, layout):
+    ids = ["rs7", "chr1:100:A:G", "1-100-a-GT", "chrUn_x-1_100_A_G_b38", "X:5:-:AC"]
+    reader = VariantReader(write("ids", layout.format("\n".join("0.1," * ("," in layout) + id for id in ids))))
+    assert list(reader.alleles()) == [
+        ("chr1", 100, ids[1], "A", "G"),
+        ("1", 100, ids[2], "A", "GT"),
+        ("chrUn_x-1", 100, ids[3], "A", "G"),
+        ("X", 5, ids[4], "", "AC"),
+    ]
+    assert +reader.counts == {"no_position": 1}
+
+
+def test_counts_the_rows_without_a_position(write):
+    reader = VariantReader(write("v.tsv", TABLE + "NA\tNA\tA\tC\trs2\n\t\t\t\trs3\n"))
+    assert list(reader.alleles()) == ALLELES and +reader.counts == {"no_position": 2}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -81,8 +99,8 @@ def test_a_dash_is_an_allele_of_no_bases(write):
         (CLEAN.replace("\t7\t", "\tseven\t"), "line 4: the position must be a whole number"),
         (gzip.compress(CLEAN.encode())[:-20], "truncated"),
         ("chr1\t4\t5\tA\tC\n", "name its columns"),  # as BED, it would count from 0
-        ("SNP\tCHR\tBP\tA1\tA2\nrs1\t1\t5\tA\tC\n", "ref is the allele of the genome"),
-        ("chr1,n/a,A,C\nchr1,5,A,C\n", "line 1: the position"),
+        ("SNP\tCHR\tBP\tA1\tA2\nrs1\t1\t5\tA\tC\n", "no column headed ref or alt; .* ref is the allele of the genome"),
+        ("chr1,five,A,C\nchr1,5,A,C\n", "line 1: the position"),
         ("rs1\nrs2\n", "neither VCF nor a table"),
     ],
 )

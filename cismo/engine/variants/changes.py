@@ -2,6 +2,9 @@
 
 For each matrix, the best window over an edit is compared with the best over the bases that it replaces, so a site that
 only moves or turns round is no change. The scanner names the few matrices that have a site in either.
+
+An insertion near a region's end must not seem to make the site that it only pulls into view. So the shorter allele's
+windows may overhang by the bases that it lacks, which score 0 bits as random DNA does. The better window must be whole.
 """
 
 from collections.abc import Sequence
@@ -21,7 +24,7 @@ KINDS = ("gained", "lost", "stronger", "weaker")
 FLANK = 2 * WIDEST  # an insertion or deletion is followed for WIDEST bases along a repeat, and a site reaches as far
 _PER_BIT = 1 << 20  # scores are summed as whole numbers of these
 _IMPOSSIBLE = -1 << 30  # the score of an N
-_SPELLINGS = np.frombuffer(b"acgtACGT", np.uint8).copy()
+_SPELLINGS = np.frombuffer(b"acgtACGTn", np.uint8).copy()
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,10 @@ class Changes:
     def letters(self, alleles: Alleles, row: int) -> Sequences:
         """Of each window along its matrix, in ASCII. Those that the edit changes are in upper case."""
         widths = self.widths * ~np.isnan(self.scores[row])
-        firsts, lasts = alleles.changed[:, self.edit + row * len(alleles.dna) // 2]
+        own = self.edit + row * len(alleles.dna) // 2
+        (firsts, lasts), ends = alleles.changed[:, own], alleles.dna.offsets[np.stack([own, own + 1])]
         offsets = np.append(0, widths.cumsum())
-        text = _spell(alleles.dna.codes, self.starts[row], self.is_reverse[row], firsts, lasts, offsets)
+        text = _spell(alleles.dna.codes, self.starts[row], self.is_reverse[row], firsts, lasts, ends, offsets)
         return Sequences(text, offsets)
 
 
@@ -106,7 +110,9 @@ class ChangeFinder:
         is_site, (before, after) = scores >= self._cutoffs[matrix], np.nan_to_num(scores)
         kind, change = 2 * is_site.all(axis=0) + (after < before), abs(after - before)
         strength = 2 * np.maximum(before, after) - np.minimum(before, after).clip(0)
-        kept = np.flatnonzero(is_site.any(axis=0) & (change >= least_change))
+        firsts, lasts = (alleles.dna.offsets[sequences + step].reshape(2, -1) for step in (0, 1))
+        is_whole = (starts >= firsts) & (starts + self._widths[matrix] <= lasts)
+        kept = np.flatnonzero(is_site.any(axis=0) & (change >= least_change) & np.where(after < before, *is_whole))
         kept = kept[np.lexsort((-strength[kept], edit[kept]))]
         columns = edit, matrix, kind, strength, scores, starts, is_reverse, self._widths[matrix]
         return Changes(*(column[..., kept] for column in columns))
@@ -146,14 +152,16 @@ def _best_windows(
     codes: Array, offsets: Array, unsure: Array, sequences: Array, matrices: Array, widths: Array, table: Array
 ) -> Array:
     """Rows: the score, start and strand of the first best window that touches each sequence's edit."""
-    best = np.zeros((3, len(sequences)), np.int64)
+    best, n_edits = np.zeros((3, len(sequences)), np.int64), len(offsets) // 2
     for i in range(len(sequences)):
         own, width, weights = sequences[i], widths[matrices[i]], table[matrices[i]]
         most, where = _IMPOSSIBLE, 0
-        first = max(offsets[own], unsure[0, own] - width + 1)
-        for start in range(first, min(offsets[own + 1] - width + 1, unsure[1, own])):
+        first, last, other = offsets[own], offsets[own + 1], (own + n_edits) % (2 * n_edits)
+        spare = max(0, offsets[other + 1] - offsets[other] - (last - first))
+        earliest = max(first - spare, unsure[0, own] - width + 1)
+        for start in range(earliest, min(last + spare - width + 1, unsure[1, own])):
             forward = reverse = 0
-            for place in range(np.uint64(width)):
+            for place in range(np.uint64(max(0, first - start)), np.uint64(min(width, last - start))):
                 letter = codes[np.uint64(start) + place]
                 forward += weights[place, letter, 0]
                 reverse += weights[place, letter, 1]
@@ -165,11 +173,14 @@ def _best_windows(
 
 
 @kernel
-def _spell(codes: Array, starts: Array, is_reverse: Array, firsts: Array, lasts: Array, offsets: Array) -> Array:
+def _spell(
+    codes: Array, starts: Array, is_reverse: Array, firsts: Array, lasts: Array, ends: Array, offsets: Array
+) -> Array:
     text = np.empty(offsets[-1], np.uint8)
     for i in range(len(starts)):
         width = offsets[i + 1] - offsets[i]
         for place in range(width):
             at = starts[i] + (width - 1 - place if is_reverse[i] else place)
-            text[offsets[i] + place] = _SPELLINGS[(codes[at] ^ 3 * is_reverse[i]) + 4 * (firsts[i] <= at < lasts[i])]
+            is_seen, is_changed = ends[0, i] <= at < ends[1, i], firsts[i] <= at < lasts[i]
+            text[offsets[i] + place] = _SPELLINGS[(codes[at] ^ 3 * is_reverse[i]) + 4 * is_changed if is_seen else -1]
     return text

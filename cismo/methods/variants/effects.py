@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.masking import Mask, Tracks
 from cismo.engine.modules.affinity.score import USUAL_LENGTH
 from cismo.engine.variants.edits import Edits
@@ -50,6 +50,12 @@ class EditedRegions:
         ends = dna.lengths - (saved.training.downstream if saved.training else 0)
         given = ModelInput(masked, np.where(is_centred, dna.lengths // 2, ends), None)
         return cls(given, Edits(np.arange(len(rows)), start - first, stop - first, edits.letters), is_centred)
+
+    def are_masked(self) -> Array:
+        """Whether the mask hides both ends of each edit, or both neighbours of an insertion."""
+        dna = self.given.sequences
+        first, start, stop, last = self.edits.reach(dna.offsets)
+        return dna.codes[np.minimum(start, last - 1)] & dna.codes[np.maximum(stop - 1, first)] & N > 0
 
     def predictions(self, saved: SavedModel, device: str) -> tuple[Array, Array]:
         """Before and after each edit."""

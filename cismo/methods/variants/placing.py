@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -51,7 +51,9 @@ class Placer:
         self._hints, self._strangers = Counter[str](), list[str]()
         self._has_places = regions.position >= 0
         self._names = np.where(self._has_places, regions.chromosome, regions.name).tolist()
-        distinct = dict.fromkeys(self._names)
+        self._example = self._example_past_end = ""
+        distinct = dict(zip(self._names, np.where(self._has_places, 0, regions.length).tolist(), strict=True))
+        self._ends = list(distinct.items())  # a store does not know where its chromosomes end, and has 0
         self._chromosomes = chromosomes.keeping_apart(distinct)
         self._numbers = {self._chromosomes.key(name): number for number, name in enumerate(distinct)}
         self._spelt = {name: number for number, name in enumerate(distinct)}  # -1 for a chromosome without regions
@@ -93,11 +95,18 @@ class Placer:
         return allele, self._rows[near], starts[allele] - self._starts[near] + (lengths[allele] == 0)
 
     def _inside(self, alleles: list[Allele]) -> list[Allele]:
-        inside = [alleles[number] for number in np.unique(self._overlaps(alleles)[0]).tolist()]
-        if n_outside := len(alleles) - len(inside):
-            n_strange = sum(self._spelt[allele[0]] < 0 for allele in alleles) if self._strangers else 0
-            self._counts.update(outside=n_outside - n_strange, unknown_chromosome=n_strange)
-        return inside
+        is_inside = np.bincount(self._overlaps(alleles)[0], minlength=len(alleles)) > 0
+        for chromosome, position, _, _, _ in compress(alleles, (~is_inside).tolist()):
+            if (number := self._spelt[chromosome]) < 0:
+                self._counts["unknown_chromosome"] += 1
+            elif 0 < self._ends[number][1] < position:
+                self._counts["past_end"] += 1
+                self._example_past_end = self._example_past_end or (
+                    "{}:{} is past the end of {} ({:,} bases)".format(chromosome, position, *self._ends[number])
+                )
+            else:
+                self._counts["outside"] += 1
+        return list(compress(alleles, is_inside.tolist()))
 
     def _place(self, alleles: list[Allele]) -> Placed:
         source, (allele, rows, places) = self._source, self._overlaps(alleles)
@@ -136,29 +145,36 @@ class Placer:
         if rows:
             columns = {str(n): text_column(list(map(as_text, own))) for n, own in enumerate(zip(*rows, strict=True))}
             self.mismatches.append(as_lines(columns, needs_quotes(chain(*rows))))
-            self._example = rows[0]
+            self._example = f"at {chromosome}:{position} it has {ref[:20]}, and the DNA {found[: len(ref)][:20]}"
+
+    @property
+    def _n_wrong(self) -> int:
+        return self._counts["mismatched"] + self._counts["past_end"]
 
     def _require_agreement(self) -> None:
-        """A few mismatches are forgiven in any file, unless nothing else is left."""
-        n_wrong, n_right = self._counts["mismatched"], self._counts["scored"]
-        if not n_wrong or (n_right and n_wrong <= 2 + MISMATCH_SHARE * (n_wrong + n_right)):
-            return
-        _, chromosome, position, ref, _, _, found = self._example
+        """However short the list is: of another assembly, the alleles that fit do so by chance."""
+        if self._n_wrong > MISMATCH_SHARE * (self._n_wrong + self._counts["scored"]):
+            raise CismoError(self._disagreement())
+
+    def _disagreement(self) -> str:
+        """With an example and the likely cause."""
         text = (
-            f"{n_wrong:,} of the {n_wrong + n_right:,} reference alleles checked in {self._reader.origin} disagree "
-            f"with {self._source.path}: at {chromosome}:{position} it has {ref[:20]}, and the DNA {found[:20]}."
+            f"{self._reader.origin} disagrees with {self._source.path} in {self._n_wrong:,} of the "
+            f"{self._n_wrong + self._counts['scored']:,} alleles checked: {self._example_past_end or self._example}."
         )
-        ((hint, n_explained),) = self._hints.most_common(1)
-        if n_explained > (1 - MISMATCH_SHARE) * n_wrong:
-            raise CismoError(
-                f"{text} But {hint}. Give ref as the genome has it on the plus strand, with positions from 1; if "
-                "that is so, the variants are of another assembly."
-            )
-        theirs, own = self._reader.assembly, assembly_with(zip(self._names, self._source.regions.length, strict=True))
+        for hint, n_explained in self._hints.most_common(1):
+            if n_explained > (1 - MISMATCH_SHARE) * self._n_wrong:
+                return (
+                    f"{text} But {hint}. Give ref as the genome has it on the plus strand, with positions from 1; if "
+                    "that is so, the variants are of another assembly."
+                )
+        if self._counts["past_end"] and not isinstance(self._source, WholeGenome):
+            text += " Each record counts as a chromosome, so positions count from its first base."
+        theirs, own = self._reader.assembly, assembly_with(self._ends)
         named = [f"their header says {theirs}"] * bool(theirs) + [f"this genome is {own}"] * bool(own)
-        raise CismoError(
-            f"{text} The variants are probably of another assembly ({', and '.join(named) or 'hg19 for hg38, say'}); "
-            "use the DNA of theirs, or lift them over."
+        return (
+            f"{text} Unless those are mistyped, the variants are of another assembly "
+            f"({', and '.join(named) or 'hg19 for hg38, say'}); use the DNA of theirs, or lift them over."
         )
 
     def _report(self) -> None:
@@ -174,9 +190,9 @@ class Placer:
         if counts["unknown_chromosome"]:
             message = "%s has no DNA of %s, where %d alleles lie. If it has other names for them, add --chrom-aliases."
             log.info(message, source.path, examples(self._strangers), counts["unknown_chromosome"])
-        if counts["mismatched"]:
-            message = "The DNA disagrees with the reference allele of %d variants; mismatches.tsv lists them, unscored."
-            log.warning(message, counts["mismatched"])
+        if self._n_wrong:
+            listed = " mismatches.tsv lists those with other letters than the DNA." * bool(counts["mismatched"])
+            log.warning("%s%s", self._disagreement(), listed)
 
 
 def _batched(alleles: Iterator[Allele]) -> Iterator[list[Allele]]:

@@ -104,6 +104,7 @@ class Scoring:
         }
 
         does = n_of_kind | {"changed": np.diff(first_change), "raised": after > before, "lowered": after < before}
+        does |= {"masked": batch.for_model.are_masked()} if batch.for_model else {}
         counts = Counter({name: len(np.unique(placed.allele[own > 0])) for name, own in does.items()})
         # The copies of one repeat would fill the list, so they come after other DNA.
         strength = np.append(changes.strength, 0)[best]
@@ -125,7 +126,7 @@ class Scoring:
 
         columns = {
             "motif": chosen([matrix.id for matrix in self.matrices], changes.matrix),
-            "name": chosen([matrix.name for matrix in self.matrices], changes.matrix),
+            "name": chosen([matrix.name or matrix.id for matrix in self.matrices], changes.matrix),
             "family": chosen([matrix.family for matrix in self.matrices], changes.matrix),
             "change": chosen(KINDS, changes.kind),
             "strand": chosen("+-", changes.of_site(changes.is_reverse)),

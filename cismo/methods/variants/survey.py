@@ -27,7 +27,7 @@ from cismo.methods.variants.rows import N_STRONGEST, Batch, Scoring
 
 log = logging.getLogger(__name__)
 MOST_AT_ONCE = 32  # batches; one reader cannot keep more workers busy
-FATES = ("scored", "outside", "unknown_chromosome", "mismatched", "symbolic", "unknown_letters", "no_change")
+FATES = "scored outside unknown_chromosome past_end no_position mismatched symbolic unknown_letters no_change"
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,10 @@ def survey(job: Job, promoters: Promoters, chromosomes: Chromosomes, variants: T
     table = columns_of([row for _, rows in strongest for row in rows], scoring.headings("strongest"))
     shown = set(table["motif"])
     facts = {
-        "alleles": {fate: reader.counts[fate] for fate in FATES},
-        "alleles_by_change": {name: counts[name] for name in ("changed", "gained", "lost", "raised", "lowered")},
+        "alleles": {fate: reader.counts[fate] for fate in FATES.split()},
+        "alleles_by_change": {
+            name: counts[name] for name in ("changed", "gained", "lost", "raised", "lowered", "masked")
+        },
         "n_matrices": len(matrices),
         "site_p": scoring.site_p,
         "species": source.species,
@@ -85,7 +87,9 @@ def _window(saved: SavedModel | None, promoters: Promoters) -> int | None:
 def _batch(promoters: Promoters, saved: SavedModel | None, placed: Placed) -> Batch:
     source, rows = promoters.source, placed.rows
     regions = source.regions
-    anchors = np.full(len(rows), np.nan) if isinstance(source, WholeGenome) else regions.anchor[rows].astype(float)
+    genes, anchors = regions.gene[rows].tolist(), regions.anchor[rows].astype(float)
+    if isinstance(source, WholeGenome):
+        genes, anchors = [""] * len(rows), np.full(len(rows), np.nan)
     identity = conservation(source, rows) if source.species else None
     for_model = EditedRegions.of(saved, promoters, placed) if saved else None
-    return Batch(placed, regions.name[rows].tolist(), regions.gene[rows].tolist(), anchors, identity, for_model)
+    return Batch(placed, regions.name[rows].tolist(), genes, anchors, identity, for_model)

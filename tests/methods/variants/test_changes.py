@@ -1,5 +1,6 @@
 import itertools
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -28,10 +29,10 @@ def test_finds_what_a_search_of_every_window_finds(device):
         every = sorted(naive.score(table, word) for word in itertools.product("ACGT", repeat=matrix.width))
         cutoff = min(score for score in every[-1 - len(every) // 1000 :] if is_rare(every, score) or score == every[-1])
         for number, (_, *allele) in enumerate(alleles):
-            scores = naive.best_scores(matrix, text, naive.edited(text, *allele))
+            scores, is_whole = naive.best_scores(matrix, text, naive.edited(text, *allele))
             (ref, alt), are_sites = np.nan_to_num(scores), [score >= cutoff - 1e-9 for score in scores]
             row = listed.pop((f"v{number}", matrix.id), None)
-            assert (row is not None) == (any(are_sites) and abs(alt - ref) >= 1), allele
+            assert (row is not None) == (any(are_sites) and abs(alt - ref) >= 1 and is_whole), allele
             if row:
                 assert (row.ref_score, row.alt_score) == pytest.approx(scores, abs=0.006, nan_ok=True)
                 assert row.change == [["gained", "lost"], ["stronger", "weaker"]][all(are_sites)][int(alt < ref)]
@@ -60,6 +61,17 @@ def test_spells_both_alleles_along_the_site():
 def test_a_site_that_survives_is_weaker_and_a_small_change_is_left_out():
     assert changes(f"CC{SITE}CC", (3, "T", "A")).change.tolist() == ["weaker"]
     assert changes(f"CC{SITE}CC", (3, "T", "A"), min_change=10).empty
+
+
+@pytest.mark.parametrize("turn", [str, reverse_complement])
+def test_a_site_that_only_overhangs_the_end_is_neither_gained_nor_lost(turn):
+    counts = np.vstack([np.full((3, 4), 50.0), LIBRARY[0].counts])
+    blank_flank, short, long = [replace(LIBRARY[0], counts=counts)], turn(f"C{SITE}CCCCC"), turn(f"CGGG{SITE}CCCCC")
+    assert changes(short, (1, short, long), library=blank_flank).empty
+    assert changes(long, (1, long, short), library=blank_flank).empty
+    whole, cut = turn(f"{SITE}CCCCC"), turn(f"{SITE[2:]}CCCCC")
+    (row,) = changes(whole, (1, whole, cut)).itertuples()
+    assert (row.change, row.alt_sequence) == ("weaker", "nnactcagca")
 
 
 def test_a_change_in_a_repeat_is_the_same_wherever_it_is_written():

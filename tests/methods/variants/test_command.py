@@ -1,12 +1,13 @@
 import pickle
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import cismo
-from tests.support.data import dna, fasta, read_tsv
+from tests.support.data import dna, fasta, matrix_for, read_tsv
 from tests.support.modules import WORDS
 from tests.support.paths import FIXTURES, ROOT
 from tests.support.variants import vcf
@@ -19,12 +20,12 @@ ODD = '=1+"<b>x'
 def inputs(cli, write):
     rng = random.Random(0)
     write("p.fa", fasta({name: dna(rng, 200) + WORDS["ap1"] + dna(rng, 92) for name in ("007", "NA")}))
-    write("v.vcf", vcf(("007", 203, ODD, "A", "C,G"), ("NA", 203, ".", "A", "AT,*"), ("NA", 900, ".", "A", "T")))
+    write("v.vcf", vcf(("007", 203, ODD, "A", "C,G"), ("NA", 203, ".", "A", "AT,*"), ("X", 900, ".", "A", "T")))
 
 
 def test_writes_the_tables_and_a_page_and_loads_them_again(cli, inputs):
     said = cli("variants", "p.fa", "--vcf", "v.vcf", "--model", MODEL, "-o", "out").stdout
-    assert "Of 3 alleles scored" in said and "1 in no region; 1 symbolic" in said
+    assert "Of 3 alleles scored" in said and "1 on chromosomes that the input lacks; 1 symbolic" in said
     rows = read_tsv(Path("out/variants.tsv"))
     assert list(rows[0])[:8] == ["variant", "chromosome", "position", "ref", "alt", "region", "gene", "effect"]
     assert [row["variant"] for row in rows] == [f"'{ODD}", f"'{ODD}", "NA:203:A:AT"]
@@ -49,6 +50,11 @@ def test_changes_in_repeats_are_listed_last(cli, write):
     assert found.strongest.region.tolist() == ["unique", "repeat"]
 
 
+def test_a_matrix_without_a_name_goes_by_its_id(inputs):
+    found = cismo.variants("p.fa", "v.vcf", library=[replace(matrix_for("fit3", WORDS["ap1"]), name="")])
+    assert set(found.changes["name"]) == set(found.strongest["name"]) == {"fit3"}
+
+
 def test_the_example_of_the_guide(cli, write):
     guide = (ROOT / "docs/variants.md").read_text()
     for name, text in zip(("met.fa", "alleles.tsv"), re.findall(r"```text\n(.*?)```", guide, re.DOTALL), strict=True):
@@ -59,8 +65,8 @@ def test_the_example_of_the_guide(cli, write):
 
 
 def test_says_so_if_nothing_can_be_scored(cli, inputs, write):
-    write("far.vcf", vcf(("NA", 900, ".", "A", "T")))
-    said = cli("variants", "p.fa", "--vcf", "far.vcf", "--library", "jaspar:fungi:CBF1", "-o", "out").stdout
+    write("sv.vcf", vcf(("NA", 9, ".", "A", "<DEL>")))
+    said = cli("variants", "p.fa", "--vcf", "sv.vcf", "--library", "jaspar:fungi:CBF1", "-o", "out").stdout
     assert "No allele could be scored" in said and cismo.load_result("out").variants.empty
     cli.refuses("lists no variants", "variants", "p.fa", "--vcf", write("no.vcf", vcf()), "--model", MODEL, "-o", "no")
 

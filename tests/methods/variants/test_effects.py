@@ -84,6 +84,7 @@ def test_the_model_sees_no_more_of_a_repeat_than_predict_does():
     masked, unmasked = (cismo.variants(texts, allele, model=POSITIONAL, mask=mask) for mask in (None, "none"))
     assert masked.variants.effect[0] == 0 > unmasked.variants.effect[0]
     assert masked.variants.in_repeat[0] and len(masked.changes) == 1
+    assert "hides 1, which --mask none" in masked.verdict and "mask" not in unmasked.verdict
 
 
 def test_a_gene_on_the_minus_strand_gets_the_effects_of_its_promoter(write, tmp_path):

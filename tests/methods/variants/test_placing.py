@@ -79,9 +79,26 @@ def test_links_chromosomes_by_a_table_of_aliases(store, write):
 
 def test_a_reference_allele_that_disagrees_is_listed_and_never_scored(store, caplog):
     half_right = ("chr1", 119, TEXT[118:121] + other(TEXT[121]), TEXT[118])  # right as far as `minus` goes
-    found = cismo.variants(store, frame([snp(103), ("chr1", 103, "G", "T"), half_right]), library=LIBRARY)
-    assert set(found.variants.variant) == {"v0"} and counts(found) == {"scored": 1, "mismatched": 2}
-    assert found.mismatches.dna.tolist() == ["A", TEXT[118:122]] and "2 variants" in caplog.text
+    alleles = frame([("chr1", 103, "G", "T"), half_right, *map(snp, range(71, 79))])
+    found = cismo.variants(store, alleles, library=LIBRARY)
+    assert not {"v0", "v1"} & set(found.variants.variant) and counts(found) == {"scored": 8, "mismatched": 2}
+    assert found.mismatches.dna.tolist() == ["A", TEXT[118:122]]
+    assert "2 of the 10" in caplog.text and "another assembly" in caplog.text
+
+
+def test_a_short_list_of_another_assembly_is_refused_though_some_fit_by_chance(store):
+    with pytest.raises(CismoError, match=r"1 of the 3 .* another assembly"):
+        cismo.variants(store, frame([snp(71), snp(72), ("chr1", 103, "G", "T")]), library=LIBRARY)
+
+
+def test_a_position_past_the_end_disagrees_with_the_dna(write, caplog):
+    beyond = ("1", 201, "A", "C")
+    for source in ({"chr1": TEXT}, write("g.2bit", two_bit({"chr1": TEXT}))):
+        with pytest.raises(CismoError, match=r"1:201 is past the end of chr1 \(200 bases\).* another assembly"):
+            cismo.variants(source, frame([beyond]), library=LIBRARY)
+        found = cismo.variants(source, frame([beyond, *map(snp, range(197, 201))]), library=LIBRARY)
+        assert counts(found) == {"scored": 4, "past_end": 1} and "1 past the end" in found.verdict
+    assert caplog.text.count("past the end of chr1") == 2
 
 
 def test_unknown_dna_is_no_sign_of_another_assembly():
@@ -113,6 +130,7 @@ def test_a_genome_gives_the_same_sites_in_any_format_batches_and_order(write, mo
     alleles = [snp(at, "chr2", texts["chr2"].upper()) for at in (*range(1, 201), *ends)] + [snp(103), snp(1), snp(200)]
     alleles = frame(alleles)
     whole = cismo.variants(write("g.fa", fasta(texts)), alleles, library=LIBRARY)
+    assert "chr" not in str(set(whole.variants.gene))
     assert whole.variants.in_repeat.tolist() == [True] * 200 + [False] * 203
     assert whole.variants.n_lost.sum() == 2 * 7 + 1  # one letter of the eight only turns the site round, in cTGAGTCA
     monkeypatch.setattr(placing, "AT_ONCE", 50)
