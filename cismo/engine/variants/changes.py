@@ -161,7 +161,8 @@ def _best_windows(
         earliest = max(first - spare, unsure[0, own] - width + 1)
         for start in range(earliest, min(last + spare - width + 1, unsure[1, own])):
             forward = reverse = 0
-            for place in range(np.uint64(max(0, first - start)), np.uint64(min(width, last - start))):
+            low, high = (max(0, first - start), min(width, last - start)) if spare else (0, width)
+            for place in range(np.uint64(low), np.uint64(high)):
                 letter = codes[np.uint64(start) + place]
                 forward += weights[place, letter, 0]
                 reverse += weights[place, letter, 1]
