@@ -262,16 +262,12 @@ def _pairs_in(tiles: Tiles, near: Array, pairs: Array) -> int:
 
 @helper
 def _add_listed(sites: TermSites, header: Array, term: Array, pairs: Array, chosen: Array, affinities: Array) -> None:
-    window, anchors, nearest, n = (
-        _window_of(header),
-        sites.anchors[header[enc.ANCHOR]],
-        least_step(term, sites.widths),
-        0,
-    )
+    window, anchors = _window_of(header), sites.anchors[header[enc.ANCHOR]]
+    nearest, n = least_step(term, sites.widths), 0
     n_steps, offset = np.uint64(max(0, 2 * term[enc.FARTHEST] - nearest + 1)), 2 * header[enc.OFFSET]
     for at in range(len(pairs)):
         chosen[np.uint64(n)] = at
-        n += np.uint64(pairs[at, 3] - nearest) < n_steps
+        n += int(np.uint64(pairs[at, 3] - nearest) < n_steps)
     for at in chosen[:n]:
         tile = np.uint64(pairs[at, 2])
         affinity = _pair_affinity(term, window, anchors[tile] - offset, pairs[at, 0], pairs[at, 1])
