@@ -29,7 +29,7 @@ from cismo.methods.modules.regions import base_weights
 
 FEWEST_REGIONS = 1000  # of a ranking, or of both a set and its control, for a model to grow
 LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance gives under half of it
-MATRICES_PER_ROOT = 2.4  # of a network, times the fourth root of the number of regions
+FEWEST_MATRICES = 20  # of a network; it has one more for each 20 in the square root of the number of regions
 PARTS = 16  # a network is checked on one of so many parts of its regions
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
 FEW_BASES = 1_500_000  # under which fits are quick and differ much, so that each restart gets two
@@ -77,7 +77,7 @@ def grow(
     job: Job, data: Data, regions: Regions, targets: Array, families: Array, attempts: Sequence[Attempt], seed: int
 ) -> list[Grown | None]:
     """A network or two for each restart. None where they predict the regions kept from them no better than the rival does."""
-    n_matrices, runner = round(MATRICES_PER_ROOT * math.sqrt(math.isqrt(len(targets)))), job.runner
+    n_matrices, runner = FEWEST_MATRICES + math.isqrt(len(targets)) // FEWEST_MATRICES, job.runner
     if len(regions.sequences.codes) < FEW_BASES:
         attempts = [attempt._replace(models=attempt.models * 2) for attempt in attempts]
     n_fits = sum(len(attempt.models) for attempt in attempts)
@@ -104,14 +104,16 @@ def _train(data: Data, fits: list[Fit], device: str) -> list[list[Stage]]:
 
 
 def _best_stage(attempt: Attempt, fits: list[Fit], stages: list[list[Stage]], anchor: Origin) -> Grown | None:
-    """The last stage that is within half a standard error of the best. The rival has seen the checked regions, so a
-    doubtful case keeps it."""
+    """The last stage that is within a standard error of the best, if the best beats the rival."""
     checked = np.concatenate([fit.checked[N_SHARED:] for fit in fits])
     targets, is_known = fits[0].targets[checked], ~np.isnan(attempt.rival[checked])
     by_stage = np.array([_correlation_of_mean(stage, targets) for stage in zip(*stages, strict=True)])
     error = (1 - by_stage.max() ** 2) / math.sqrt(max(len(checked), 1))
-    best = np.flatnonzero(by_stage >= by_stage.max() - error / 2)[-1]
-    if by_stage[best] <= max(correlation(attempt.rival[checked][is_known], targets[is_known]), 0):
+    best = np.flatnonzero(by_stage >= by_stage.max() - error)[-1]
+    # The rival has seen the checked regions, where each of its matrices explains 2 ln(m) more for being the best of m.
+    explained = correlation(attempt.rival[checked][is_known], targets[is_known]) ** 2
+    luck = 2 * math.log(len(attempt.library)) * len(attempt.models[0].matrices) / np.isfinite(attempt.rival).sum()
+    if by_stage.max() <= max(math.sqrt(max(explained - luck * (1 - explained), 0)), 2 * error):
         return None
     networks = Networks.join([own[best].network for own in stages])
     rounded = Networks(*(part._make(own.round(6) for own in part) for part in networks))  # type: ignore[arg-type]
