@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cismo.cluster import progress
+from cismo.engine import relatives
 from cismo.engine.affinity.odds import OddsSummer
 from cismo.engine.composition.features import count_bases, features
 from cismo.engine.device import blocks, get_device
@@ -28,7 +29,7 @@ from cismo.methods.job import Job
 from cismo.methods.modules.regions import base_weights
 
 FEWEST_REGIONS = 1000  # of a ranking, or of both a set and its control, for a model to grow
-LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance gives under half of it
+LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance does not reach it
 FEWEST_MATRICES = 20  # of a network; it has one more for each 20 in the square root of the number of regions
 PARTS = 16  # a network is checked on one of so many parts of its regions
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
@@ -74,15 +75,15 @@ class Grown(NamedTuple):
 
 
 def grow(
-    job: Job, data: Data, regions: Regions, targets: Array, families: Array, attempts: Sequence[Attempt], seed: int
+    job: Job, data: Data, regions: Regions, targets: Array, attempts: Sequence[Attempt], seed: int
 ) -> list[Grown | None]:
-    """A network or two for each restart. None where they predict the regions kept from them no better than the rival does."""
+    """A network or two for each restart. None where they do not beat the rival on the regions kept from them."""
     n_matrices, runner = FEWEST_MATRICES + math.isqrt(len(targets)) // FEWEST_MATRICES, job.runner
     if len(regions.sequences.codes) < FEW_BASES:
         attempts = [attempt._replace(models=attempt.models * 2) for attempt in attempts]
     n_fits = sum(len(attempt.models) for attempt in attempts)
     device = runner.choose_device(SECONDS_PER_BASE * PASSES * len(regions.sequences.codes) * n_matrices * n_fits)
-    planner = _Planner(job, data, regions, targets, families, seed)
+    planner = _Planner(job, data, regions, targets, seed)
     fits = [planner.fits(attempt, n_matrices) for attempt in attempts]
 
     batches: dict[int, list[Fit]] = {}
@@ -116,8 +117,7 @@ def _best_stage(attempt: Attempt, fits: list[Fit], stages: list[list[Stage]], an
     if by_stage.max() <= max(math.sqrt(max(explained - luck * (1 - explained), 0)), 2 * error):
         return None
     networks = Networks.join([own[best].network for own in stages])
-    rounded = Networks(*(part._make(own.round(6) for own in part) for part in networks))  # type: ignore[arg-type]
-    return Grown(FittedModel(rounded, anchor), [fit.seeds for fit in fits])
+    return Grown(FittedModel(networks.map(lambda own: own.round(6)), anchor), [fit.seeds for fit in fits])
 
 
 def _correlation_of_mean(stage: Sequence[Stage], targets: Array) -> float:
@@ -133,9 +133,12 @@ def sample_of(n_regions: int, seed: int) -> Array:
 
 
 class _Planner:
-    def __init__(self, job: Job, data: Data, regions: Regions, targets: Array, families: Array, seed: int) -> None:
+    def __init__(self, job: Job, data: Data, regions: Regions, targets: Array, seed: int) -> None:
         self._job, self._span, self._targets, self._seed = job, data.span, targets, seed
-        self._parts = stream(seed, "checked").permutation(families.max() + 1)[families] % PARTS
+        # Relatives stay together, unless they would fill a part, as the mutants of one element do.
+        families = relatives.families(regions.sequences, len(targets) // PARTS**2)
+        together = np.where(np.bincount(families)[families] > len(targets) // PARTS, np.arange(len(targets)), families)
+        self._parts = stream(seed, "checked").permutation(len(targets))[together] % PARTS
         self._sample = sample_of(len(targets), seed)
         self._sequences = regions.sequences.take(self._sample)
         self._composition = np.rint(16 * features(count_bases(self._sequences)))

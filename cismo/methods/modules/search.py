@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cismo.engine import relatives
 from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import UNCONSERVED
@@ -271,8 +270,7 @@ class _Plan:
         if not attempts:
             return {}
         with self.job.timed("fit"):
-            families = relatives.families(self.sequences, len(own) // 100)
-            grown = grow(self.job, self._data, self._regions, self._followed, families, attempts, self.options.seed)
+            grown = grow(self.job, self._data, self._regions, self._followed, attempts, self.options.seed)
         return {attempt.name: model for attempt, model in zip(attempts, grown, strict=True) if model}
 
     def _curve(self, scores: Array, is_grown: bool, rows: Array) -> Curve:

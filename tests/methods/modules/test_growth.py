@@ -105,6 +105,33 @@ def test_held_out_regions_keep_a_model_from_growing_on_noise(monkeypatch):
     assert "fit" in result.run["timings"] and result.saved.fitted is None
 
 
+def test_the_mutants_of_one_element_grow_a_model():
+    rng = random.Random(0)
+    parent = dna(rng, 60) + WORDS["ap1"] + dna(rng, 20) + UNKNOWN + dna(rng, 60)
+    texts = {}
+    for number in range(1200):
+        first, second = sorted(rng.sample(range(50, 110), 2))
+        texts[f"m{number}"] = (
+            parent[:first] + dna(rng, 1) + parent[first + 1 : second] + dna(rng, 1) + parent[second + 1 :]
+        )
+    values = pd.Series(
+        {name: (WORDS["ap1"] in text) + (UNKNOWN in text) + rng.gauss(0, 0.2) for name, text in texts.items()}
+    )
+    result = cismo.modules(texts, expression=values, folds=0, **QUICK | {"restarts": 1})
+    assert result.saved.fitted and result.scores.prediction.corr(result.scores.value) > 0.8
+
+
+def test_a_large_set_grows_a_model_that_calls_its_like():
+    texts, values = assay(2, 2400)
+    is_high = values > values.median()
+    result = cismo.modules(
+        texts, values.index[is_high], control_genes=values.index[~is_high], folds=0, **QUICK | {"restarts": 1}
+    )
+    scores = cismo.predict(TEXTS, result, model_threshold=True).scores.set_index("region")
+    assert result.saved.fitted and "prediction" not in scores
+    assert (scores.call[VALUES.index] == (values.median() < VALUES)).mean() > 0.85
+
+
 def test_a_small_set_keeps_the_librarys_matrices_and_its_minor_terms_look_minor():
     rng = random.Random(0)
     texts = {f"g{k}": dna(rng, 30) + (WORDS["ap1"] if k < 40 else dna(rng, 8)) + dna(rng, 60) for k in range(200)}

@@ -3,7 +3,7 @@
 Every array has a first axis of networks, which are independent of one another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,10 +64,13 @@ class Networks(NamedTuple):
         return cls(Weights(*weights), Frame(*frames))
 
     def take(self, which: slice) -> "Networks":
-        return Networks(Weights(*(own[which] for own in self.weights)), Frame(*(own[which] for own in self.frame)))
+        return self.map(lambda own: own[which])
 
     def on(self, device: Device) -> "Networks":
-        return Networks(Weights(*map(device.put, self.weights)), Frame(*map(device.put, self.frame)))
+        return self.map(device.put)
+
+    def map(self, function: Callable[[DeviceArray], DeviceArray]) -> "Networks":
+        return Networks(Weights(*map(function, self.weights)), Frame(*map(function, self.frame)))
 
     @property
     def is_whole(self) -> bool:

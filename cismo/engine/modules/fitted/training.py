@@ -80,7 +80,7 @@ def train(
         observe(step / schedule.n_steps)
         if step % (schedule.n_steps // STAGES) == 0:
             outputs = outputs_of(feeder, networks, checked)
-            on_host = Networks(*(part._make(device.get(own).copy() for own in part) for part in networks))  # type: ignore[arg-type]
+            on_host = networks.map(lambda own: device.get(own).copy())
             for number, fit in enumerate(fits):
                 stages[number].append(
                     Stage(on_host.take(slice(number, number + 1)), outputs[number, : len(fit.checked)])
