@@ -48,6 +48,7 @@ class SavedModel:
     unconserved: float  # the least weight of conservation
     training: Training | None  # format 1 has none
     p_value: float | None  # on unseen promoters; None without validation
+    heldout_r: float | None = None
     curve: Curve | None = None  # for a default model of values
     fitted: FittedModel | None = None  # if `model` has grown; it then scores in its place
 
@@ -144,6 +145,7 @@ class _File(msgspec.Struct):
     unconserved: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02  # which format 2 implies
     training: Training | None = None
     p_value: float | None = None
+    heldout_r: float | None = None
     curve: Curve | None = None
     fitted: _SavedFit | None = None
 

@@ -111,22 +111,20 @@ class ModuleResult(Finding):
             )
         figures = f"{gain} ({chance('p', self.p_value)})"
         sides = "the highest values from the lowest" if self.run.get("compares_ends") else "the set from its control"
+        of_values = ""
+        if self.heldout_r is not None:
+            of_values = (
+                f"Predicted and measured values have a held-out r of {self.heldout_r:z.2f}; length and composition "
+                f"alone reach {self.baseline_r:.2f}."
+            )
         if not self.is_significant:
-            return f"No model tells {sides} on unseen promoters by its sites: {figures}. Do not trust the best one."
+            text = f"No model tells {sides} on unseen promoters by its sites: {figures}. Do not trust the best one."
+            return f"{text} {of_values}".strip()
         text = (
             f"The model tells {sides} on unseen promoters: {figures}. By itself it reaches {self.heldout_auc:.2f}, and "
             f"the best single matrix, {self.run['best_single_matrix']}, {self.figures.best_single_heldout_auc:.2f}."
         )
-        if self.heldout_r is not None:
-            text += (
-                f" Its predictions have a held-out r of {self.heldout_r:z.2f} with the values, and those of length and "
-                f"composition alone {self.baseline_r:.2f}."
-            )
-        return text + _chief_terms(self.tables.get("terms"))
-
-    def weak_motifs(self) -> set[str]:
-        has_failed = self.p_value is not None and not self.is_significant
-        return {matrix.id for matrix in self.saved.matrices if has_failed}
+        return f"{of_values} {text}".strip() + _chief_terms(self.tables.get("terms"))
 
     def headline(self) -> dict[str, Any]:
         names = "fitness", "heldout_auc", "baseline_auc", "added_auc", "p_value"
@@ -138,7 +136,7 @@ class ModuleResult(Finding):
     def write(self, folder: Path) -> None:
         super().write(folder)
         write_model(folder / "model.json", self.saved, msgspec.structs.asdict(self.figures))
-        legend = [f"{matrix.id} is {matrix.name}" for matrix in self.saved.library if matrix.name]
+        legend = [f"{matrix.id} is {matrix.name}" for matrix in self.saved.matrices if matrix.name]
         lines = [str(self.model), f"Threshold = {self.saved.threshold:.4f}", "", *legend]
         if self.saved.fitted:
             lines += ["", "This model has grown into that of terms.tsv, which gives the scores and has that threshold."]
@@ -431,17 +429,23 @@ class Prediction(ResultWithSites):
         """How many promoters are called, and how far to trust that."""
         p_value = self.run.get("model_p_value")
         if p_value is None:
-            return f"{self._values()}{self._calls()} The model was not validated, so it may fit nothing but chance."
+            return f"{self._findings()} The model was not validated, so it may fit nothing but chance."
         if p_value > SIGNIFICANT:
             failure = f"the model failed on unseen promoters ({chance('p', p_value)})"
-            return f"Do not trust these calls: {failure}. {self._calls()}"
-        return self._values() + self._calls()
+            return f"Do not trust these calls: {failure}. {self._findings()}"
+        return self._findings()
 
-    def _values(self) -> str:
+    def _findings(self) -> str:
+        """A model of values is asked for those, and often calls nothing."""
         if "prediction" not in self.tables["scores"]:
-            return ""
+            return self._calls()
         values = np.array(self.tables["scores"]["prediction"], float)
-        return f"The predicted values run from {values.min():.4g} to {values.max():.4g}. "
+        values = values[~np.isnan(values)]
+        text = f"{len(values):,} regions have a predicted value"
+        text += f", from {values.min():.4g} to {values.max():.4g}." if len(values) else "."
+        if (r := self.run.get("model_heldout_r")) is not None:
+            text += f" The model's held-out r was {r:z.2f}."
+        return f"{text} {self._calls()}" if self.run["n_called"] else text
 
     def _calls(self) -> str:
         run, rate = self.run, self.false_discovery_rate

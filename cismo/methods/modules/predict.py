@@ -1,5 +1,6 @@
 """Applying a saved model to many promoters, a task per batch, and knowing those that it was fitted to."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -22,6 +23,7 @@ from cismo.engine.modules.index import STRAND_BITS, SiteIndex
 from cismo.engine.modules.logic import Scorer
 from cismo.engine.modules.paper.score import PaperScorer
 from cismo.engine.modules.trust import chance_shares, correlation
+from cismo.engine.motifs.matrices import MIN_WIDTH
 from cismo.engine.provenance import sparse_sketch, touches
 from cismo.engine.scan.scanner import LEVELS, Scanner, similarity
 from cismo.engine.statistics import SIGNIFICANT
@@ -33,6 +35,7 @@ from cismo.methods.modules.regions import base_weights, origins_for, warn_of_oth
 from cismo.methods.scan import BATCH_BASES
 from cismo.options.modules import USUAL_FDR, PredictOptions
 
+log = logging.getLogger(__name__)
 SITE_FIELDS = [(name, np.int64) for name in ("matrix", "module", "term", "promoter", "start", "reverse", "level")]
 SHUFFLES_WANTED, SHUFFLED_BASES, MOST_COPIES = 20_000, 20_000_000, 200
 
@@ -42,7 +45,7 @@ class ModelScores:
     saved: SavedModel
     promoters: Promoters
     scores: Array  # from 0 to 1, for each promoter
-    values: Array  # as `model_values` gives them
+    values: Array  # as `model_values` gives them; NaN for a promoter with no DNA to read
     sites: Array  # behind the scores, with SITE_FIELDS
 
 
@@ -135,7 +138,8 @@ def _apply(saved: SavedModel, item: tuple[int, Promoters], device: str) -> tuple
             found = Sites(own["promoter"], own["start"], own["reverse"] == 1, own["level"])
             sites["level"][is_own] = np.rint(similarity(matrix, found.letters(given.sequences, matrix.width)) * LEVELS)
     sites["promoter"] += item[0]
-    return scores, _as_values(saved, scores, given.sequences), sites
+    has_dna = count_bases(given.sequences)[:, 0] >= MIN_WIDTH
+    return scores, np.where(has_dna, _as_values(saved, scores, given.sequences), np.nan), sites
 
 
 def _fitted_sites(fitted: FittedModel, given: Regions, device: str) -> tuple[Array, Array]:
@@ -223,6 +227,8 @@ def rank_targets(runner: Runner, saved: SavedModel, promoters: Promoters, option
     if options.fdr is not None and not is_new.any():
         raise CismoError("--fdr needs other promoters than the set that the model was fitted to; add some, or drop it.")
     scored = apply_model(runner, saved, promoters)
+    if saved.curve and (n_blank := int(np.isnan(scored.values).sum())):
+        log.warning("%d regions get no prediction, since they are N or masked; --mask none reads lower case.", n_blank)
     thresholds, which = np.unique(scored.scores, return_inverse=True)
     rates = np.full(len(thresholds), np.nan)
     if is_new.any() and saved.p_value is not None and saved.p_value > SIGNIFICANT:
@@ -244,5 +250,6 @@ def rank_targets(runner: Runner, saved: SavedModel, promoters: Promoters, option
         "least_q_value": float(q_values[is_new].min()) if is_new.any() else None,
         "false_discovery_rate": float(rates[which[is_new_call].min()]) if is_new_call.any() else None,
         "model_p_value": saved.p_value,
+        "model_heldout_r": saved.heldout_r,
     }
     return RankedTargets(scored, fitted, q_values, is_called, facts)

@@ -41,12 +41,13 @@ def warn_of_other_cuts(saved: SavedModel, promoters: Promoters) -> None:
         return
     fitted, given = saved.training.median_length, int(np.median(regions.length))
     is_other_length = abs(given - fitted) > 0.05 * fitted
-    if saved.fitted and is_other_length:
+    if saved.fitted and (is_other_length or promoters.lengths.max() > 1.5 * np.ptp(saved.fitted.span)):
         log.warning(
-            "The model was fitted to regions of about %d bp, and these have %d. It reads only the DNA %s, so its "
-            "values are surest for regions that were cut alike.",
+            "The model was fitted to regions of about %d bp, and these have %d to %d. It reads only the DNA %s, so "
+            "its values are surest for regions that were cut alike.",
             fitted,
-            given,
+            promoters.lengths.min(),
+            promoters.lengths.max(),
             saved.fitted.stretch,
         )
     elif anchor in ("end", "centre") and is_other_length:

@@ -11,7 +11,7 @@ import numpy as np
 from cismo.engine.compare import TWINS, align, twins
 from cismo.engine.composition.features import count_bases, features
 from cismo.engine.conservation import UNCONSERVED
-from cismo.engine.dna import Array, Sequences
+from cismo.engine.dna import LETTER, Array, Sequences
 from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.score import SHOULDER
 from cismo.engine.modules.affinity.strengths import gc_content
@@ -85,8 +85,8 @@ def search_sets(
 ) -> Iterator[ModuleSearch]:
     """The runs of all questions that share a site index advance together."""
     plans = [_Plan(job, options, comparison, matrices) for options, comparison in questions]
-    for compared in dict.fromkeys((len(plan.promoters), len(plan.control), plan.description) for plan in plans):
-        log.info("Comparing %d regions with %d others: %s.", *compared)
+    for task in dict.fromkeys(plan.task for plan in plans):
+        log.info("%s", task)
     with job.timed("search"):
         orders = [plan.orders() for plan in plans]
         outcomes = iter(evolve_all(job, [order for own in orders for order in own]))
@@ -138,6 +138,12 @@ class _Plan:
         self.composition = Composition.of(self.sequences, self.conservation)
         self.recipe, self.target = self._recipe(matrices), self._target(np.zeros(len(in_set), bool))
         self.recipes = {"all": self.recipe}
+
+    @property
+    def task(self) -> str:
+        if self.normal_scores is not None and self.options.split is None:
+            return f"Fitting the values of {len(self.in_set)} regions."
+        return f"Comparing {len(self.promoters)} regions with {len(self.control)} others: {self.description}."
 
     def _target(self, hidden: Array) -> Target:
         """Of a ranking, the default model fits what length and composition leave, and so spends no terms on them."""
@@ -201,7 +207,8 @@ class _Plan:
         saved, grown = self._saved(models[0], best.threshold, by_id), self._grown(outcomes)
         validation = self._validate(outcomes, grown, saved) if held_out else None
         saved, scores, losses = self._completed(saved, best, grown.get("all"))
-        saved = replace(saved, p_value=validation.p_value if validation else None)
+        if validation:
+            saved = replace(saved, p_value=validation.p_value, heldout_r=validation.r)
         # The rest of a ranking is no control that could be matched; the baseline allows for its composition.
         facts = describe_input(self.promoters, self.control if self.normal_scores is None else None, self.description)
         facts.setdefault("control", summarise(self.control)._asdict() | {"description": self.description})
@@ -327,6 +334,9 @@ class _Plan:
             saved = replace(saved, threshold=best_threshold(scores, self.in_set, self.options.miss_cost))
         if self.values is not None:
             saved = replace(saved, curve=self._curve(scores, bool(grown), np.arange(len(scores))))
+            unmasked = np.concatenate([own.load_unmasked().codes for own in self.sets])
+            if not self.promoters.mask.votes and np.array_equal(unmasked & LETTER, self.sequences.codes & LETTER):
+                saved = replace(saved, mask="none")  # it has never seen a masked base, so lower case must not make one
         return (
             saved,
             scores,
