@@ -1,6 +1,6 @@
-"""How often `enrich` finds something in random sets and shuffled rankings.
+"""How often `enrich` or `find` finds something in random sets and shuffled rankings.
 
-python scripts/validate_enrich.py STORE LIBRARY [--sets 2000] [--rankings 500]
+python scripts/validate_enrich.py STORE LIBRARY [--sets 2000] [--rankings 500] [--command find]
 """
 
 import argparse
@@ -16,7 +16,7 @@ logging.disable(logging.WARNING)
 
 def report(label, batch):
     summary = batch.summary
-    is_positive = summary.enriched + summary.depleted > 0
+    is_positive = (summary.significant if "significant" in summary else summary.enriched + summary.depleted) > 0
     print(f"{label}: any q <= 0.05 in {is_positive.mean():.1%} of {len(summary):,}", flush=True)
 
 
@@ -27,9 +27,12 @@ def main():
     parser.add_argument("--sets", type=int, default=2000)
     parser.add_argument("--rankings", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--command", choices=["enrich", "find"], default="enrich")
+    parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     store, rng = cismo.load(given.store), np.random.default_rng(given.seed)
-    regions, options = store.regions, {"library": given.library, "summary_only": True}
+    regions, options = store.regions, {"library": given.library, "summary_only": True, "threads": given.threads}
+    command = getattr(cismo, given.command)
     traits = {
         "all genes": np.zeros(len(store)),
         "the most GC-rich fifth": regions.n_gc / np.maximum(regions.n_acgt, 1),
@@ -39,13 +42,13 @@ def main():
         eligible = np.array(regions.name[trait >= np.quantile(trait, 0.8)].tolist())
         sizes = np.geomspace(10, 500, given.sets).astype(int)
         sets = {f"set{number}": rng.choice(eligible, size, replace=False).tolist() for number, size in enumerate(sizes)}
-        report(f"10 to 500 of {label}", cismo.enrich(store, sets, **options))
+        report(f"10 to 500 of {label}", command(store, sets, **options))
     for n_genes in (100, min(len(store), 5000)):
         genes = rng.choice(regions.name.tolist(), n_genes, replace=False)
         values = pd.DataFrame(rng.normal(size=(n_genes, given.rankings)).round(4), pd.Index(genes, name="gene"))
         report(
             f"shuffled rankings of {n_genes:,}",
-            cismo.enrich(store, expression=values.add_prefix("c"), each_column=True, **options),
+            command(store, expression=values.add_prefix("c"), each_column=True, **options),
         )
 
 
