@@ -164,7 +164,10 @@ def _completed(job: Job, options: FindOptions, rows: list[Row], known: Detailed,
     rows = sorted(dict.fromkeys(rows), key=lambda row: row.chance)
     q = q_values(np.array([row.chance for row in rows]), n_tests=1)
     n_significant = int(np.count_nonzero(q <= SIGNIFICANT))
-    rows = rows[: max(n_significant, FEWEST_ROWS)]
+    # As in `enrich` and `motifs`, the findings that go up come before those that go down.
+    order = sorted(range(n_significant), key=lambda number: not rows[number].lead.is_up)
+    order += range(n_significant, min(FEWEST_ROWS, len(rows)))
+    rows, q = [rows[number] for number in order], q[order]
     matrices, sites = [row.lead.matrix for row in rows], dict[Matrix, Sites]()
     for detailed in dict.fromkeys(row.lead.detailed for row in rows):
         sites |= list_sites(job, detailed, [row.lead.number for row in rows if row.lead.detailed is detailed])
@@ -172,4 +175,4 @@ def _completed(job: Job, options: FindOptions, rows: list[Row], known: Detailed,
     centring, spaced = find_centring(job, listed, matrices, options.treat_as, options.strand == "both"), None
     if centring.p_values is not None and n_significant:
         spaced = find_spacings(job, known.listed, matrices[: min(n_significant, FEWEST_ROWS)])
-    return Merged(rows, q[: len(rows)], [sites[matrix] for matrix in matrices], centring, spaced, known, search)
+    return Merged(rows, q, [sites[matrix] for matrix in matrices], centring, spaced, known, search)

@@ -112,7 +112,8 @@ class Factors(Finding):
             for direction in ("enriched", "up", "down")
             if (families := [row["family"] for row in rows if row["direction"] == direction])
         ]
-        first, whose = rows[0], "the regions at that end" if self.run["is_ranking"] else "the set"
+        first = min(rows, key=lambda row: row["q_value"])
+        whose = "the regions at that end" if self.run["is_ranking"] else "the set"
         shares = f"a site in {first['share']:.0%} of {whose} against {first['control_share']:.0%} of others"
         strongest = f"The strongest is {first['family']}, with {shares} ({chance('q', first['q_value'])})."
         return " ".join([*sentences, strongest])

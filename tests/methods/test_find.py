@@ -72,7 +72,7 @@ def test_a_whole_table_is_answered_up_and_down(cli, data):
     given = data / "s", "--expression", data / "deseq.csv", "--library", data / "lib", "--n-motifs", "0"
     said = cli("find", *given, "-o", "my out").stdout
     rows = pd.read_table("my out/factors.tsv").query("q_value <= 0.05").set_index("family")
-    assert rows.direction.to_dict() == {"FOS/FOSB/JUND": "up", "LOW": "down"}
+    assert list(rows.direction.items()) == [("FOS/FOSB/JUND", "up"), ("LOW", "down")]
     # JUND has changed, FOSB is in the table, and FOS, whose matrix fits best, is not.
     assert tuple(rows.loc["FOS/FOSB/JUND", ["factors", "changed"]]) == ("JUND,FOSB,FOS", "JUND (up)")
     _, *following = shlex.split(said.splitlines()[-1])
