@@ -106,9 +106,8 @@ class _SavedFit(msgspec.Struct):
             matrices, origins = (
                 [own and _SavedMatrix.of(own) for own in part] for part in (term.matrices, term.origins)
             )
-            terms.append(
-                _SavedTerm(**vars(term) | {"matrices": matrices, "origins": origins, "profile": term.profile.tolist()})
-            )
+            lists: dict[str, Any] = {"matrices": matrices, "origins": origins, "profile": term.profile.tolist()}
+            terms.append(_SavedTerm(**vars(term) | lists))
         arrays = fitted.networks.weights._asdict() | fitted.networks.frame._asdict()
         networks = {
             name: _SavedArray(list(own.shape), " ".join(map(str, own.ravel().tolist()))) for name, own in arrays.items()
@@ -125,7 +124,7 @@ class _SavedFit(msgspec.Struct):
             matrices, origins = (
                 tuple(own and own.read(path) for own in part) for part in (term.matrices, term.origins)
             )
-            arrays = {"matrices": matrices, "origins": origins, "profile": np.array(term.profile)}
+            arrays: dict[str, Any] = {"matrices": matrices, "origins": origins, "profile": np.array(term.profile)}
             terms.append(FittedTerm(**msgspec.structs.asdict(term) | arrays))
         networks = Networks(Weights(*map(array, Weights._fields)), Frame(*map(array, Frame._fields)))
         if not (fitted := FittedModel(networks, self.anchor, tuple(terms))).is_whole:

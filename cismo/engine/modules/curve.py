@@ -27,7 +27,7 @@ class Curve:
         columns = _columns(scores, features)
         weights = np.linalg.lstsq(columns - columns.mean(axis=0), normal_scores(values), rcond=1e-6)[0].round(6)
         sums = sum(columns.T * weights[:, None])
-        edges = np.quantile(sums, np.linspace(0, 1, min(2 + len(sums) // REGIONS_PER_POINT, MOST_POINTS) + 1)[1:-1])
+        edges = np.quantile(sums, np.linspace(0, 1, min(2 + len(values) // REGIONS_PER_POINT, MOST_POINTS) + 1)[1:-1])
         _, bins, sizes = np.unique(np.searchsorted(edges, sums), return_inverse=True, return_counts=True)
         means = isotonic_regression(np.bincount(bins, values) / sizes, weights=sizes).x
         limits = [(float(own.min()), float(own.max())) for own in (*features.T, values)]

@@ -118,7 +118,7 @@ def test_the_mutants_of_one_element_can_be_fitted_and_checked():
     rng = random.Random(0)
     parent = dna(rng, 60) + WORDS["ap1"] + dna(rng, 20) + UNKNOWN + dna(rng, 60)
     texts = {}
-    for number in range(1200):
+    for number in range(1700):
         first, second = sorted(rng.sample(range(50, 110), 2))
         texts[f"m{number}"] = (
             parent[:first] + dna(rng, 1) + parent[first + 1 : second] + dna(rng, 1) + parent[second + 1 :]

@@ -18,6 +18,7 @@ from cismo.engine.motifs.likelihood import FLANK, tally
 from cismo.engine.motifs.matrices import MAX_WIDTH
 from cismo.engine.portable import launch, threads
 
+Index = int | np.uint64
 KNOTS = 6  # of a profile, which is straight between them
 WORDS = 64  # of three letters, which composition counts
 FLOOR = 20.0  # the affinity at which a term turns from linear to logarithmic
@@ -136,7 +137,7 @@ def _exponentiate(scanners: Scanners, frequencies: Array, profiles: Array) -> No
 
 
 @helper
-def _between_knots(profiles: Array, m: int, strand: int, x: float) -> float:
+def _between_knots(profiles: Array, m: Index, strand: Index, x: float) -> float:
     left = profiles[np.uint64(m), np.uint64(strand), np.uint64(int(x))]
     return left + (profiles[np.uint64(m), np.uint64(strand), np.uint64(int(x) + 1)] - left) * (x - int(x))
 
@@ -147,7 +148,7 @@ def _greatest(values: Array, m: int, column: int) -> float:
 
 
 @helper
-def _first_knot(spans: Array, network: int, origin: int, width: int) -> tuple[float, float]:
+def _first_knot(spans: Array, network: Index, origin: int, width: int) -> tuple[float, float]:
     """The start of a window that is centred on the first knot, and the knots to a base."""
     return origin + spans[network, 0] - width / 2, (KNOTS - 1) / (spans[network, 1] - spans[network, 0])
 

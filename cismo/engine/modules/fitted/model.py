@@ -127,7 +127,7 @@ class _Explainer:
         rows = np.tile(np.arange(len(targets)), (len(seeds), 1))
         self._reading = Reading(Cpu(), networks, Feeder(Cpu(), regions).batch(rows))
         self._outputs = Response(Cpu(), networks.weights, self._reading.inputs, self._reading.of_words).outputs[..., 0]
-        members = map(tuple, np.argwhere(networks.frame.pairs[:, :, IS_SECOND] == 0).tolist())
+        members = [(n, k) for n, k in np.argwhere(networks.frame.pairs[:, :, IS_SECOND] == 0).tolist()]
         self._sizes = {member: round(float(self._part([member]).var()), 12) + 1e-12 for member in members}
 
     def _part(self, members: Sequence[Member]) -> Array:
