@@ -18,7 +18,7 @@ from cismo.engine.modules.fitted.training import SOFTNESS
 from cismo.engine.modules.model import Origin, stretch_in_words
 from cismo.engine.modules.trust import correlation
 
-SAME_FACTOR = 0.9  # the similarity to its origin with which a matrix keeps that name
+SAME_FACTOR = 0.85  # the similarity to its origin with which a matrix keeps that name
 MINOR_SHARE, MOST_MAJOR = 0.05, 12  # a minor term's loss is under that share of the largest, or comes after so many
 
 
