@@ -71,7 +71,8 @@ extern "C" __global__ void list_candidates(const int* rows, const long long* fir
         const long long stop = firsts[cell + 1];
         int at = offsets[row] + lane;
         for (long long n = firsts[cell]; n < stop; at += 32) {
-            const int2 scores = at < end && reach[at] >= width ? scores_at(tables, words, costs, at, width) : int2{0, 0};
+            const bool fits = at < end && reach[at] >= width;
+            const int2 scores = fits ? scores_at(tables, words, costs, at, width) : int2{0, 0};
             const unsigned forward = __ballot_sync(~0u, scores.x >= least);
             const unsigned reverse = __ballot_sync(~0u, scores.y >= least), earlier = (1u << lane) - 1;
             long long own = n + __popc(forward & earlier) + __popc(reverse & earlier);

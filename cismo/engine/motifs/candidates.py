@@ -22,7 +22,7 @@ MOST_SCORE = 14 * ONE  # so that a few long copies cannot carry a motif
 SPARE_WINDOWS = 40  # keep a scrap of sequence from weighing most
 IMPOSSIBLE = 20 * ONE  # the loss of a column on a strand that is not searched
 BLOCKS = 256  # of 64 windows, that pass through each stage of a scan together
-WINDOWS_ON_CPU, WINDOWS_ON_GPU = 1 << 22, 1 << 30  # of one step, for the size of a core's cache and a card's memory
+WINDOWS_ON_CPU, WINDOWS_ON_GPU = 1 << 22, 1 << 29  # of one step, for the size of a core's cache and a card's memory
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def find_candidates(
         found = firsts, xp.empty(n, np.int32), xp.empty(n)
         device.launch(source, "list_candidates", cells.grid, *given, prior, len(prior), *found)
         return Candidates(matrices, n_windows, *found)
-    room, n = len(cells) + WINDOWS_ON_CPU // 64, -1
+    room, n = len(cells) + WINDOWS_ON_CPU // 32, -1
     while n < 0:
         room *= 4
         places, ratios, firsts[:] = np.empty(room, np.int32), np.empty(room), 0
@@ -198,8 +198,8 @@ def _scan(
         own_ratios = ratios[first:n]
         for i in range(len(own_ratios)):
             own_ratios[i] = ratio_of(own_ratios[i])
-        for own in range(np.uint64(first_cells[k]), np.uint64(first_cells[k + 1])):
-            firsts[own + one] += firsts[own]
+        for done in range(np.uint64(first_cells[k]), np.uint64(first_cells[k + 1])):
+            firsts[done + one] += firsts[done]
         for i in range(first, n if len(prior) else first):
             ratios[i] *= prior_of(prior, places[i] >> 1, width)
     return int(np.int64(n))

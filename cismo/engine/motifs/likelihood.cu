@@ -51,7 +51,7 @@ extern "C" __global__ void tally(const unsigned char* words, const unsigned char
         for (int letter = 0; letter < 4; letter++) own[letter] += (words[at] & 3 ^ 3 * reverse) == letter ? weight : 0;
         if (most_flank) own[4] += weight * (costs[at + 1] - costs[at]) >> 20;
     }
+    sums += 5 * (1ll * COLUMNS * k + threadIdx.x);
 #pragma unroll
-    for (int part = 0; part < 5; part++)
-        atomicAdd((unsigned long long*)sums + 5 * (1ll * COLUMNS * k + threadIdx.x) + part, (unsigned long long)own[part]);
+    for (int part = 0; part < 5; part++) atomicAdd((unsigned long long*)sums + part, (unsigned long long)own[part]);
 }

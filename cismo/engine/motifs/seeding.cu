@@ -16,8 +16,8 @@ extern "C" __global__ void add_words(const long long* bounds, const long long* o
     const auto column_at = [&](int at) {
         return reach[at] < apart + right ? -1 : py::column_of(words[at], words[at + apart], left, right, both_strands);
     };
-    for (int region = bounds[blockIdx.x] + (blockIdx.z * blockDim.x + threadIdx.x) / 32; region < bounds[blockIdx.x + 1];
-         region += gridDim.z * blockDim.x / 32) {
+    const int warp = (blockIdx.z * blockDim.x + threadIdx.x) / 32, n_warps = gridDim.z * blockDim.x / 32;
+    for (int region = bounds[blockIdx.x] + warp; region < bounds[blockIdx.x + 1]; region += n_warps) {
         const int start = offsets[region], stop = offsets[region + 1];
         for (int at = start + lane; at < stop; at += 32) {
             const int column = column_at(at);
@@ -43,7 +43,8 @@ extern "C" __global__ void rank_words(int* counts, const float* rates, const flo
         const int n_heads = 1 << 2 * (shape.left + shape.right - 3);
         for (int word = threadIdx.x; word < 64 * n_heads; word += blockDim.x) {
             const int column = shape.first_column + word, tail = shape.gap ? 16 * 64 + word % 64 : word % (16 * 64);
-            counts[column] = py::excess_of(counts[column], rates[column] * heads[n_heads / 3 + word / 64] * tails[tail]);
+            const float expected = rates[column] * heads[n_heads / 3 + word / 64] * tails[tail];
+            counts[column] = py::excess_of(counts[column], expected);
         }
         end = shape.first_column + 64 * n_heads;
     }

@@ -1,5 +1,8 @@
+import os
 import random
 import re
+import subprocess
+import sys
 from unittest.mock import Mock
 
 import numpy as np
@@ -107,6 +110,25 @@ def test_the_device_changes_nothing(among_random_genes, gpu, tmp_path, monkeypat
         return result.motifs.to_csv(), result.oligomers.to_csv(), result.frame("null").to_csv()
 
     assert run("cpu") == run("gpu")
+
+
+def test_a_processor_without_wide_vectors_gives_the_same_scores(among_random_genes, tmp_path):
+    path, _ = among_random_genes([planted(random.Random(n), "ATGACTCAT", 100) for n in range(12)], 300)
+    program = f"""
+import cismo
+sets = {{str(size): [f"g{{n}}" for n in range(size)] for size in (12, 110)}}
+for result in cismo.motifs({str(path)!r}, sets, null_sets=8, threads=1, **{QUICK}).results.values():
+    print(result.motifs[["consensus", "score", "p_value"]].to_csv())
+    print(result.sites.to_csv(), result.frame("null").to_csv())
+"""
+    plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))}
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | own | {"CISMO_CACHE_DIR": str(tmp_path / name)}
+        )
+        for name, own in {"usual": {}, "plain": plain}.items()
+    )
+    assert first == second and b"TGACTCA" in first + first.translate(bytes.maketrans(b"ACGT", b"TGCA"))[::-1]
 
 
 @pytest.mark.parametrize("n_others", [0, 500])
