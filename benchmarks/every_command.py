@@ -11,7 +11,7 @@ from benchmarks.measure import promoters, save
 
 LIBRARY = "jaspar:vertebrates"
 SMALL = 200  # regions of 1,000 bp in 8 species, of which a tenth are the set
-SAVED = ("motifs", "enrich", "spacing", "scan", "modules", "predict", "catalog", "evaluate")
+SAVED = ("find", "motifs", "enrich", "spacing", "scan", "modules", "predict", "catalog", "evaluate")
 
 
 def _calls(n_regions, device):
@@ -23,6 +23,7 @@ def _calls(n_regions, device):
         "info": (["build"], {"verify": True}),
         "export": (["build"], {"output": "export"}),
         "convert": ([LIBRARY], {"output": "convert", "to": "meme"}),
+        "find": (["build"], of_set),
         "motifs": (["build"], of_set),
         "enrich": (["build"], of_set),
         "spacing": (["build"], of_set | {"primary": "SRF"}),
