@@ -113,8 +113,17 @@ def _spread(runner: Runner, work: Work, groups: list[list[Task]]) -> dict[str, O
     if len(groups) < max(2, runner.width):  # too few to fill the workers, so each spreads its own stages
         results = [work(group, runner) for group in groups]
     else:
-        results = runner.analyses("Running tasks", work, groups)
+        results = runner.analyses("Running tasks", partial(_under, command_line.get(), work), groups)
     return {name: outcome for result in results for name, outcome in result.items()}
+
+
+def _under(line: str, work: Work, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:
+    """Another thread or worker does not know the command line, which each task's run.json records."""
+    token = command_line.set(line)
+    try:
+        return work(group, runner)
+    finally:
+        command_line.reset(token)
 
 
 def _searched_in_waves(
