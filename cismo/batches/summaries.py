@@ -84,4 +84,6 @@ def summarise_tasks(
         summary.save(output, force=True, report=saving.report)
         if not summary.failed:  # else the next call tries only those again
             shutil.rmtree(output / CHECKPOINTS, ignore_errors=True)
+    else:
+        log.warning("A last call without --shard writes the summary of all shards.")
     return summary

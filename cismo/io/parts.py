@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from cismo.engine.dna import LETTER, REPEAT, Array, N, encode, offsets_of
+from cismo.engine.composition.features import count_bases
+from cismo.engine.dna import LETTER, REPEAT, Array, N, Sequences, offsets_of
 from cismo.engine.masking import UNALIGNED, is_base, summarise
 from cismo.errors import CismoError
 from cismo.io.region import Region
@@ -44,39 +46,47 @@ class Packed:
 def pack(regions: Iterable[Region], keep: Callable[[Part], dict[str, Any]], part_bases: int = PART_BASES) -> Packed:
     """Hand each full part to `keep`, which describes where it went. Identical alignments are stored once."""
     packed = Packed()
-    waiting: list[Region] = []
+    waiting: dict[int, Region] = {}  # by their content
     places: dict[int, dict[str, Any]] = {}
     species: dict[str, None] = {}
     n_bases = n_columns = 0
+
+    def close_part() -> None:
+        part = _assemble(list(waiting.values()), list(species), packed)
+        bases = Sequences(part.arrays["bases"], offsets_of(places[content]["length"] for content in waiting))
+        for content, described in zip(waiting, describe_bases(bases), strict=True):
+            places[content] |= described
+        packed.parts.append(keep(part))
+
     for region in regions:
-        codes = encode(region.reference[is_base(region.reference)])
-        if not len(codes):
+        if not (length := int(np.count_nonzero(is_base(region.reference)))):
             packed.tallies["records without a sequence, left out"] += 1
             continue
-        if len(codes) > MOST_REGION_BASES:
+        if length > MOST_REGION_BASES:
             raise CismoError(
-                f"{region.name} has {len(codes):,} bases and a region may have {MOST_REGION_BASES:,}. To cut "
+                f"{region.name} has {length:,} bases and a region may have {MOST_REGION_BASES:,}. To cut "
                 "promoters out of chromosomes, run `cismo build --genome FILE --annotation FILE`."
             )
         content = _content(region)
         if content not in places:
-            places[content] = describe_bases(codes) | {"part": len(packed.parts), "start": n_bases, "column": n_columns}
-            places[content] |= {"n_columns": len(region.reference), "content": content}
-            waiting.append(region)
+            places[content] = {"part": len(packed.parts), "start": n_bases, "length": length, "column": n_columns}
+            places[content]["n_columns"], waiting[content] = len(region.reference), region
             species |= dict.fromkeys(region.others)
-            n_bases, n_columns = n_bases + len(codes), n_columns + len(region.reference)
+            n_bases, n_columns = n_bases + length, n_columns + len(region.reference)
         locus = region.locus
         naming = {"name": region.name, "gene": region.gene, "aliases": region.aliases, "label": region.label}
-        where = {"chromosome": locus.chromosome, "position": locus.start, "strand": locus.strand}
+        where = {"chromosome": locus.chromosome, "position": locus.start, "strand": locus.strand, "content": content}
         optional = {"score": region.score, "circumference": locus.circumference, "anchor": region.anchor}
-        packed.regions.append(places[content] | naming | where | optional)
+        packed.regions.append(naming | where | optional)
         if len(species) > MOST_SPECIES:
             raise CismoError(f"The alignment has over {MOST_SPECIES} species; name the ones to keep with --species.")
         if n_bases >= part_bases or n_columns * (len(species) + 1) >= PART_BYTES:
-            packed.parts.append(keep(_assemble(waiting, list(species), packed)))
-            waiting, species, n_bases, n_columns = [], {}, 0, 0
+            close_part()
+            waiting, species, n_bases, n_columns = {}, {}, 0, 0
     if waiting:
-        packed.parts.append(keep(_assemble(waiting, list(species), packed)))
+        close_part()
+    for row in packed.regions:
+        row |= places[row["content"]]
     return packed
 
 
@@ -88,15 +98,13 @@ def _content(region: Region) -> int:
     return digest.intdigest()
 
 
-def describe_bases(codes: Array) -> dict[str, Any]:
-    is_c, is_g = codes == 1, codes == 2
-    return {
-        "length": len(codes),
-        "n_acgt": np.count_nonzero(codes != N),
-        "n_gc": np.count_nonzero(is_c | is_g),
-        "n_cpg": np.count_nonzero(is_c[:-1] & is_g[1:]),
-        "fingerprint": xxhash.xxh3_64_intdigest(codes.data),
-    }
+def describe_bases(sequences: Sequences) -> list[dict[str, Any]]:
+    letters, counts = (sequences.codes & LETTER).data, count_bases(sequences).astype(int).tolist()
+    prints = (xxhash.xxh3_64_intdigest(letters[start:stop]) for start, stop in pairwise(sequences.offsets.tolist()))
+    return [
+        {"length": length, "n_acgt": n_acgt, "n_gc": n_gc, "n_cpg": n_cpg, "fingerprint": fingerprint}
+        for length, (n_acgt, n_gc, n_cpg), fingerprint in zip(sequences.lengths.tolist(), counts, prints, strict=True)
+    ]
 
 
 def _assemble(regions: list[Region], species: list[str], packed: Packed) -> Part:

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import xxhash
 
-from cismo.engine.dna import LETTER, Array, offsets_of
+from cismo.engine.dna import LETTER, Array, Sequences, offsets_of
 from cismo.engine.masking import Tracks, summarise
 from cismo.errors import CismoError, examples
 from cismo.io.maf import is_ancestor
@@ -167,7 +167,11 @@ class Source(ABC):
         parts, starts, lengths = self.regions.part[rows], self.regions.start[rows], self.regions.length[rows]
         places = np.stack([offsets_of(lengths)[:-1], starts, lengths], axis=1)
         for part in np.unique(parts).tolist():
-            yield part, [(slice(to, to + n), slice(of, of + n)) for to, of, n in places[parts == part].tolist()]
+            own = places[parts == part]
+            # Regions that follow one another on both sides move as one.
+            firsts = np.flatnonzero(np.append(True, (np.diff(own[:, :2], axis=0) != own[:-1, 2:]).any(axis=1)))
+            runs = np.column_stack([own[firsts, :2], np.add.reduceat(own[:, 2], firsts)])
+            yield part, [(slice(to, to + n), slice(of, of + n)) for to, of, n in runs.tolist()]
 
     def _part_tracks(self, part: int, conservation: bool) -> list[Array]:
         bases, present = self.read_array(part, "bases"), self.manifest["parts"][part]["species"]
@@ -219,7 +223,7 @@ class Pieces(Source):
         unplaced = replace(whole.regions, **columns)
         self.regions = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
         tracks = self.tracks(np.arange(len(rows)), conservation=False)
-        pieces = [describe_bases(codes) for codes in np.split(tracks.bases & LETTER, tracks.offsets[1:-1])]
+        pieces = describe_bases(Sequences(tracks.bases, tracks.offsets))
         measured: dict[str, Any] = {
             name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]
         }

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from cismo.engine.dna import LETTER, REPEAT, Array, N, Sequences, encode, offsets_of
+from cismo.engine.dna import REPEAT, Array, N, Sequences, encode, offsets_of
 from cismo.errors import CismoError
 from cismo.io.files import open_input, require_file
 from cismo.io.genome.features import Chromosomes
@@ -44,7 +44,7 @@ class WholeGenome(Source):
         start = max(0, lengths[longest][1] // 2 - 5 * CHROMOSOME_BASES)
         sample = _codes(self._genome.fetch(longest, start, start + 10 * CHROMOSOME_BASES))
         unplaced = {"chromosome": "", "position": -1, "strand": 1, "circumference": 0, "anchor": None, "score": np.nan}
-        shared = describe_bases(sample & LETTER) | unplaced | {"gene": "", "label": "", "aliases": ()}
+        shared = describe_bases(Sequences.of([sample]))[0] | unplaced | {"gene": "", "label": "", "aliases": ()}
         shared |= {"start": 0, "column": 0, "n_columns": 0}
         regions = [
             shared | {"name": name, "length": length, "part": row, "content": row, "fingerprint": row}

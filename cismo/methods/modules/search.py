@@ -85,8 +85,8 @@ def search_sets(
 ) -> Iterator[ModuleSearch]:
     """The runs of all questions that share a site index advance together."""
     plans = [_Plan(job, options, comparison, matrices) for options, comparison in questions]
-    for task in dict.fromkeys(plan.task for plan in plans):
-        log.info("%s", task)
+    if len(tasks := {plan.task for plan in plans}) == 1:  # of several sets, it would go under the first one's name
+        log.info("%s", *tasks)
     with job.timed("search"):
         orders = [plan.orders() for plan in plans]
         outcomes = iter(evolve_all(job, [order for own in orders for order in own]))
