@@ -19,7 +19,7 @@ def activity(options: ActivityOptions) -> Activity:
     >>> import pandas as pd
     >>> data = cismo.simulate("sim", kind="singles", regions=300, length=300, planted=60)
     >>> genes = [f"SIM{number:06}" for number in range(1, 301)]
-    >>> counts = pd.DataFrame({"resting": [10] * 300, "active": [30] * 60 + [10] * 240}, genes)
+    >>> counts = pd.DataFrame({"resting": [10] * 60 + [20] * 240, "active": [20] * 60 + [10] * 240}, genes)
     >>> z = cismo.activity(data / "promoters.fa", counts=counts, library=data / "library.jaspar").to_anndata()
     >>> z[:, z.var["name"] == "HNF4A"].to_df().idxmax().tolist()
     ['active']

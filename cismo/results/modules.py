@@ -97,6 +97,10 @@ class ModuleResult(Finding):
     def is_significant(self) -> bool:
         return self.p_value is not None and self.p_value <= SIGNIFICANT
 
+    def weak_motifs(self) -> set[str]:
+        has_failed = self.p_value is not None and not self.is_significant
+        return {group.motif for group in self.site_groups if has_failed}
+
     @property
     def verdict(self) -> str:
         if obstacle := self.run["not_validated_because"]:

@@ -147,6 +147,7 @@ def test_a_task_that_ends_leaves_the_checkpoints_of_an_equal_one(simulated, tmp_
 
     save, genes = Saver.__call__, (simulated / "genes.txt").read_text().split()
     monkeypatch.setattr(Saver, "__call__", save_only_the_second)
+    monkeypatch.setattr("cismo.batches.answers.in_groups", lambda tasks, runner: [[task] for task in tasks])
     quick = {"library": "jaspar:diatoms", "generations": 2, "restarts": 1, "folds": 0, "threads": 1, "report": False}
     done = cismo.batch("modules", simulated / "store.zarr", {"first": genes, "second": genes}, tmp_path, **quick)
     assert [row["status"] for row in done.rows] == ["failed", "done"]

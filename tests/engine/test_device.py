@@ -3,6 +3,7 @@ import os
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from cismo.engine.modules import encoding
 from cismo.engine.oligomers import search as oligomer_search
 from cismo.engine.oligomers.background import neighbourhoods
 from cismo.engine.oligomers.search import OligomerSearch, best_oligomers
+from cismo.engine.portable import with_helpers
 from cismo.engine.scan.scanner import Scanner
 from cismo.engine.words import count_words
 from cismo.io.resident import RecentValues
@@ -214,11 +216,19 @@ def nvrtc():
     return ctypes.CDLL(libraries["libnvrtc"])
 
 
+def with_its_helpers(file):
+    """As the module beside it launches it."""
+    module = import_module(f"cismo.engine.{file.removesuffix('.cu').replace('/', '.')}")
+    named = re.search(rf'with_helpers\("{file}", (.*?)\)', Path(module.__file__).read_text())
+    return with_helpers(file, *(getattr(module, name) for name in named[1].split(", ")))
+
+
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 @pytest.mark.parametrize("file", sorted(str(path.relative_to(ENGINE)) for path in ENGINE.rglob("*.cu")))
 def test_compiles_with_nvrtc_without_a_warning(nvrtc, file, architecture):
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), cuda_source(file).encode(), file.encode(), 0, None, None)
+    source = cuda_source(with_its_helpers(file) if "py::" in (ENGINE / file).read_text() else file)
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), file.encode(), 0, None, None)
     options = [option.encode() for option in (*COMPILE_OPTIONS, f"-arch={architecture}")]
     status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))

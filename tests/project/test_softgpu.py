@@ -88,9 +88,9 @@ def test_a_fault_is_caught_and_its_right_twin_is_not(soft_gpu, cupy, kernel, n_b
 def test_a_barrier_removed_from_one_of_our_kernels_is_caught(soft_gpu, cupy, removed):
     def launch(source):
         scores, sums = cupy.zeros(300, np.uint16), cupy.zeros(100, np.int64)
-        logic, labels = cupy.zeros(3, np.int32), cupy.zeros(300, np.int32)
+        model, labels = cupy.zeros(100, np.int32), cupy.zeros(300, np.int32)
         search_of, costs = cupy.zeros(1, np.int64), cupy.ones(2, np.int64)
-        arguments = scores, np.int32(300), logic, np.int32(1), search_of, labels, labels, costs, sums
+        arguments = scores, labels, model, search_of, labels, labels, costs, sums, *map(np.int32, (300, 1, 1))
         cupy.RawModule(code=source, options=COMPILE_OPTIONS).get_function("gather_sums")((1,), (256,), arguments)
 
     source = cuda_source("modules/logic.cu")

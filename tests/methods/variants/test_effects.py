@@ -62,7 +62,10 @@ def test_an_effect_is_the_difference_between_two_predictions(model, monkeypatch)
     found = cismo.variants(texts, frame(alleles), model=model).variants
     before = predicted(texts, model)[found.region].to_numpy()
     assert found.variant.tolist() == [f"v{n}" for n in range(len(alleles))]
-    assert found.effect.to_numpy() == pytest.approx(after[found.variant].to_numpy() - before, rel=1e-6, abs=1e-12)
+    expected = after[found.variant].to_numpy() - before
+    is_predicted = ~np.isnan(expected)  # a deletion may leave too few bases
+    assert set(found.region[~is_predicted]) <= {"short"}
+    assert found.effect[is_predicted].to_numpy() == pytest.approx(expected[is_predicted], rel=1e-6, abs=1e-12)
     assert found.ref_prediction.to_numpy() == pytest.approx(before, rel=1e-6)
     assert np.count_nonzero(found.effect) > 10
 
