@@ -16,11 +16,9 @@ from cismo.report.drawing import Drawing
 from cismo.report.heatmap import heatmap
 from cismo.report.page import Logo, Noted, Page, Section, methods_section
 from cismo.report.wording import library_name
-from cismo.results.base import SIGNIFICANT, Result, frame_of
+from cismo.results.base import SIGNIFICANT, Answer, frame_of
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from cismo.methods.activity import Activities, Marks
 
 FAMILIES_SHOWN, FAMILIES_OF_GROUP, GROUPS_NAMED = 15, 3, 10
@@ -28,13 +26,12 @@ Row = dict[str, Any]
 
 
 @dataclass(repr=False)
-class Activity(Result):
+class Activity(Answer):
     """What `activity` returns."""
 
     TABLES = ("matrices", "groups")
     MATRIX_FILES = (("leading", "leading.meme"),)
     OTHER_FILES = (NAME,)
-    has_report = True
 
     file: ActivityFile
     leading: list[Matrix]  # those that the report shows
@@ -106,12 +103,6 @@ class Activity(Result):
 
     def overview(self) -> Drawing:
         return self._heatmap() if "groups" in self.tables else self._spreads()
-
-    def plot(self) -> "Figure":
-        """The main figure, as a matplotlib Figure."""
-        from cismo.report.plotting import to_figure
-
-        return to_figure(self.overview())
 
     def _shown(self) -> list[Row]:
         """Each group's first family comes before any second. What is not significant only fills up."""
@@ -192,14 +183,6 @@ class Activity(Result):
                 "pooled reads; the larger p-value was corrected for all groups and matrices (Benjamini & Hochberg)."
             )
         return text
-
-    def __repr__(self) -> str:
-        return f"<Activity: {self.verdict}>"
-
-    def _repr_html_(self) -> str:
-        section = Section("")
-        section.figure("overview", self.overview(), "")
-        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
 
 
 def _named(matrices: list[Matrix]) -> dict[str, list[Any]]:

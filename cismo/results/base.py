@@ -173,7 +173,7 @@ class ResultWithSites(Result):
 
 
 @dataclass(repr=False)
-class Finding(ResultWithSites, ABC):
+class Answer(Result, ABC):
     """A result with an answer in words, a main figure and a report."""
 
     has_report = True
@@ -197,6 +197,19 @@ class Finding(ResultWithSites, ABC):
 
         return to_figure(self.overview())
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        section = Section("")
+        section.figure("overview", self.overview(), "")
+        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
+
+
+@dataclass(repr=False)
+class Finding(ResultWithSites, Answer):
+    """An answer about a set of regions, with its sites. It may share its page with others."""
+
     @abstractmethod
     def section(self) -> Section: ...
 
@@ -218,14 +231,6 @@ class Finding(ResultWithSites, ABC):
         if self.regions.conservation is not None:
             caption += " Darker grey is better conserved."
         section.figure(f"{name}-site-map", site_map(self.regions, groups), caption)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.verdict}>"
-
-    def _repr_html_(self) -> str:
-        section = Section("")
-        section.figure("overview", self.overview(), "")
-        return Page("", [(self.verdict, self.is_significant)], [section]).html(fragment=True)
 
 
 def page_of(findings: Sequence[Finding], whole: dict[str, Any]) -> Page:
