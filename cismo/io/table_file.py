@@ -59,10 +59,10 @@ class TableFile:
 
         with self._from_the_top() as file:
             names = file.readline().decode().split()
-            kinds = {name: "category" for name in names if name in text_columns}
+            kinds = {name: str for name in names if name in text_columns}
             missing = {name: [""] for name in names if name not in kinds}
             frame = pd.read_csv(file, sep="\t", names=names, dtype=kinds, na_values=missing, keep_default_na=False)
-        return frame.assign(**{name: frame[name].map(unguarded).astype(str) for name in kinds})
+        return frame.assign(**{name: frame[name].astype("category").map(unguarded).astype(str) for name in kinds})
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._from_the_top() as file:
