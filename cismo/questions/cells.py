@@ -17,6 +17,7 @@ from cismo.io.region_table import summits_of
 from cismo.io.source import Source
 from cismo.io.tables import is_missing
 from cismo.methods.activity import Cells
+from cismo.methods.enrich.scores import FEWEST_RANKED
 from cismo.methods.job import Job
 from cismo.options.activity import ActivityOptions
 from cismo.options.stores import StoreSources
@@ -104,7 +105,7 @@ def _regions_of(source: Source, subject: str, spellings: list[Array], has_peaks:
     if has_peaks and not np.isnan(regions.gene_distance).all():
         rows[[not place_of(name) and name != regions.name[row] for name, row in zip(names, rows, strict=True)]] = -1
     n_found = len(np.unique(rows[rows >= 0]))
-    if 2 * n_found < min(len(names), is_usual.sum()) or n_found < 10:
+    if 2 * n_found < min(len(names), is_usual.sum()) or n_found < FEWEST_RANKED:
         raise CismoError(
             f"Only {n_found:,} of the {len(names):,} features of {subject} find a region of their own. They are named "
             f"like {examples(names, 3)}, and the regions like {examples(regions.name, 3)}. Give the promoters of these "

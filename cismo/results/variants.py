@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from cismo.engine.matrix import Matrix
-from cismo.io.motifs import meme, read_written
+from cismo.io.motifs import read_written
 from cismo.io.motifs.plain import one_word
 from cismo.io.table_file import TableFile
 from cismo.io.tsv import columns_of, read_table, rows_of
@@ -42,7 +42,7 @@ class VariantResult(Result):
     """What `variants` returns. Its long tables lie in temporary files, and are read each time they are asked for."""
 
     TABLES = (*_ON_DISK, "strongest")
-    OTHER_FILES = ("strongest.meme",)
+    MATRIX_FILES = (("matrices", "strongest.meme"),)
     has_report = True
 
     on_disk: dict[str, TableFile]
@@ -67,7 +67,6 @@ class VariantResult(Result):
         super().write(folder)
         for name, table in self.on_disk.items():
             table.save(folder / f"{name}.tsv")
-        (folder / "strongest.meme").write_text(meme.write(self.matrices), encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path, run: dict[str, Any]) -> Self:
