@@ -29,8 +29,8 @@ from .results.catalog import MotifCatalog as MotifCatalog
 from .results.enrich import Enrichment as Enrichment
 from .results.find import Factors as Factors
 from .results.modules import ModuleResult as ModuleResult
-from .results.modules import Prediction as Prediction
 from .results.motifs import MotifResult as MotifResult
+from .results.prediction import Prediction as Prediction
 from .results.sites import Evaluation as Evaluation
 from .results.sites import ScanResult as ScanResult
 from .results.spacing import SpacingResult as SpacingResult

@@ -1,4 +1,4 @@
-"""The tables, the verdict and the report of `modules`, and the result of `predict`."""
+"""The tables, the verdict and the report of `modules`."""
 
 import json
 import re
@@ -11,27 +11,23 @@ from typing import Any, Self, cast
 import msgspec
 import numpy as np
 
-from cismo.engine.matrix import Matrix, Sites
+from cismo.engine.matrix import Matrix
 from cismo.engine.modules.affinity.fitness import PARTS
 from cismo.engine.modules.fitted.model import MINOR_SHARE, FittedModel
 from cismo.engine.modules.model import Model, Module, Single
 from cismo.engine.modules.paper.fitness import PARTS as PAPER_PARTS
-from cismo.engine.scan.scanner import LEVELS
 from cismo.io.model_file import SavedModel, read_model, write_model
 from cismo.io.motifs import meme
-from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table
-from cismo.methods.modules.predict import ModelScores, RankedTargets
 from cismo.methods.modules.search import ModuleSearch
-from cismo.options.modules import USUAL_FDR
 from cismo.report import fitted_figures, module_figures
 from cismo.report.drawing import Drawing
 from cismo.report.page import Section
 from cismo.report.wording import chance, library_name
-from cismo.results.base import SIGNIFICANT, Finding, ResultWithSites, frame_of, regions_of, site_group
+from cismo.results.base import SIGNIFICANT, Finding, frame_of, regions_of
+from cismo.results.prediction import MODEL_SITE_COLUMNS, sites_behind
 
 TWINS_NAMED = 6
-MODEL_SITE_COLUMNS = ("module", "term", "name")
 LOSS = "A term's loss is how far the correlation with the data falls without it; minor terms are drawn small."
 
 
@@ -80,7 +76,7 @@ class ModuleResult(Finding):
     @classmethod
     def of(cls, search: ModuleSearch, run: dict[str, Any]) -> Self:
         regions, run = regions_of(search.scored.promoters), run | {"best_single_matrix": search.best_single.label}
-        groups = _sites_behind(search.scored, regions)
+        groups = sites_behind(search.scored, regions)
         return cls(_tables(search), run, regions, groups, search.scored.saved, _figures(search))
 
     @property
@@ -396,85 +392,3 @@ def _add_search(section: Section, result: ModuleResult) -> None:
 def _first_names(labels: str) -> str:
     names = re.sub(r" \([^()]*\)(?=; |$)", "", labels).split("; ")
     return "; ".join(names if len(names) <= TWINS_NAMED else [*names[:TWINS_NAMED], "..."])
-
-
-@dataclass(repr=False)
-class Prediction(ResultWithSites):
-    """What `predict` returns."""
-
-    TABLES = ("scores",)
-    EXTRA_SITE_COLUMNS = MODEL_SITE_COLUMNS
-
-    scores = frame_of("scores", "A row for each promoter, best first, as in scores.tsv.")
-
-    @classmethod
-    def of(cls, targets: RankedTargets, run: dict[str, Any]) -> Self:
-        scored = targets.scored
-        regions, order = regions_of(scored.promoters), np.argsort(-scored.scores, kind="stable")
-        table = {
-            "region": regions.name[order],
-            "score": scored.scores[order],
-            "call": targets.is_called[order],
-            "gene": regions.gene[order],
-            "q_value": targets.q_values[order],
-            "fitted": targets.fitted[order],
-        }
-        if scored.saved.curve:
-            table["prediction"] = scored.values[order]
-        return cls({"scores": table}, run, regions, _sites_behind(scored, regions))
-
-    @property
-    def false_discovery_rate(self) -> float | None:
-        """The share of the calls outside the model's own set that chance would give as well; None without any."""
-        return self.run["false_discovery_rate"]
-
-    @property
-    def verdict(self) -> str:
-        """How many promoters are called, and how far to trust that."""
-        p_value = self.run.get("model_p_value")
-        if p_value is None:
-            return f"{self._findings()} The model was not validated, so it may fit nothing but chance."
-        if p_value > SIGNIFICANT:
-            failure = f"the model failed on unseen promoters ({chance('p', p_value)})"
-            return f"Do not trust these calls: {failure}. {self._findings()}"
-        return self._findings()
-
-    def _findings(self) -> str:
-        """A model of values is asked for those, and often calls nothing."""
-        if "prediction" not in self.tables["scores"]:
-            return self._calls()
-        values = np.array(self.tables["scores"]["prediction"], float)
-        values = values[~np.isnan(values)]
-        text = f"{len(values):,} regions have a predicted value"
-        text += f", from {values.min():.4g} to {values.max():.4g}." if len(values) else "."
-        if (r := self.run.get("model_heldout_r")) is not None:
-            text += f" The model's held-out r was {r:z.2f}."
-        return f"{text} {self._calls()}" if self.run["n_called"] else text
-
-    def _calls(self) -> str:
-        run, rate = self.run, self.false_discovery_rate
-        fdr, least = run.get("called_at_fdr"), run.get("least_q_value")
-        rule = "the model's threshold" if fdr is None else f"a false discovery rate of {100 * fdr:g}%"
-        text = f"{run['n_called']:,} of {len(self.regions):,} promoters are called at {rule}"
-        if n_fitted := run["n_called"] - run["n_new_called"]:
-            text += f"; the model was fitted to {n_fitted:,} of them as its set"
-        if rate is None and least is None:
-            return f"{text}. A false discovery rate needs other promoters than that set."
-        if rate is None:
-            text += f". The best new promoter has a q-value of {least:.2g}."
-            return text if least == 1 else f"{text} scores.tsv ranks them all; a higher --fdr calls more."
-        which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
-        text += f". Chance would give about {rate:.0%} of {which}."
-        if fdr is None and rate > USUAL_FDR:
-            text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
-        return text
-
-
-def _sites_behind(scored: ModelScores, regions: ResultRegions) -> list[SiteGroup]:
-    groups, sequences = [], scored.promoters.load()
-    for number, matrix in enumerate(scored.saved.matrices):
-        own = scored.sites[scored.sites["matrix"] == number]
-        sites = Sites(own["promoter"], own["start"], own["reverse"].astype(bool), own["level"] / LEVELS)
-        modules = np.strings.add(b"K", (own["module"] + 1).astype("S1"))
-        groups.append(site_group(matrix, sites, sequences, regions, module=modules, term=own["term"] + 1))
-    return groups

@@ -13,8 +13,9 @@ from cismo.results.batch import Analysis, Batch
 from cismo.results.catalog import MotifCatalog
 from cismo.results.enrich import Enrichment
 from cismo.results.find import Factors
-from cismo.results.modules import ModuleResult, Prediction
+from cismo.results.modules import ModuleResult
 from cismo.results.motifs import MotifResult
+from cismo.results.prediction import Prediction
 from cismo.results.sites import Evaluation, ScanResult
 from cismo.results.spacing import SpacingResult
 from cismo.results.variants import VariantResult
