@@ -14,6 +14,7 @@ from cismo.engine.affinity.weighted import WeightedDna
 from cismo.engine.masking import Mask
 from cismo.io.store import open_store
 from cismo.methods.enrich.scores import Tables
+from cismo.methods.enrich.table import Scoring
 from cismo.methods.job import Job
 from cismo.options.analyses import TableOptions
 from cismo.questions.inputs import open_library
@@ -59,6 +60,7 @@ def host_share(name, folder):
     for owner, methods in ((Mask, "codes_on"), (WeightedDna, "of sketches count_bases"), (OddsSummer, "odds")):
         for method in methods.split():
             clock(owner, method)
+    Scoring.choose_device = lambda *_: "gpu"  # for tasks of the size that a GPU gets
     job = Job(Runner("cpu", 1))
     tables = Tables(job.runner, TableOptions(), open_library(job, LIBRARY))
     for n_regions in (200, 6000):  # the first compiles

@@ -3,6 +3,7 @@
 Losing an entry costs only time, so the cache gives way to whatever else needs the disk.
 """
 
+import io
 import logging
 import os
 import re
@@ -12,12 +13,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import platformdirs
+import xxhash
 
 from cismo.engine.dna import Array
 from cismo.engine.jit import PACKAGE, is_as_imported, source_files
@@ -125,7 +127,7 @@ class Cache:
         """Into memory, since removing a file that is mapped frees no room."""
         for path in self._paths(parameters):
             with suppress(OSError):
-                if _signature(path) == path.name.split(".")[1]:
+                if checksum(path).partition(":")[2] == path.name.split(".")[1]:
                     with suppress(OSError):
                         os.utime(path)
                     return np.load(path)
@@ -134,16 +136,18 @@ class Cache:
         return None
 
     def _write(self, parameters: Any, array: Array) -> None:
+        key, (signature, content) = self.key(parameters), _as_npy(array)
         for folder in [] if _writing_again else self._folders:
-            temporary = folder / f".{self.key(parameters)}.{uuid.uuid4().hex}.tmp"
+            temporary = folder / f".{key}.{uuid.uuid4().hex}.tmp"
             try:
                 # No parents for a store's own folder: the store may have been removed meanwhile.
-                folder.mkdir(parents=folder != self._own, exist_ok=True)
+                if not folder.is_dir():
+                    folder.mkdir(parents=folder != self._own, exist_ok=True)
                 if not _make_room(folder, array.nbytes):
                     continue
                 with temporary.open("wb") as file:
-                    np.save(file, array, allow_pickle=False)
-                temporary.replace(folder / f"{self.key(parameters)}.{_signature(temporary)}.npy")
+                    file.writelines(content)
+                temporary.replace(folder / f"{key}.{signature}.npy")
                 if self._own not in _noted:
                     note_cache(self._own)
                 return
@@ -225,8 +229,19 @@ def user_folder() -> Path:
     return Path(os.environ.get("CISMO_CACHE_DIR") or platformdirs.user_cache_path("cismo") / "derived")
 
 
-def _signature(path: Path) -> str:
-    return checksum(path).partition(":")[2]
+def _as_npy(array: Array) -> tuple[str, list[Any]]:
+    """The checksum of its file, and that file's header and data. The data is not copied."""
+    array = np.asarray(array, order="C")
+    header, data = _npy_header(array.dtype, array.shape), array.reshape(-1).view(np.uint8).data
+    (hashed := xxhash.xxh3_128(header)).update(data)
+    return hashed.hexdigest(), [header, data]
+
+
+@lru_cache(64)
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    fields = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), fields)
+    return header.getvalue()
 
 
 class _Entry(NamedTuple):
@@ -252,6 +267,12 @@ def _entries(folder: Path) -> list[_Entry]:
     return entries
 
 
+@lru_cache(1 << 16)
+def _size_of(folder: str, name: str) -> int:
+    """An entry is named after its content, so its size need not be looked up again before every write."""
+    return Path(folder, name).stat().st_size if _ENTRY.fullmatch(name) else 0
+
+
 def _remove(entries: list[_Entry]) -> int:
     freed = 0
     for entry in entries:
@@ -270,11 +291,14 @@ def _limit() -> float:
 
 def _make_room(folder: Path, n_bytes: int) -> bool:
     """Whether a new entry fits, once the least recently used are dropped. The cache leaves as much free as it takes."""
-    entries, disk = sorted(_entries(folder)), shutil.disk_usage(folder)
-    held = sum(entry.size for entry in entries)
+    disk = shutil.disk_usage(folder)
+    try:
+        held = sum(map(partial(_size_of, str(folder)), _names_in(folder)))
+    except OSError:  # another job removed one meanwhile
+        held = sum(entry.size for entry in _entries(folder))
     room = min(_limit(), (disk.free + held) / 2) if disk.total else _limit()  # some file systems tell no size
     fits = n_bytes <= room
-    for entry in entries:
+    for entry in sorted(_entries(folder)) if held + fits * n_bytes > room else []:
         if held + fits * n_bytes > room:
             held -= _remove([entry])
     return fits and held + n_bytes <= room

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 import zarr
-from numcodecs import Zstd
-from zarr.codecs import ZstdCodec
+from numcodecs import CRC32C, Blosc, Zstd
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
@@ -30,6 +30,10 @@ from cismo.io.source import Source, describe_columns, describe_part, digest, ide
 
 FORMAT, VERSION = "cismo-store", 3
 CACHE, CONTROLS = "cache", "controls"
+# Most bits of a base are zero. Apart, they are read twice as quickly as by zstd, and take less room. Blosc would
+# read beyond the end of a chunk that was cut short, so a checksum is tested first.
+_BY_BIT = BloscCodec(cname="lz4", shuffle="bitshuffle", typesize=1), Crc32cCodec()
+_ZSTD = bytes.fromhex("28b52ffd")  # begins each chunk of that codec
 _OURS = re.compile(
     rf"({CONTROLS}/)?((.+/)?zarr\.json|(regions|parts/[\d-]+)/\w+/c(\.\d+)+|{CACHE}/\.?[0-9a-f]{{32}}[\w.]*\.(npy|tmp))"
 )
@@ -88,7 +92,8 @@ class Store(Source):
         path, expected = f"parts/{entry['name']}/{name}", entry["digests"][name]
         if name != "rows":  # nearly always one chunk, which zarr takes longer to open than to decode
             with suppress(OSError, RuntimeError, ValueError, MemoryError):
-                track = Zstd().decode((self.folder / path / "c.0").read_bytes())
+                chunk = self.folder.joinpath(path, "c.0").read_bytes()
+                track = Zstd().decode(chunk) if chunk.startswith(_ZSTD) else Blosc().decode(CRC32C().decode(chunk))
                 if digest(array := np.frombuffer(track, "<u2" if name == "votes" else np.uint8)) == expected:
                     return array
         return _read(self.folder, path, expected, self.identity)
@@ -180,7 +185,7 @@ def _write_group(folder: Path, arrays: dict[str, Array]) -> None:
             dtype=str if array.dtype == TEXT else array.dtype,
             chunks=(length,) if array.ndim == 1 else (min(len(array), BLOCK_BYTES // length), length),
             fill_value=_unlikely_value(array),  # so that any lost chunk shows
-            compressors=ZstdCodec(level=1),
+            compressors=_BY_BIT if name == "bases" else ZstdCodec(level=1),
             chunk_key_encoding={"name": "default", "separator": "."},
             config={"write_empty_chunks": True},
         )
