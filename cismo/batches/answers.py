@@ -2,8 +2,8 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -100,21 +100,27 @@ def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, done: Collection[s
         return {}
     _prepare(job, pending)
     step, kinds, outcomes = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"]), dict[str, Outcome]()
+
+    def do(groups: list[list[Task]]) -> None:
+        with closing(_spread(job.runner, work, groups)) as finished:
+            for own in finished:
+                outcomes.update(own)
+
     if step and step.search and len(kinds) < max(2, job.runner.width) and not tasks[0].options.settings().get("paper"):
         for kind in kinds:
             for wave in _searched_in_waves(job, step.search, kind, outcomes):
-                outcomes |= _spread(job.runner, work, in_groups(wave, job.runner))
-        return outcomes
-    groups = ([task for task in group if task.name not in done] for group in in_groups(tasks, job.runner))
-    return _spread(job.runner, work, list(filter(None, groups)))
-
-
-def _spread(runner: Runner, work: Work, groups: list[list[Task]]) -> dict[str, Outcome]:
-    if len(groups) < max(2, runner.width):  # too few to fill the workers, so each spreads its own stages
-        results = [work(group, runner) for group in groups]
+                do(in_groups(wave, job.runner))
     else:
-        results = runner.analyses("Running tasks", partial(_under, command_line.get(), work), groups)
-    return {name: outcome for result in results for name, outcome in result.items()}
+        groups = ([task for task in group if task.name not in done] for group in in_groups(tasks, job.runner))
+        do(list(filter(None, groups)))
+    return outcomes
+
+
+def _spread(runner: Runner, work: Work, groups: list[list[Task]]) -> Generator[dict[str, Outcome]]:
+    """The outcomes of each group, as they come."""
+    if len(groups) < max(2, runner.width):  # too few to fill the workers, so each spreads its own stages
+        return (work(group, runner) for group in groups)
+    return runner.analyses("Running tasks", partial(_under, command_line.get(), work), groups)
 
 
 def _under(line: str, work: Work, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:

@@ -93,14 +93,16 @@ class Runner:
         """As `compute`: each task's number and result, while the others go on. Close it to stop them."""
         return self._completed(label, [partial(_on_device, function, item) for item in items], self.device, load)
 
-    def analyses(self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item]) -> list[Value]:
-        """As `map`, for whole analyses. Each is given a runner of one thread, which weighs a GPU for all of them."""
-        repeats = len(items) / self.width
-        tasks = [partial(_with_runner, function, repeats, item) for item in items]
-        outcomes = _in_order(self._completed(label, tasks, "auto" if self._undecided else self.device, Load.ANALYSES))
-        if any(used == "gpu" for _, used in outcomes):
-            self.device = "gpu"
-        return [result for result, _ in outcomes]
+    def analyses(
+        self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item]
+    ) -> Generator[Value]:
+        """Results as they come. Each analysis is given a runner of one thread, which weighs a GPU for them all."""
+        tasks = [partial(_with_runner, function, len(items) / self.width, item) for item in items]
+        with closing(self._completed(label, tasks, "auto" if self._undecided else self.device, Load.ANALYSES)) as done:
+            for _, (result, used) in done:
+                if used == "gpu":
+                    self.device = "gpu"
+                yield result
 
     def _best_device(self) -> str:
         return get_device("auto").name

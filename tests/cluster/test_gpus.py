@@ -37,7 +37,7 @@ def complaint(request, soft_gpu):
 
 
 def test_auto_says_once_why_it_uses_the_cpu(complaint, caplog):
-    chosen = Runner("auto", threads=4).analyses("", lambda work, own: own.choose_device(work), [60] * 8)
+    chosen = list(Runner("auto", threads=4).analyses("", lambda work, own: own.choose_device(work), [60] * 8))
     assert set(chosen) == {"cpu"}
     (record,) = caplog.records
     assert (record.levelno, complaint in record.getMessage()) == (logging.WARNING, True)
@@ -83,7 +83,7 @@ def test_a_kernel_that_crashes_on_a_worker_reaches_the_user_and_the_workers_log(
 
     caplog.set_level(logging.DEBUG, "cismo")  # which shows the workers' output
     with connect("local:1", "gpu") as runner, pytest.raises(cismo.CismoError, match="GPU failed: CUDA_ERROR_ILLEGAL"):
-        runner.analyses("", lambda item, own: own.compute("", overrun, [item]), [0])
+        list(runner.analyses("", lambda item, own: own.compute("", overrun, [item]), [0]))
     assert "CUDADriverError: CUDA_ERROR_ILLEGAL_ADDRESS" in capfd.readouterr().err
     assert "number_threads: out of bounds in global memory: 4 bytes at byte 1020 of 1020" in soft_gpu.take_faults()[0]
 

@@ -43,7 +43,7 @@ def test_auto_takes_the_gpu_only_for_large_work(gpu):
 )
 def test_auto_weighs_a_whole_batch(gpu, n_analyses, seconds, expected):
     runner = Runner("auto", threads=4)
-    chosen = runner.analyses("", lambda work, own: own.choose_device(work), [seconds] * n_analyses)
+    chosen = list(runner.analyses("", lambda work, own: own.choose_device(work), [seconds] * n_analyses))
     assert {*chosen, runner.device} == {expected}
 
 
