@@ -27,22 +27,41 @@ def example_files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("page", "answers"),
-    [
-        ("expression", {"changed/factors.tsv": "NFY\tdown", "ranked/scores.tsv": "GENE"}),
-        ("peaks", {"bound/targets.gmt": "SOX-related", "opened/targets.gmt": "POU", "partners/spacing.tsv": "POU5F1"}),
-        ("cells", {"activity/groups.tsv": "GATA1", "clusters/summary.tsv": "CEBP-related"}),
-        ("alignment", {"factors/targets.gmt": "SIM0", "known/enrichment.tsv": "c1_"}),
-        ("commands", {"library.meme": "MOTIF"}),
-    ],
-)
-def test_the_guides_run(cli, example_files, page, answers):
+def commands(guide):
+    return [shlex.split(line) for line in examples(ROOT / f"docs/{guide}.md", "sh").splitlines()]
+
+
+# For guides that are followed in turn, what their files must hold.
+GUIDES = {
+    "expression variants": {
+        "changed/factors.tsv": "NFY\tdown",
+        "module/terms.tsv": "RELA",
+        "ranked/scores.tsv": "true\tGENE600",
+        "fitted/terms.tsv": "HNF4",
+        "alleles/changes.tsv": "RELA\tNF-kappaB-related\tlost",
+        "effects/changes.tsv": "CEBP",
+    },
+    "peaks": {"bound/targets.gmt": "SOX-related", "opened/targets.gmt": "POU", "partners/spacing.tsv": "POU5F1"},
+    "cells": {"activity/groups.tsv": "GATA1", "clusters/summary.tsv": "CEBP-related"},
+    "alignment": {"conserved/targets.gmt": "SIM0", "known/enrichment.tsv": "c1_"},
+    "cluster": {"many/summary.tsv": "NFY"},
+}
+
+
+@pytest.mark.parametrize("guides", GUIDES)
+def test_the_guides_run(cli, example_files, guides):
     shutil.copytree(example_files, ".", dirs_exist_ok=True)
-    for program, *arguments in map(shlex.split, examples(ROOT / f"docs/{page}.md", "sh").splitlines()):
-        assert program == "cismo"
-        cli(*arguments)
-    assert all(answer in Path(file).read_text() for file, answer in answers.items())
+    for guide in guides.split():
+        for program, *arguments in commands(guide):
+            assert program == "cismo"
+            cli(*arguments)
+    assert [file for file, answer in GUIDES[guides].items() if answer not in Path(file).read_text()] == []
+
+
+def test_the_guides_can_share_a_folder():
+    lines = [line for guide in " ".join(GUIDES).split() for line in commands(guide)]
+    outputs = [line[line.index("-o") + 1] for line in lines if "-o" in line]
+    assert len(set(outputs)) == len(outputs)
 
 
 @pytest.mark.skipif(not shutil.which("snakemake"), reason="needs snakemake")
@@ -69,14 +88,12 @@ def test_a_batch_in_the_shards_of_a_job_array(cli, example_files):
 
 def test_python_example(cli, capsys):
     exec(examples(ROOT / "docs/python.md", "python"), {})
-    assert re.match(
-        r"Enriched: (?s:.*)\n(One motif is significant|\d+ motifs are significant)", capsys.readouterr().out
-    )
-    assert Path("motifs.pdf").exists() and Path("results/report.html").exists()
+    assert re.match(r"Enriched: (?s:.*)\nK1 = ", capsys.readouterr().out)
+    assert Path("factors.pdf").exists() and Path("results/report.html").exists()
 
 
 def test_config_example(cli, write):
-    config = write("c.toml", examples(ROOT / "docs/config.md", "toml"))
+    config = write("c.toml", examples(ROOT / "docs/commands.md", "toml"))
     assert "motifs,modules" in cli("run", config, "--dry-run").stdout
 
 
