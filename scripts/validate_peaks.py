@@ -19,7 +19,7 @@ from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, gather, offsets_of
 from cismo.engine.masking import Mask
 from cismo.engine.placement.summits import Peaks, centre_p_values
-from cismo.engine.relatives import without_redundancy
+from cismo.engine.relatives import counted_once
 from cismo.engine.scan.sites import Core, find_sites
 from cismo.io.motifs import library_files, read_matrices
 from cismo.io.promoters import Promoters
@@ -115,7 +115,7 @@ def null_sets(given):
 
 
 def central_p_values(matrices, sequences):
-    sequences, cores = without_redundancy(sequences, sequences), [Core.of(matrix) for matrix in matrices]
+    sequences, cores = counted_once(sequences, sequences)[0], [Core.of(matrix) for matrix in matrices]
     hits = find_sites(Cpu(1), cores, sequences)
     return centre_p_values(hits, [core.width for core in cores], Peaks(sequences, sequences.lengths // 2))
 

@@ -33,7 +33,7 @@ class Alignments:
 
 def align(first: Sequence[Matrix], second: Sequence[Matrix]) -> Alignments:
     """The cosine between frequencies less a quarter, so that informative overhangs count against a match."""
-    return StackedMatrices([matrix.frequencies for matrix in second]).align([matrix.frequencies for matrix in first])
+    return Alignments(*_align(*(_stack([matrix.frequencies for matrix in own]) for own in (first, second))))
 
 
 def similarities(first: Sequence[Array], second: Sequence[Array]) -> Array:
@@ -42,7 +42,7 @@ def similarities(first: Sequence[Array], second: Sequence[Array]) -> Array:
 
 
 class StackedMatrices:
-    """Matrices of frequencies, made ready for many others to be aligned with them."""
+    """Matrices of frequencies, made ready for many others to be compared with them."""
 
     def __init__(self, frequencies: Sequence[Array]) -> None:
         # In classes of width, or the widest matrix would set the cost of all.
@@ -55,11 +55,6 @@ class StackedMatrices:
         first = _stack(frequencies)
         return np.hstack([_similarities(first, stack) for stack in self._stacks])[:, self._order]
 
-    def align(self, frequencies: Sequence[Array]) -> Alignments:
-        first = _stack(frequencies)
-        parts = zip(*(_align(first, stack) for stack in self._stacks), strict=True)
-        return Alignments(*(np.hstack(columns)[:, self._order] for columns in parts))
-
 
 def _similarities(first: Array, second: Array) -> Array:
     return np.vstack([products.max(axis=1) for products in _products(first, second)]) / _norms(first, second)
@@ -67,22 +62,25 @@ def _similarities(first: Array, second: Array) -> Array:
 
 def _align(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """The similarity, shift and strand of each two matrices of two stacks."""
-    parts = [(products.max(axis=1), products.argmax(axis=1)) for products in _products(first, second)]
+    n_shifts, parts = first.shape[2] + second.shape[2] - 1, []
+    for products in _products(first, second):
+        by_strand = products.reshape(len(products), n_shifts, 2, -1).swapaxes(1, 2)
+        parts.append((products.max(axis=1), by_strand.reshape(products.shape).argmax(axis=1)))
     best, how = (np.vstack(arrays) for arrays in zip(*parts, strict=True))
-    n_shifts = first.shape[2] + second.shape[2] - 1
     return best / _norms(first, second), how % n_shifts + 1 - second.shape[2], how >= n_shifts
 
 
 def _products(first: Array, second: Array) -> Iterator[Array]:
-    """For a few of the first stack at a time; shape (those, strands x shifts, matrices of the second)."""
+    """For a few of the first stack at a time; shape (those, shifts x strands, matrices of the second)."""
     _, n_second, width, _ = second.shape
-    padded = np.pad(first[0], ((0, 0), (width - 1, width - 1), (0, 0))).reshape(first.shape[1], -1)
+    margin = np.zeros((first.shape[1], 4 * (width - 1)), np.float32)
+    padded = np.hstack([margin, first[0].reshape(len(margin), -1), margin])
     windows = np.lib.stride_tricks.sliding_window_view(padded, 4 * width, axis=1)[:, ::4]  # by matrix and shift
     step = max(1, PRODUCTS_AT_ONCE // (2 * windows.shape[1] * n_second))
     for start in range(0, len(windows), step):
         own = windows[start : start + step]
-        by_strand = (own.reshape(-1, 4 * width) @ strand.reshape(n_second, -1).T for strand in second)
-        yield np.concatenate([products.reshape(len(own), -1, n_second) for products in by_strand], axis=1)
+        products = own.reshape(-1, 4 * width) @ second.reshape(2 * n_second, -1).T
+        yield products.reshape(len(own), -1, n_second)
 
 
 def _norms(first: Array, second: Array) -> Array:
@@ -206,8 +204,6 @@ class Match:
     similarity: float
     p_value: float
     q_value: float
-    shift: int  # the motif's column that the match's first faces
-    reverse: bool
 
 
 class Names:
@@ -225,30 +221,15 @@ def best_matches(motifs: Sequence[Matrix], names: Names) -> list[list[Match]]:
     if not motifs:
         return []
     library, frequencies = names.library, [motif.frequencies for motif in motifs]
-    found, null = (
-        names.known.align(frequencies),
-        np.sort(_stretched(names.decoys.similarities(frequencies)), axis=1),
-    )
-    matches = []
-    for number, similarity in enumerate(found.similarity):
+    null, matches = np.sort(_stretched(names.decoys.similarities(frequencies)), axis=1), []
+    for number, similarity in enumerate(names.known.similarities(frequencies)):
         # The decoys' own share in the bulk, and an exponential through their best twentieth beyond it.
         z, edge = _stretched(similarity), null[number, -N_DECOYS // 20]
         tail = 0.05 * np.exp(-np.maximum(z - edge, 0) / max((null[number, -N_DECOYS // 20 :] - edge).mean(), 1e-3))
         p = np.where(z > edge, tail, 1 - np.searchsorted(null[number], z) / N_DECOYS)
-        q = q_values(p)
-        matches.append(
-            [
-                Match(
-                    library[k],
-                    float(similarity[k]),
-                    float(p[k]),
-                    float(q[k]),
-                    int(found.shift[number, k]),
-                    bool(found.reverse[number, k]),
-                )
-                for k in np.argsort(-similarity, kind="stable")[:KEPT]
-            ]
-        )
+        q, best = q_values(p), np.argsort(-similarity, kind="stable")[:KEPT]
+        figures = zip(best, similarity[best].tolist(), p[best].tolist(), q[best].tolist(), strict=True)
+        matches.append([Match(library[k], *own) for k, *own in figures])
     return matches
 
 

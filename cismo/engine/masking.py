@@ -33,9 +33,11 @@ def is_base(letters: Array) -> Array:
 
 def summarise(reference: Array, others: Iterable[Array]) -> Tracks:
     """Tracks of one alignment, given as ASCII: the reference in lower case in repeats, the others in upper case."""
-    columns = np.flatnonzero(is_base(reference))
+    columns = is_base(reference)
     letters = reference[columns]
-    bases = encode(letters)
+    bases = encode(letters) | (letters >= ord("a")) * np.uint8(REPEAT)
+    if not (others := list(others)):
+        return Tracks(bases, np.zeros(len(bases), np.uint16), np.zeros_like(bases), np.array([0, len(bases)]))
     upper = reference & np.uint8(0xDF)  # turns gaps into bytes that no row holds
     votes = np.zeros(len(reference), np.uint16)
     occupied = np.zeros(len(reference), bool)
@@ -43,10 +45,9 @@ def summarise(reference: Array, others: Iterable[Array]) -> Tracks:
         votes += row == upper
         occupied |= is_base(row)
     # A column that only left-out species filled is no gap.
-    inserted = np.cumsum(occupied & ~is_base(reference), dtype=np.int32)[columns]
+    inserted = np.cumsum(occupied & ~columns, dtype=np.int32)[columns]
     gaps = np.minimum(np.diff(inserted, prepend=0), LONGEST_GAP).astype(np.uint8)
-    votes = votes[columns] * (bases != N)
-    bases |= (letters >= ord("a")) * np.uint8(REPEAT)
+    votes = votes[columns] * (bases & LETTER != N)
     return Tracks(bases, votes, gaps, np.array([0, len(bases)]))
 
 

@@ -214,10 +214,6 @@ def counted_once(sequences: Sequences, unmasked: Sequences, cpu: Cpu | None = No
     return Sequences(codes, sequences.offsets), n_genes
 
 
-def without_redundancy(sequences: Sequences, unmasked: Sequences) -> Sequences:
-    return counted_once(sequences, unmasked)[0]
-
-
 @kernel
 def _mask_repeats(codes: Array, offsets: Array, masked: Array) -> None:
     for sequence in range(len(offsets) - 1):

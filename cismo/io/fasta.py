@@ -64,7 +64,10 @@ def read_records(reader: Reader, most_bytes: float = math.inf) -> Iterator[tuple
         rest, _, body = (piece or b"").partition(b"\n")
         words = (header + rest if piece else header[:-1]).decode(errors="replace").split()
         header = b""
-        yield words, _dna_of(body, f"{reader.path}: sequence {''.join(words[:1])!r}")
+        letters = body.translate(None, _NOT_SEQUENCE)
+        if letters.translate(None, IUPAC):
+            letters = _dna_of(body, f"{reader.path}: sequence {''.join(words[:1])!r}")
+        yield words, letters
 
 
 def _blocks_within(reader: Reader, most_bytes: float) -> Iterator[bytes]:
@@ -138,7 +141,7 @@ class Header(NamedTuple):
 
 def read_header(words: Sequence[str]) -> Header:
     name, rest = words[0], words[1:]
-    if ucsc := _UCSC_UPSTREAM.fullmatch(name):
+    if "_up_" in name and (ucsc := _UCSC_UPSTREAM.fullmatch(name)):
         return Header(name, (ucsc[1],), gene=ucsc[1])
     if browser := _TABLE_BROWSER.fullmatch(name):
         return Header(name, (browser[1], *rest[:1]) if len(rest) == 1 else (browser[1],))
@@ -148,6 +151,8 @@ def read_header(words: Sequence[str]) -> Header:
         names = tuple(field for field in (*fields, *(rest if len(rest) == 1 else ())) if " " not in field)
         genes = [*filter(_ENSEMBL_GENE.fullmatch, names), *(n for n in names[1:] if not re.match(_TRANSCRIPT, n))]
         return Header(name, names, label="".join(genes[:1]))
+    if not rest:
+        return Header(name)
     if keyed := tuple(match[2] for word in rest if (match := _KEYED.fullmatch(word))):
         return Header(name, keyed, label=keyed[0])
     # Among several words, the second may begin a description. SGD and EPD show by the third that it is a name.

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from cismo.engine.composition.shuffles import shuffled
-from cismo.engine.device import Device, DeviceArray
+from cismo.engine.device import Cpu, Device, DeviceArray
 from cismo.engine.dna import Array, Sequences, to_ascii
 from cismo.engine.masking import Mask
 from cismo.engine.provenance import Discovery, sketch_of
 from cismo.engine.randomness import stream
-from cismo.engine.relatives import without_redundancy
+from cismo.engine.relatives import counted_once
 from cismo.engine.words import count_words, counts_at
 from cismo.errors import CismoError
 from cismo.io.region import Region
-from cismo.io.source import MemorySource, Source, digest
+from cismo.io.resident import resident
+from cismo.io.source import MemorySource, Source, digest, identity_of
 
 
 @dataclass(frozen=True)
@@ -97,5 +98,8 @@ class Promoters:
         source = MemorySource(self.source.path, regions)
         return Promoters(source, np.arange(len(source)), Mask("none"))
 
-    def load_once_each(self) -> Sequences:
-        return without_redundancy(self.load(), self.load_unmasked())
+    def load_once_each(self, cpu: Cpu | None = None) -> Sequences:
+        """With shared DNA counted once. The steps of an analysis share the result, so none may change it."""
+        return resident.once_each.get(
+            identity_of(self.key), lambda: counted_once(self.load(), self.load_unmasked(), cpu)[0]
+        )

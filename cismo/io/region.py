@@ -26,6 +26,9 @@ class Locus:
     circumference: int = 0  # the chromosome's length if it is circular; the region may then run through its origin
 
 
+NOWHERE = Locus()
+
+
 @dataclass(frozen=True)
 class Region:
     """Alignment rows in the gene's orientation, as ASCII. Lower case, in the reference only, marks repeats."""
@@ -33,9 +36,23 @@ class Region:
     name: str
     reference: Array
     others: dict[str, Array] = field(default_factory=dict)
-    locus: Locus = field(default_factory=Locus)
+    locus: Locus = NOWHERE
     gene: str = ""  # regions of one gene count once; empty if the region stands alone
     aliases: tuple[str, ...] = ()
     label: str = ""  # from a FASTA header, and perhaps its gene
     score: float = math.nan  # of a peak; higher is stronger
     anchor: Anchor | None = None  # if the input tells
+
+
+class Record(NamedTuple):
+    """What is kept of a `Region` once its rows are stored."""
+
+    name: str
+    gene: str = ""
+    aliases: tuple[str, ...] = ()
+    label: str = ""
+    locus: Locus = NOWHERE
+    score: float = math.nan
+    anchor: Anchor | None = None
+    content: int = 0  # a hash of its rows
+    stored_as: int = 0  # their number among the distinct alignments

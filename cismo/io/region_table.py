@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import chain, compress
 from typing import Annotated, Any, NamedTuple, Self, get_args
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
 from cismo.io.fasta import are_genes, are_peaks
-from cismo.io.region import AnchorKind
+from cismo.io.region import AnchorKind, Record
 
 log = logging.getLogger(__name__)
 TEXT = np.dtypes.StringDType()
@@ -54,36 +55,35 @@ class RegionTable:
     downstream: int  # how far beyond their anchors the regions were cut; 0 if they were taken as they are
 
     @classmethod
-    def of(cls, regions: list[dict[str, Any]], tallies: Counter[str]) -> Self:
-        """Repeated records count once; different records of one name are kept as NAME, NAME#2 and so on."""
-        distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
-        for region in regions:
-            distinct.setdefault(tuple(region[key] for key in ("name", "content", "chromosome", "position")), region)
-        tallies["repeated records counted once"] += len(regions) - len(distinct)
-        taken, seen = {region["name"] for region in regions}, Counter[str]()
-        has_summits = any(region["anchor"] and region["anchor"].kind == "summit" for region in regions)
-        rows, by_label = [], not has_summits and _labels_are_genes(list(distinct.values()))
-        for region in distinct.values():
-            name = given = region["name"]
-            seen[given] += 1
-            if seen[given] > 1:
-                while (name := f"{given}#{seen[given]}") in taken:
-                    seen[given] += 1
-                tallies["different records under a repeated name, kept as NAME#2 and so on"] += 1
-            rows.append(region | {"name": name, "gene": region["gene"] or (by_label and region["label"]) or name})
-        aliases = [(alias, row) for row, region in enumerate(rows) for alias in region["aliases"]]
-        columns = {"alias": [alias for alias, _ in aliases], "alias_row": [row for _, row in aliases]}
-        given = [region["anchor"] for region in rows if region["anchor"]]
-        kind = given[0].kind if given else _kind_by_names(*([row[key] for row in rows] for key in ("name", "strand")))
-        columns["anchor"] = [
-            row["length"] - row["anchor"].downstream if row["anchor"] else usual_anchors(kind, row["length"])
-            for row in rows
-        ]
-        columns["gene_distance"] = [np.nan] * len(rows)
-        arrays = {
-            name: np.array(columns[name] if name in columns else [region[name] for region in rows], dtype)
-            for name, dtype in _DTYPES.items()
+    def of(cls, records: Sequence[Record], stored: Array, tallies: Counter[str]) -> Self:
+        """Repeated records count once. `stored` has a row of STORED for each distinct alignment."""
+        distinct: dict[tuple[Any, ...], Record] = {}
+        for record in records:
+            distinct.setdefault((record.name, record.content, record.locus.chromosome, record.locus.start), record)
+        tallies["repeated records counted once"] += len(records) - len(distinct)
+        given_names, genes, aliases, labels, loci, scores, anchors, _, stored_as = zip(*distinct.values(), strict=True)
+        names, given = _told_apart(given_names, tallies), list(filter(None, anchors))
+        if not any(anchor.kind == "summit" for anchor in given) and _labels_are_genes(given_names, labels):
+            genes = tuple(gene or label for gene, label in zip(genes, labels, strict=True))
+        stored, strands = stored[list(stored_as)], [locus.strand for locus in loci]
+        kind = given[0].kind if given else _kind_by_names(names, strands)
+        bases = usual_anchors(kind, stored["length"]).copy()
+        is_given = np.fromiter(map(bool, anchors), bool)
+        bases[is_given] = stored["length"][is_given] - [anchor.downstream for anchor in given]
+        columns = {name: stored[name] for name in _STORED} | {
+            "name": names,
+            "gene": [gene or name for gene, name in zip(genes, names, strict=True)],
+            "chromosome": [locus.chromosome for locus in loci],
+            "position": [locus.start for locus in loci],
+            "strand": strands,
+            "score": scores,
+            "circumference": [locus.circumference for locus in loci],
+            "anchor": bases,
+            "gene_distance": np.full(len(names), np.nan),
+            "alias": list(chain.from_iterable(aliases)),
+            "alias_row": np.repeat(np.arange(len(names)), list(map(len, aliases))),
         }
+        arrays = {name: np.array(columns[name], dtype) for name, dtype in _DTYPES.items()}
         # Regions that were cut around a point all reach equally far beyond it, unless they were clipped.
         reaches = [max(0, anchor.downstream) for anchor in given] or [0]
         is_cut = kind == "start" or 2 * reaches.count(max(reaches)) > len(reaches)
@@ -174,6 +174,24 @@ class RegionTable:
 _DTYPES = {
     column.name: get_args(column.type)[1] for column in fields(RegionTable) if hasattr(column.type, "__metadata__")
 }
+# The columns that say where an alignment is stored, and what its bases are like.
+_STORED = "part", "start", "length", "column", "n_columns", "n_acgt", "n_gc", "n_cpg", "fingerprint"
+STORED = np.dtype([(name, _DTYPES[name]) for name in _STORED])
+
+
+def _told_apart(names: Sequence[str], tallies: Counter[str]) -> Sequence[str]:
+    """Different records of one name are kept as NAME, NAME#2 and so on."""
+    if len(taken := set(names)) == len(names):
+        return names
+    seen, distinct = Counter[str](), []
+    for given in names:
+        name, seen[given] = given, seen[given] + 1
+        if seen[given] > 1:
+            while (name := f"{given}#{seen[given]}") in taken:
+                seen[given] += 1
+            tallies["different records under a repeated name, kept as NAME#2 and so on"] += 1
+        distinct.append(name)
+    return distinct
 
 
 def usual_anchors(kind: AnchorKind, lengths: Array) -> Array:
@@ -187,14 +205,13 @@ def _kind_by_names(names: Sequence[str], strands: Container[int]) -> AnchorKind:
 
 def _first_rows(column: Array) -> Array:
     first: dict[object, int] = {}
-    return np.array([first.setdefault(value, row) for row, value in enumerate(column.tolist())], np.int64)
+    return np.fromiter(map(first.setdefault, column.tolist(), range(len(column))), np.int64)
 
 
-def _labels_are_genes(regions: list[dict[str, Any]]) -> bool:
+def _labels_are_genes(names: Sequence[str], labels: Sequence[str]) -> bool:
     """Whether FASTA headers mark some records as isoforms of one gene."""
-    labelled = [region for region in regions if region["label"]]
-    labels = [region["label"] for region in labelled]
-    if len(set(labels)) == len(labels) or not are_genes([region["name"] for region in labelled], labels):
+    names, labels = list(compress(names, labels)), list(filter(None, labels))
+    if len(set(labels)) == len(labels) or not are_genes(names, labels):
         return False
     log.info(
         "By their headers, %d records are of %d genes; an analysis counts each gene once.",

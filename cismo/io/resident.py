@@ -79,6 +79,7 @@ class Resident:
         self.names = RecentValues(2)  # libraries made ready to name new motifs
         self.tracks = RecentValues(96, small=True)  # of a store's parts
         self.conservation = RecentValues(128 * MB, _n_bytes)  # of a store's parts
+        self.once_each = RecentValues(1, small=True)  # a set's sequences, with shared DNA counted once
         self.peaks = RecentValues(1)  # a set's sequences, ready for tests of their centres
         self.twins = RecentValues(2)  # of a library of module searches
         self.universes = RecentValues(4)  # their regions, each gene once, beside the table whose id is in the key

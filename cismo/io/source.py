@@ -3,9 +3,11 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -49,9 +51,9 @@ def _describe_regions(regions: RegionTable) -> dict[str, Any]:
 
 
 def make_region_table(packed: Packed, origin: object) -> RegionTable:
-    if not packed.regions:
+    if not packed.records:
         raise CismoError(f"{origin} holds no sequences; check that it is the right file, and whole.")
-    regions = RegionTable.of(packed.regions, packed.tallies)
+    regions = packed.table()
     for what, count in packed.tallies.items():
         if count and what not in ("upper case", "lower case"):
             log.warning("%s: %s: %d.", origin, what, count)
@@ -162,16 +164,16 @@ class Source(ABC):
             bases &= LETTER
         return Tracks(bases, votes, gaps, offsets)
 
-    def by_part(self, rows: Array) -> Iterator[tuple[int, list[tuple[slice, slice]]]]:
+    def by_part(self, rows: Array) -> list[tuple[int, list[tuple[slice, slice]]]]:
         """For each part that holds some of the regions: where their bases go, end to end, and where they lie."""
         parts, starts, lengths = self.regions.part[rows], self.regions.start[rows], self.regions.length[rows]
-        places = np.stack([offsets_of(lengths)[:-1], starts, lengths], axis=1)
-        for part in np.unique(parts).tolist():
-            own = places[parts == part]
-            # Regions that follow one another on both sides move as one.
-            firsts = np.flatnonzero(np.append(True, (np.diff(own[:, :2], axis=0) != own[:-1, 2:]).any(axis=1)))
-            runs = np.column_stack([own[firsts, :2], np.add.reduceat(own[:, 2], firsts)])
-            yield part, [(slice(to, to + n), slice(of, of + n)) for to, of, n in runs.tolist()]
+        # Regions that follow one another in a part move as one.
+        is_first = np.ones(len(rows), bool)
+        is_first[1:] = (parts[1:] != parts[:-1]) | (starts[1:] != starts[:-1] + lengths[:-1])
+        targets, moves = pairwise(offsets_of(lengths)[np.append(is_first, True)].tolist()), defaultdict(list)
+        for part, of, (to, stop) in zip(parts[is_first].tolist(), starts[is_first].tolist(), targets, strict=True):
+            moves[part].append((slice(to, stop), slice(of, of + stop - to)))
+        return sorted(moves.items())
 
     def _part_tracks(self, part: int, conservation: bool) -> list[Array]:
         bases, present = self.read_array(part, "bases"), self.manifest["parts"][part]["species"]
@@ -224,9 +226,7 @@ class Pieces(Source):
         self.regions = unplaced.anchored(unplaced.anchor_kind, unplaced.downstream)
         tracks = self.tracks(np.arange(len(rows)), conservation=False)
         pieces = describe_bases(Sequences(tracks.bases, tracks.offsets))
-        measured: dict[str, Any] = {
-            name: np.array([piece[name] for piece in pieces], columns[name].dtype) for name in pieces[0]
-        }
+        measured: dict[str, Any] = {name: pieces[name].copy() for name in ("n_acgt", "n_gc", "n_cpg", "fingerprint")}
         self.regions = replace(self.regions, **measured)
 
     def read_array(self, part: int, name: str) -> Array:

@@ -169,7 +169,7 @@ def write_controls(folder: Path, manifest: dict[str, Any], packed: Packed) -> st
 
     It takes the repeats and the species from its owner's `manifest`, so that both are masked and weighted alike.
     """
-    regions = RegionTable.of(packed.regions, packed.tallies)
+    regions = packed.table()
     own = manifest | {"parts": packed.parts, "regions": describe_columns(regions)}
     write_root(folder / CONTROLS, own, regions)
     return identity_of(own)

@@ -299,7 +299,7 @@ class _Inputs:
         if absent := [name for name in species if name not in {*packed.aligned, *leaders, self.options.reference}]:
             raise CismoError(f"The input aligns no species {examples(absent)}; leave --species out to see all.")
         if self.is_cut_already and self.features:
-            check_annotated((region["name"] for region in packed.regions), self.features, self.listing)
+            check_annotated((record.name for record in packed.records), self.features, self.listing)
 
     def check_places(self, regions: RegionTable) -> None:
         if self.is_cut_already and self.genome is not None:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeVar
 
 from cismo.io.motifs import GROUPS, bundled_matrices
@@ -45,9 +46,14 @@ def _group_of_names(regions: RegionTable) -> str | None:
     names = {name.upper() for column in (regions.name, regions.gene, regions.alias) for name in column.tolist()}
     votes = Counter(str(id.lastgroup) for id in map(_GENE_IDS.match, names) if id)
     for group in GROUPS:
-        votes[group] += len(names & {row.name.upper() for row in bundled_matrices() if row.group == group})
+        votes[group] += len(names & _factors_of(group))
     (group, most), (_, second) = votes.most_common(2)
     return group if most > 2 * (second + 1) else None
+
+
+@cache
+def _factors_of(group: str) -> set[str]:
+    return {row.name.upper() for row in bundled_matrices() if row.group == group}
 
 
 def _is_like_mammals(regions: RegionTable) -> bool:

@@ -165,9 +165,11 @@ def _spacing_rows(spaced: Spaced) -> Iterator[dict[str, Any]]:
 def _histogram_rows(spaced: Spaced) -> Iterator[tuple[Any, ...]]:
     for numbers, histogram in spaced.histograms.items():
         first, second = (spaced.cores[number] for number in numbers)
-        for cell in np.argwhere(histogram.expected > 0).tolist():
-            values = *describe(first, second, *cell), histogram.n_regions.item(*cell), histogram.expected.item(*cell)
-            yield first.matrix.id, second.matrix.id, *values
+        for orientation, rows in enumerate(zip(*(own.tolist() for own in histogram), strict=True)):
+            signs, least_distance = describe(first, second, orientation, 0)
+            for gap, (n_regions, expected) in enumerate(zip(*rows, strict=True)):
+                if expected > 0:
+                    yield first.matrix.id, second.matrix.id, signs, least_distance + gap, n_regions, expected
 
 
 def _site_groups(spaced: Spaced, regions: ResultRegions) -> Iterator[SiteGroup]:

@@ -8,7 +8,7 @@ import cismo
 from cismo.cluster.runner import Runner
 from cismo.engine.dna import BREAK, Sequences, decode
 from cismo.engine.masking import Mask
-from cismo.engine.relatives import without_redundancy
+from cismo.engine.relatives import counted_once
 from cismo.engine.words import counts_at
 from cismo.io.promoters import Promoters
 from cismo.methods.backgrounds import word_counts
@@ -75,7 +75,7 @@ def test_diverged_repeats_are_masked_on_either_strand_and_random_dna_is_not():
     family = dna(rng, 300)
     copies = ["".join(rng.choice("ACGT") if rng.random() < 0.12 else base for base in family) for _ in range(9)]
     texts = [dna(rng, 400) + rng.choice([copy, reverse_complement(copy)]) + dna(rng, 400) for copy in copies]
-    masked = without_redundancy(*[Sequences.of(texts)] * 2).texts()
+    masked = counted_once(*[Sequences.of(texts)] * 2)[0].texts()
     assert "N" not in masked[0] + "".join(text[:310] + text[790:] for text in masked)
     assert sum(text.count("N") for text in masked) > 0.9 * 8 * 300
     assert sum(text[400:700].count("N") for text in masked) > 0.99 * 8 * 300
@@ -83,7 +83,7 @@ def test_diverged_repeats_are_masked_on_either_strand_and_random_dna_is_not():
 
 def test_simple_repeats_are_masked():
     texts = ["GC" + "A" * 12 + "GC", "GC" + "A" * 11 + "GC", "GG" + "CA" * 7 + "GG"]
-    assert [text.count("N") for text in without_redundancy(*[Sequences.of(texts)] * 2).texts()] == [12, 0, 14]
+    assert [text.count("N") for text in counted_once(*[Sequences.of(texts)] * 2)[0].texts()] == [12, 0, 14]
 
 
 def test_what_the_masks_keep(yeast):

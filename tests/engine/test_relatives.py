@@ -7,7 +7,7 @@ from cismo.engine import earlier_words, relatives
 from cismo.engine.device import Cpu
 from cismo.engine.dna import Sequences, reverse_complement
 from cismo.engine.provenance import sketch_of
-from cismo.engine.relatives import without_redundancy
+from cismo.engine.relatives import counted_once
 from tests.naive import relatives as naive
 from tests.support.data import awkward_sequences, dna
 
@@ -44,7 +44,7 @@ def test_shared_promoters_and_paralogues_are_found_but_sites_are_not():
     labels = relatives.families(Sequences.of(texts), largest=9)
     assert labels[0] == labels[2] == labels[3]
     assert len(set(labels)) == 3
-    masked = [text.count("N") for text in without_redundancy(*[Sequences.of(texts)] * 2).texts()]
+    masked = [text.count("N") for text in counted_once(*[Sequences.of(texts)] * 2)[0].texts()]
     assert masked == pytest.approx([0, 0, 200, 480, 0], abs=40)
 
 

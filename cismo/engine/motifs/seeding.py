@@ -13,7 +13,7 @@ from cismo.engine.jit import helper, kernel
 from cismo.engine.motifs.dataset import Dataset, Scope
 from cismo.engine.motifs.matrices import MAX_WIDTH, Matrices
 from cismo.engine.portable import with_helpers
-from cismo.engine.words import FIRST_COLUMN, N_WORDS, SHAPES, mismatches, reverse_complements, run_length
+from cismo.engine.words import FIRST_COLUMN, N_WORDS, SHAPES, letters_of, mismatches, reverse_complements, run_length
 
 GROUPS = np.array([0, 1, 2, 3, 6, len(SHAPES)])  # of shapes: 6, 7 and 8 letters, a gap of up to 3, and a longer one
 RANKED = 40  # words of each group
@@ -224,7 +224,7 @@ def regions_with(sequences: Sequences, words: Array, n_letters: int, both_strand
     numbers, counts = np.zeros(4**n_letters, np.uint8), np.zeros((2, 1 + len(words)), np.int64)
     numbers[words] = 1 + np.arange(len(words))
     if both_strands:
-        numbers[reverse_complements(n_letters)[words]] = numbers[words]
+        numbers[(3 - letters_of(words, n_letters)) @ 4 ** np.arange(n_letters)] = numbers[words]
     _count_regions(sequences.codes, sequences.offsets, n_letters, numbers, counts[0], counts[1])
     return counts[0, 1:]
 

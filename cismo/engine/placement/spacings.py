@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import bdtrc, ndtri
 
 from cismo.engine.dna import Array, N, Sequences
@@ -156,10 +157,9 @@ def room_by_span(sequences: Sequences, longest: int) -> Array:
         unmasked[stream(0, "room for pairs").integers(len(unmasked), size=SAMPLED_BASES)] if len(unmasked) else unmasked
     )
     stops = sequences.offsets[np.searchsorted(sequences.offsets, starts, "right")]
-    ends = starts[:, None] + np.arange(longest)
-    is_inside = ends < stops[:, None]
-    fits = is_inside & (sequences.codes[ends * is_inside] & N == 0)
-    return np.concatenate([[0], fits.sum(axis=0) + 1])
+    from_each = sliding_window_view(np.append(sequences.codes & N == 0, np.zeros(longest, bool)), longest)[starts]
+    fits = from_each & (np.arange(longest, dtype=np.int32) < (stops - starts).astype(np.int32)[:, None])
+    return np.concatenate([[0], fits.sum(axis=0, dtype=np.int32) + 1])
 
 
 def n_cells(cores: Sequence[Core], n_primary: int, max_gap: int) -> int:
@@ -211,7 +211,7 @@ def _likeness(logo: Array, middle: int, other: Array) -> float:
     strands = np.vstack([margin, other, margin, other[::-1, ::-1], margin])
     cosines = []
     for side, facing in ((logo[:middle], strands[: middle - len(logo)]), (logo[middle:], strands[middle:])):
-        products = np.correlate(facing.ravel(), side.ravel())[::N]
+        products = sum(map(np.correlate, facing.T, side.T))
         squares = np.correlate((facing**2).sum(axis=1), np.ones(len(side))) * (side**2).sum()
         cosines.append(products / np.sqrt(np.maximum(squares, 1e-9)))
     return float(np.minimum(*cosines).max().round(6))

@@ -14,6 +14,7 @@ from cismo.io.genome.features import Chromosomes
 from cismo.io.genome.sequence import Genome
 from cismo.io.genome.twobit import BYTE_ORDERS
 from cismo.io.parts import describe_bases
+from cismo.io.region import Record
 from cismo.io.region_table import RegionTable
 from cismo.io.source import Source
 from cismo.io.table_file import naming_full_scratch
@@ -43,16 +44,13 @@ class WholeGenome(Source):
         longest = max(lengths, key=lambda key: lengths[key][1])
         start = max(0, lengths[longest][1] // 2 - 5 * CHROMOSOME_BASES)
         sample = _codes(self._genome.fetch(longest, start, start + 10 * CHROMOSOME_BASES))
-        unplaced = {"chromosome": "", "position": -1, "strand": 1, "circumference": 0, "anchor": None, "score": np.nan}
-        shared = describe_bases(Sequences.of([sample]))[0] | unplaced | {"gene": "", "label": "", "aliases": ()}
-        shared |= {"start": 0, "column": 0, "n_columns": 0}
-        regions = [
-            shared | {"name": name, "length": length, "part": row, "content": row, "fingerprint": row}
-            for row, (name, length) in enumerate(lengths.values())
-        ]
-        repeats, parts = "lowercase" if (sample < N).any() else "none", [{"species": ()}] * len(regions)
+        names, sizes = zip(*lengths.values(), strict=True)
+        stored, rows = describe_bases(Sequences.of([sample])).repeat(len(names)), range(len(names))
+        stored["length"], stored["part"], stored["fingerprint"] = sizes, rows, rows
+        records = [Record(name, content=row, stored_as=row) for row, name in enumerate(names)]
+        repeats, parts = "lowercase" if (sample < N).any() else "none", [{"species": ()}] * len(names)
         manifest = {"repeats": repeats, "species": (), "parts": parts, "checksum": checksum}
-        super().__init__(path, manifest, RegionTable.of(regions, Counter()))
+        super().__init__(path, manifest, RegionTable.of(records, stored, Counter()))
 
     def read_array(self, part: int, name: str) -> Array:
         return _codes(self._genome.fetch(self._keys[part]))

@@ -21,7 +21,6 @@ from cismo.engine.motifs.discovery import Located, Rankings, discover
 from cismo.engine.motifs.null_sets import AloneClass, NullClass, PoolClass, RankingClass
 from cismo.engine.motifs.pool import CONTROL_BASES, CONTROL_PER_BASE, Regions, is_ample
 from cismo.engine.ranking import Ranking
-from cismo.engine.relatives import counted_once
 from cismo.io.promoters import Promoters
 from cismo.methods.conservation import conservation_sums
 from cismo.methods.motifs.batches import Ready, in_waves, prepare, search_all
@@ -116,7 +115,7 @@ class AlonePlan(Plan):
         if self.conserved:
             sums = conservation_sums(promoters)
             prior = prior_by_sum(sums[sequences.codes & N == 0])[sums]
-        search = searches.alone(counted_once(sequences, promoters.load_unmasked(), cpu)[0], prior)
+        search = searches.alone(promoters.load_once_each(cpu), prior)
         kind = AloneClass.of(promoters.source.regions.n_acgt[promoters.rows], self.conserved)
         return Prepared([search.listing_sites_in(sequences, cpu)], kind, np.empty(0, int))
 
