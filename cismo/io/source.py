@@ -151,15 +151,17 @@ class Source(ABC):
         return reference, {name: row for name, row in zip(present, others, strict=True) if name in self.species}
 
     def tracks(self, rows: Array, conservation: bool = True) -> Tracks:
-        """The regions' tracks in the order asked for. Without `conservation`, votes and gaps may be left zero."""
+        """The regions' tracks in the order asked for. Without `conservation`, votes and gaps are empty."""
         lengths = self.regions.length[rows]
         offsets = offsets_of(lengths)
-        bases, votes, gaps = (np.zeros(offsets[-1], dtype) for dtype in (np.uint8, np.uint16, np.uint8))
+        bases = np.empty(offsets[-1], np.uint8)
+        votes, gaps = (np.zeros(offsets[-1] if conservation else 0, dtype) for dtype in (np.uint16, np.uint8))
         for part, moves in self.by_part(rows):
             for target, array in zip((bases, votes, gaps), self._part_tracks(part, conservation), strict=False):
                 for to, of in moves:
                     target[to] = array[of]
-        gaps[offsets[:-1]] = 0
+        if conservation:
+            gaps[offsets[:-1]] = 0
         if self.manifest["repeats"] == "none":
             bases &= LETTER
         return Tracks(bases, votes, gaps, offsets)
