@@ -120,20 +120,49 @@ def test_imports_are_found_as_pythons_parser_finds_them():
 def test_code_unused_for_a_month_is_removed_and_nothing_else(engine):
     root, long_ago = engine.parents[1] / "cache/cismo", time.time() - 31 * 24 * 3600
     run(engine)
-    (used,) = root.glob("*/*")
-    unused, foreign = root / ("0" * 16) / "engine", root / "notes/engine"
+    (used,) = root.glob("*")
+    unused, foreign = root / ("0" * 16), root / "notes"
     for folder in (used, unused, foreign):
         folder.mkdir(parents=True, exist_ok=True)
         os.utime(folder, (long_ago, long_ago))
     assert run(engine) == (2, True)
     (engine / "bottom.py").write_text("VALUE = 3\n")
     run(engine)
-    assert [folder.exists() for folder in (used, unused.parent, foreign)] == [True, False, True]
+    assert [folder.exists() for folder in (used, unused, foreign)] == [True, False, True]
 
 
 def test_a_helper_may_not_allocate():
     with pytest.raises(numba.NumbaError, match="NRT"):
         jit.helper(lambda: np.zeros(3).sum())()
+
+
+def test_what_a_kernel_has_used_still_serves_python_and_the_users_own_numba_code():
+    @jit.helper
+    def clipped(value):
+        return min(value, np.int16(7))
+
+    @jit.kernel
+    def filled(value):
+        return np.full(3, clipped(value), np.int16)
+
+    @jit.kernel
+    def total(value):
+        return filled(value).sum()
+
+    assert total(np.int16(9)) == 21
+    assert (clipped(np.int16(9)), filled(np.int16(2)).tolist()) == (7, [2, 2, 2])
+    users = numba.njit(lambda value: np.full(2, min(value, np.int16(7)), np.int16).sum() + total(value))
+    assert users(np.int16(9)) == 35
+
+
+def test_a_cached_kernel_can_be_part_of_another_and_loads_without_the_compiler(engine):
+    (engine / "top.py").write_text(
+        f"import numpy as np{KERNEL.replace('return TWICE', 'return np.full(1, TWICE).max()')}"
+    )
+    run(engine)
+    use = "from cismo.engine.top import answer, kernel; answer(); import sys"
+    assert run(engine, f"{use}; assert 'numba.np.arraymath' not in sys.modules") == (2, True)
+    assert run(engine, f"{use}; assert kernel(lambda: answer() + 1)() == 3") == (2, True)
 
 
 def test_numbas_private_api_is_used_in_one_file():
