@@ -12,6 +12,7 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.errors import CismoError
+from cismo.io.table_file import naming_full_scratch
 
 NAME = "activity.h5ad"
 COLUMNS_AT_ONCE = 8
@@ -22,6 +23,7 @@ class ActivityFile:
         self.path = path
 
     @classmethod
+    @naming_full_scratch()
     def temporary(cls, cells: Any, matrices: Any, embeddings: dict[str, Array]) -> Self:
         """Without z, and removed with this object. `cells` and `matrices` are DataFrames."""
         import anndata
@@ -40,6 +42,7 @@ class ActivityFile:
             ) from None
         return file
 
+    @naming_full_scratch()
     def fill(self, shape: tuple[int, int], chunks: Iterable[Array]) -> None:
         """With the z of all cells, in their order."""
         import h5py

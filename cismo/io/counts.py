@@ -14,13 +14,14 @@ from cismo.engine.activity import Reads
 from cismo.engine.dna import Array
 from cismo.errors import CismoError, examples
 from cismo.io import headings
+from cismo.io.columns import read_table
 from cismo.io.files import open_input, require_file
-from cismo.io.tables import FrameTable, Rows, TableSource, column_of, read_rows, to_number
+from cismo.io.tables import FrameTable, TableSource, column_of
 from cismo.options.kinds import AnnotatedCounts, DataFrame
 
 log = logging.getLogger(__name__)
 ENTRIES_AT_ONCE = 1 << 23  # of a chunk, in counts or in the z that they give
-_DESCRIPTIONS = ("seqnames", "length", "width", "score", "summit", "gc")  # of a feature, beside its ids and its place
+_DESCRIPTIONS = *headings.LABELS, "width", "score", "summit", "content"  # of a feature
 _BESIDE_NAME = re.compile(r".*/|\.(\w+\.)*(bam|sam|cram)$|-1$")  # in featureCounts' headings and 10x's barcodes
 _FIX = "give the raw counts, and round those that a tool has estimated"
 
@@ -288,31 +289,19 @@ def _lines(path: Path) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def _headed_rows(origin: TableSource) -> tuple[list[str], Rows]:
-    header, *rows = read_rows(origin)
-    if not rows:
-        raise CismoError(f"{origin} has headings and no rows; check that it is the right file.")
-    header = [heading.strip("'") for heading in header]  # as deepTools quotes the first, after its #
-    header = [""] * (len(rows[0]) == len(header) + 1) + header  # R writes no heading over the rows' names
-    if uneven := [row for row in rows if len(row) > len(header)]:
-        raise CismoError(f"{origin}: the row of {uneven[0][0]} has more cells than there are headings.")
-    return header, [row + [""] * (len(header) - len(row)) for row in rows]
-
-
 def _from_table(origin: TableSource, is_feature: Callable[[str], bool]) -> Counts:
     import pandas as pd
 
-    header, rows = _headed_rows(origin)
-    is_of_chromosome = header[0] == rows[0][0]
-    if is_of_chromosome or (is_feature(header[0]) and all(map(str.isdigit, header[1:]))):
+    table = read_table(origin, is_feature)
+    header, rows = table.header, table.rows
+    if not table.given_header:
         raise CismoError(f"{origin} begins with counts; add a first line with the names of the cells or samples.")
-    described, counted = {header[0]: column_of(rows, 0)}, []
-    for place, heading in enumerate(header[1:], 1):
-        has_numbers = any(to_number(cell) is not None for cell in column_of(rows[:20], place))
-        if has_numbers and heading.lower() not in _DESCRIPTIONS and not headings.is_label(heading):
-            counted.append(place)
-        else:
-            described[heading] = column_of(rows, place)
+    if uneven := [row for row in rows if len(row) != len(table.given_header)]:
+        raise CismoError(f"{origin}: the row of {uneven[0][0]} does not have one cell for each heading.")
+    counted = [
+        at for at in range(1, len(header)) if table.holds_numbers(at) and not headings.says(header[at], *_DESCRIPTIONS)
+    ]
+    described = {header[at]: column_of(rows, at) for at in sorted(set(range(len(header))) - set(counted))}
     try:
         matrix = np.array([[row[place] for place in counted] for row in rows], float)
     except ValueError as error:
@@ -328,9 +317,11 @@ def with_annotations(counts: Counts, origin: TableSource) -> Counts:
     """With the columns of a table of cells, in place of any of the same name."""
     import pandas as pd
 
-    (header, rows), cells = _headed_rows(origin), counts.cells
-    spellings = [(place, spell) for spell in (str, _bare) for place in range(len(header))]
+    cells = counts.cells
     known = {spell: set(map(spell, cells.index)) for spell in (str, _bare)}
+    sheet = read_table(origin, lambda name: _bare(name) in known[_bare])
+    header, rows = sheet.header, [row + [""] * (len(sheet.header) - len(row)) for row in sheet.rows]
+    spellings = [(place, spell) for spell in known for place in range(len(header))]
     key, spell = max(spellings, key=lambda own: len(known[own[1]].intersection(map(own[1], column_of(rows, own[0])))))
     names, table = cells.index.map(spell), pd.DataFrame(rows, list(map(spell, column_of(rows, key))), header)
     if not (is_known := names.isin(table.index)).any():

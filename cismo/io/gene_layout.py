@@ -1,42 +1,41 @@
-"""Where a list or a table has its header, and which column says what each row is about: a gene, a peak or a place."""
+"""Which column of a list or a table says what each row is about: a gene, a peak or a place."""
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from cismo.errors import CismoError, examples
+from cismo.errors import CismoError
 from cismo.io import headings
-from cismo.io.genome.features import are_whole
-from cismo.io.genome.intervals import SAMPLE_ROWS, IntervalTable
+from cismo.io.columns import SAMPLE_ROWS, Table, table_of_lines
+from cismo.io.genome.intervals import IntervalLayout, features_of, find_layout
 from cismo.io.names import Lookup
 from cismo.io.places import Locator, place_of
-from cismo.io.tables import Rows, TableSource, column_of, index_of, is_missing, read_rows, to_number
+from cismo.io.tables import TableSource, column_of, is_missing, read_lines
 
-_TITLE = re.compile(r"x|v1|0|.* .*|.*(gene|symbol|name|orf|transcript|feature|locus|list|id|peak|region)s?", re.I)
-_BETWEEN_NAMES = re.compile(r"[\s,;|]+|///")
+_BETWEEN_NAMES = re.compile(r"[\s,;|]+|///?")
 SAME_GENES = 0.98  # the share of rows in which two kinds of id for one gene agree
 
 
-@dataclass(frozen=True)
-class GeneLayout:
-    header: list[str]  # over the columns that it names; empty if the table has none
-    body: Rows  # a row for each gene, also where a cell named several
-    genes_in: int  # the index of the column of genes
-    intervals: IntervalTable | None = None  # if the rows are intervals
+class GeneLayout(NamedTuple):
+    table: Table  # with a row for each gene, also where a cell named several
+    genes_in: int
+    intervals: IntervalLayout | None  # if the rows are intervals
 
 
 def read_layout(origin: TableSource, locator: Locator, column: str | None = None) -> GeneLayout:
     """`column` is the heading or the number of the column of genes, if the user has named it."""
-    rows = _as_list(read_rows(origin), locator)
-    words = [word for row in rows[-3:] for cell in row for word in cell.split()]
-    intervals = IntervalTable.find(origin) if any(are_whole(words, at) for at in range(len(words))) else None
-    places_in = _column_of_places(rows, intervals, locator)
-    if column is None and places_in is not None and not _is_about_genes(rows, places_in, locator.by_name):
-        return _by_place(intervals, locator) if intervals else _find_layout(rows, locator, origin, places_in)
-    layout = _find_layout(rows, locator if column else locator.by_name, origin, column)
-    # Genes with two counts each look like BED.
-    return (
-        replace(layout, intervals=intervals) if intervals and layout.genes_in != intervals.layout.chromosome else layout
-    )
+    lines = _as_list(read_lines(origin), locator)
+    table = table_of_lines(origin, lines, lambda cell: bool(_regions(cell, locator)))
+    if (intervals := find_layout(table)) and not _are_intervals(table, intervals, locator):
+        intervals = None
+    at = _key_column(table, intervals, locator) if column is None else table.index(column)
+    if intervals and at == intervals.chromosome:
+        return _by_place(table, intervals, locator)
+    split = []
+    for row, cell in zip(table.rows, column_of(table.rows, at), strict=True):
+        names = _names_in(cell, locator)
+        split += [[*row[:at], name, *row[at + 1 :]] for name in names] if names != [cell] else [row]
+    return GeneLayout(replace(table, rows=split), at, intervals)
 
 
 def is_name(cell: str, lookup: Lookup) -> bool:
@@ -44,109 +43,18 @@ def is_name(cell: str, lookup: Lookup) -> bool:
     return not is_missing(cell) or bool(lookup.find(cell).rows)
 
 
-def _as_list(rows: Rows, lookup: Lookup) -> Rows:
+def _as_list(lines: dict[int, list[str]], lookup: Lookup) -> dict[int, list[str]]:
     """A list may be written across. One of yeast genes such as ADE5,7, or of places, may look like a table."""
 
     def n_found(cells: list[str]) -> int:
         return sum(bool(lookup.find(cell).rows) for cell in cells)
 
-    *above, last = rows
-    has_title_at_most = len(above) < 2 and not any(n_found(row) or any(map(headings.is_gene, row[1:])) for row in above)
-    if has_title_at_most and n_found(last) > 1:
-        return [[cell] for cell in last]
-    is_joined = n_found([",".join(row) for row in rows[:SAMPLE_ROWS]]) > n_found(column_of(rows[:SAMPLE_ROWS], 0))
-    return [[",".join(row)] for row in rows] if is_joined else rows
-
-
-def _column_of_places(rows: Rows, intervals: IntervalTable | None, locator: Locator) -> int | None:
-    """That of the chromosomes, or of names such as chr1:100-400, if most lie on chromosomes that have regions."""
-
-    def are_known(names: list[str]) -> bool:
-        return 2 * sum(map(locator.has_chromosome, names)) >= len(names)
-
-    if intervals:
-        names = column_of(intervals.rows[:SAMPLE_ROWS], at := intervals.layout.chromosome)
-        # If nothing else finds a region either, the error should speak of the places.
-        is_all = len(set(names)) < len(names) and not any(own.n_found for own in _columns(rows, locator.by_name))
-        return at if are_known(names) or is_all else None
-    columns = [
-        _Column(at, column_of(rows[-SAMPLE_ROWS:], at), []) for at, cell in enumerate(rows[-1]) if place_of(cell)
-    ]
-    columns = [own for own in columns if are_known([(place_of(cell) or [""])[0] for cell in own.cells])]
-    originals = (
-        own for n, own in enumerate(columns) if not any(_is_made_unique(own, later) for later in columns[n + 1 :])
-    )
-    return next((own.index for own in originals), None)
-
-
-def _is_about_genes(rows: Rows, places_in: int, lookup: Lookup) -> bool:
-    """For a table that has places too. Promoters go by genes if it has any; peaks, if those come before the places."""
-    regions, columns = lookup.regions, _columns(rows, lookup)
-    for column in columns:
-        is_headed = any(map(headings.is_gene, column.cells[:10]))
-        is_list = 2 * len(set(column.cells)) > len(column.cells) and not all(map(str.isdecimal, column.cells[1:]))
-        if column.index == places_in or not (is_headed or is_list):
-            continue
-        if regions.anchor_kind == "start" and not regions.has_nearest_genes:
-            if is_headed or 2 * column.n_found > len(column.cells):
-                return True
-        elif column.index < places_in:
-            hits = zip(column.cells, column.regions, strict=True)
-            if any(found and regions.name[found[0]] != cell for cell, found in hits):
-                return True
-    return False
-
-
-def _by_place(intervals: IntervalTable, locator: Locator) -> GeneLayout:
-    """With a further column that finds each row's regions.
-
-    It holds the row's name where that tells apart the regions at its place, as with the summits of one peak.
-    """
-    width, body = max(len(intervals.header), *map(len, intervals.rows)), []
-    for feature, row in zip(intervals.features(), intervals.rows, strict=True):
-        place = f"{feature.chromosome}:{feature.start}-{feature.end}"
-        there = locator.find(place).rows
-        is_named = len(there) > 1 and set() < set(locator.by_name.find(feature.name).rows) < set(there)
-        body.append([*row, *[""] * (width - len(row)), feature.name if is_named else place])
-    return GeneLayout(intervals.header, body, width, intervals)
-
-
-@dataclass(frozen=True)
-class _Column:
-    index: int
-    cells: list[str]
-    regions: list[tuple[int, ...]]  # those that each cell finds
-
-    @property
-    def n_found(self) -> int:
-        return sum(map(bool, self.regions))
-
-    def merit(self) -> tuple[int, int, int]:
-        return len(set(self.regions) - {()}), self.n_found, -self.index
-
-    def agreement(self, other: "_Column") -> list[bool]:
-        """For each row in which both find a region, whether it is the same."""
-        pairs = zip(self.regions, other.regions, strict=True)
-        return [not set(ours).isdisjoint(theirs) for ours, theirs in pairs if ours and theirs]
-
-
-def _find_layout(rows: Rows, lookup: Lookup, origin: object, column: str | int | None) -> GeneLayout:
-    likeliest = max(_candidates(_columns(rows, lookup)), key=_Column.merit)
-    header, body = _split_header(rows, likeliest.index, lookup)
-    if not body:
-        raise CismoError(f"{origin} has headings ({examples(header)}) and no rows; check how it was filtered.")
-    columns = _columns(body, lookup)
-    if _lacks_first_heading(header, columns):
-        header = ["", *header]
-    if isinstance(column, str):
-        column = index_of(column, header, len(columns), origin)
-    genes_in = _column_of_genes(header, columns, origin) if column is None else column
-    split = []
-    for row in body:
-        cell = "".join(row[genes_in : genes_in + 1])
-        names = _names_in(cell, lookup)
-        split += [[*row[:genes_in], name, *row[genes_in + 1 :]] for name in names] if names != [cell] else [row]
-    return GeneLayout(header, split, genes_in)
+    *above, last = rows = list(lines.values())[:SAMPLE_ROWS]
+    is_title = len(above) < 2 and not any(n_found(row) or headings.find(row[1:], "gene") for row in above)
+    if is_title and n_found(last) > 1:
+        return {number: [cell] for number, cell in enumerate(last)}
+    is_joined = n_found([",".join(row) for row in rows if len(row) < 9]) > n_found(column_of(rows, 0))
+    return {number: [",".join(row)] for number, row in lines.items()} if is_joined else lines
 
 
 def _names_in(cell: str, lookup: Lookup) -> list[str]:
@@ -157,83 +65,101 @@ def _names_in(cell: str, lookup: Lookup) -> list[str]:
     return names if any(lookup.find(name).rows for name in names) else [cell]
 
 
-def _columns(rows: Rows, lookup: Lookup) -> list[_Column]:
-    sample = rows[: 5 * SAMPLE_ROWS]
-    cells = (column_of(sample, index) for index in range(max(map(len, sample))))
-    return [_Column(index, own, [lookup.find(cell).rows for cell in own]) for index, own in enumerate(cells)]
+def _regions(cell: str, lookup: Lookup) -> tuple[int, ...]:
+    """Those of the cell's first name. Prose, such as a description or a title, has none."""
+    first = (_BETWEEN_NAMES.split(cell, 1)[0],) if len(re.findall(r"\w\s+\w", cell)) < 2 else ()
+    return next(filter(None, (lookup.find(name).rows for name in (cell, *first))), ())
 
 
-def _candidates(columns: list[_Column]) -> list[_Column]:
-    """Row numbers would pass for Entrez ids."""
-    n_rows = len(columns[0].cells)
-    counting = [str(number) for number in range(n_rows + 1)]
-    others = [column for column in columns if n_rows < 3 or column.cells not in (counting[1:], counting[:-1])]
-    return others or columns[:1]
+def _candidates(table: Table) -> list[int]:
+    """Counts and row numbers would pass for Entrez ids, so numbers need a heading, or to be the first others."""
+    counting = [str(number) for number in range(len(table.rows) + 1)]
+    first = int(len(table.header) > 1 and column_of(table.rows, 0) in (counting[1:], counting[:-1]))
+    others = range(first + 1, len(table.header))
+    return [first, *(at for at in others if not table.holds_numbers(at) or table.means(at, *headings.NAMES))]
 
 
-def _column_of_genes(header: list[str], columns: list[_Column], origin: object) -> int:
-    """The one that is headed so, or one with other ids of the same genes. Without a heading, the only list of genes."""
-    candidates = _candidates(columns)
-    if headed := [column for column in candidates if any(map(headings.is_gene, header[column.index :][:1]))]:
-        named = max(headed, key=_Column.merit)
-        candidates = [column for column in candidates if column in headed or _is_other_id(column, named)]
-    best = max(candidates, key=_Column.merit)
-    for other in candidates:
-        agreed = other.agreement(best)
-        n_words = sum(bool(cell) and to_number(cell.rstrip("%")) is None for cell in other.cells)
-        if 2 * sum(agreed) < len(agreed) and 0 < n_words < 2 * len(agreed):
-            first, second = sorted([best.index + 1, other.index + 1])
-            raise CismoError(
-                f"{origin} lists different genes in columns {first} and {second}; choose one with --gene-column."
-            )
-    return best.index
+@dataclass(frozen=True)
+class _Column:
+    index: int
+    is_headed: bool  # as the genes
+    cells: list[str]
+    regions: list[tuple[int, ...]]  # those that each cell finds
 
+    @classmethod
+    def of(cls, table: Table, at: int, locator: Locator) -> "_Column":
+        cells = column_of(table.sample, at)
+        return cls(at, table.means(at, "gene"), cells, [_regions(cell, locator) for cell in cells])
 
-def _split_header(rows: Rows, genes_in: int, lookup: Lookup) -> tuple[list[str], Rows]:
-    """The header and the rows of data. Titles may lie above the header, and a row of units below it."""
-    names, is_list = column_of(rows, genes_in), max(map(len, rows)) == 1
+    def merit(self) -> tuple[int, int, int]:
+        return len(set(self.regions) - {()}), sum(map(bool, self.regions)), -self.index
 
-    def is_data(number: int) -> bool:
-        name = names[number]
-        if lookup.find(name).rows or (len(name.split()) == 2 and lookup.find(name.split()[0]).rows):
-            return True
-        # A header may hold numbers too, such as time points.
-        if headings.is_gene(name) or (number == 0 and name.lower() in ("", "id", "name")):
+    def holds_places(self, locator: Locator) -> bool:
+        places = filter(None, map(place_of, self.cells))
+        return 2 * sum(locator.has_chromosome(place.chromosome) for place in places) >= len(self.cells)
+
+    def comes_before(self, places_in: int, locator: Locator) -> bool:
+        """In a table that has places too. Promoters go by its genes, and peaks by whichever stand first."""
+        regions = locator.regions
+        if not self.is_headed and (2 * len(set(self.cells)) <= len(self.cells) or all(map(str.isdecimal, self.cells))):
             return False
-        if is_list:  # a misspelt gene is to be reported
-            return not _TITLE.fullmatch(name)
-        return any(to_number(cell) is not None for cell in rows[number][1:])
+        if regions.anchor_kind == "start" and not regions.has_nearest_genes:
+            return self.is_headed or 2 * sum(map(bool, self.regions)) > len(self.cells)
+        hits = zip(self.cells, self.regions, strict=True)
+        return self.index < places_in and any(found and regions.name[found[0]] != cell for cell, found in hits)
 
-    first = next(filter(is_data, range(len(rows))), int(len(rows) == 1))
-    headed = [number for number in range(first) if headings.is_gene(names[number]) and any(rows[number][1:])]
-    if headed:
-        unknown_genes = [rows[number] for number in range(headed[-1] + 1, first) if names[number]]
-        return rows[headed[-1]], unknown_genes + rows[first:]
-    above = [rows[number] for number in range(first) if names[number] or not any(map(is_missing, rows[number][1:]))]
-    above = above or rows[:first]
-    return (above[-1] if above else []), rows[first:]
+    def agreement(self, other: "_Column") -> list[bool]:
+        """For each row in which both find a region, whether it is the same."""
+        pairs = zip(self.regions, other.regions, strict=True)
+        return [not set(ours).isdisjoint(theirs) for ours, theirs in pairs if ours and theirs]
 
-
-def _lacks_first_heading(header: list[str], columns: list[_Column]) -> bool:
-    """R's write.table leaves out the heading of its row names."""
-    if not header or len(header) != len(columns) - 1:
-        return False
-    if not any(columns[-1].cells):  # an empty column, or only a separator at each row's end
-        return headings.is_measure(header[0])
-    places = [place for place, heading in enumerate(header) if headings.is_any_name(heading)]
-    if not places:
-        return True
-    under, beside = columns[places[-1]], columns[places[-1] + 1]
-    return beside.n_found >= under.n_found or _is_made_unique(under, beside)
+    def has_other_ids_of(self, named: "_Column") -> bool:
+        """As Ensembl ids beside symbols. R adds digits to repeated row names, which turns CCL2 into another gene."""
+        agreed, pairs = self.agreement(named), zip(self.cells, named.cells, strict=True)
+        is_made_unique = 2 * sum(bool(name) and cell.startswith(name) for cell, name in pairs) > len(self.cells)
+        return sum(agreed) >= SAME_GENES * len(agreed) and not is_made_unique
 
 
-def _is_made_unique(column: _Column, original: _Column) -> bool:
-    """R adds digits to repeated row names, which can turn CCL2 into another gene, CCL21."""
-    pairs = list(zip(column.cells, original.cells, strict=True))
-    return 2 * sum(bool(name) and cell.startswith(name) for cell, name in pairs) > len(pairs)
+def _key_column(table: Table, intervals: IntervalLayout | None, locator: Locator) -> int:
+    columns = [_Column.of(table, at, locator) for at in _candidates(table)]
+    places = [own for own in columns if own.holds_places(locator)]
+    if not (intervals or places):
+        return _best(columns, table).index
+    at = intervals.chromosome if intervals else _best(places, table).index
+    genes = [own for own in columns if own not in places and own.index != at]
+    return _best(genes, table).index if any(own.comes_before(at, locator) for own in genes) else at
 
 
-def _is_other_id(column: _Column, named: _Column) -> bool:
-    """Whether it names the same genes in another way, as Ensembl ids do beside symbols."""
-    agreed = column.agreement(named)
-    return sum(agreed) >= SAME_GENES * len(agreed) and not _is_made_unique(column, named)
+def _best(columns: list[_Column], table: Table) -> _Column:
+    """The one that is headed as the genes, or one with other ids of them. Without a heading, the only list of genes."""
+    if headed := [own for own in columns if own.is_headed]:
+        named = max(headed, key=_Column.merit)
+        columns = [own for own in columns if own.is_headed or own.has_other_ids_of(named)]
+    best = max(columns, key=_Column.merit)
+    for other in columns:
+        agreed, n_names = other.agreement(best), sum(not is_missing(cell) for cell in other.cells)
+        if 2 * sum(agreed) < len(agreed) and n_names < 2 * len(agreed) and not table.holds_numbers(other.index):
+            both = " and ".join(map(table.title, sorted([best.index, other.index])))
+            raise CismoError(f"{table.origin} lists different genes in {both}; choose one with --gene-column.")
+    return best
+
+
+def _are_intervals(table: Table, intervals: IntervalLayout, locator: Locator) -> bool:
+    """Genes with two counts each look like BED, but chromosomes have a heading, or regions, or several rows each."""
+    names = column_of(table.sample, intervals.chromosome)
+    are_known = 2 * sum(map(locator.has_chromosome, names)) >= len(names)
+    return are_known or 2 * len(set(names)) <= len(names) or table.means(intervals.chromosome, "chromosome")
+
+
+def _by_place(table: Table, intervals: IntervalLayout, locator: Locator) -> GeneLayout:
+    """With a further column that finds each row's regions.
+
+    It holds the row's name where that tells apart the regions at its place, as with the summits of one peak.
+    """
+    width, rows = len(table.header), []
+    for feature, row in zip(features_of(table, intervals), table.rows, strict=True):
+        place = f"{feature.chromosome}:{feature.start}-{feature.end}"
+        there = locator.find(place).rows
+        is_named = len(there) > 1 and set() < set(locator.by_name.find(feature.name).rows) < set(there)
+        rows.append([*row, *[""] * (width - len(row)), feature.name if is_named else place])
+    return GeneLayout(replace(table, given_header=[*table.header, "the intervals"], rows=rows), width, intervals)

@@ -8,21 +8,22 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress, filterfalse, islice, product
+from itertools import chain, compress, product
 from typing import Any, Self
 
 import numpy as np
 
 from cismo.engine.dna import Array
-from cismo.engine.statistics import mid_ranks
 from cismo.errors import CismoError, examples
 from cismo.io import headings
+from cismo.io.columns import FOLLOWS, Table
 from cismo.io.gene_layout import read_layout
-from cismo.io.genome.intervals import SAMPLE_ROWS, IntervalLayout
+from cismo.io.genome.intervals import IntervalLayout
 from cismo.io.places import Locator
-from cismo.io.tables import Rows, TableSource, column_of, index_of, is_missing, to_number
+from cismo.io.tables import Rows, TableSource, column_of, is_missing, to_number
 
 log = logging.getLogger(__name__)
 _OPERATORS = {
@@ -43,9 +44,7 @@ _COMPARISON = re.compile(
 )
 _ABSOLUTE = re.compile(r"abs\((.+)\)|\|(.+)\|")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
-_LIKE_A_NUMBER = re.compile(r"[-+\u2212]?[\d.,' \u00a0]*\d.{0,6}")  # also with a unit or a thousands separator
-FOLLOWS = 0.8  # the rank correlation from which a column says the same as the p-values
-SMALL_P = 1e-3  # shares and correlations seldom come this close to 0
+EFFECTS = "log_fold_change", "effect", "signed", "ratio"
 
 
 @dataclass(frozen=True)
@@ -94,36 +93,45 @@ def _condition(text: str) -> Condition:
 
 @dataclass(frozen=True)
 class GeneTable:
-    path: TableSource
-    header: list[str]  # a column without a heading goes by its number
-    rows: Rows
+    whole: Table  # the meanings of the columns are judged by all rows
+    rows: Rows  # those that `where` has kept
     genes_in: int
-    all_rows: Rows  # before `where`
     intervals: IntervalLayout | None  # if the rows are intervals
 
     @classmethod
     def read(cls, path: TableSource, locator: Locator, gene_column: str | None = None) -> Self:
-        layout = read_layout(path, locator, gene_column)
-        width = max(map(len, layout.body))
-        header = layout.header + [str(index + 1) for index in range(len(layout.header), width)]
-        if width > 1 and layout.genes_in < width - bool(layout.intervals):
-            log.info("%s: the names are in column %s.", path, header[layout.genes_in] or layout.genes_in + 1)
-        if not header[layout.genes_in] and "gene" not in header:
-            header[layout.genes_in] = "gene"
-        intervals = layout.intervals.layout if layout.intervals else None
-        return cls(path, header, layout.body, layout.genes_in, layout.body, intervals)
+        table, genes_in, intervals = read_layout(path, locator, gene_column)
+        if len(table.header) > 1:
+            roles = {"p-values": table.columns("p_value"), "up or down": table.columns(*EFFECTS)}
+            taken = {"names": genes_in} | {role: next(iter(found), None) for role, found in roles.items()}
+            log.info("%s: %s.", path, table.describe(taken))
+        if not table.header[genes_in] and "gene" not in table.header:
+            table.header[genes_in] = "gene"
+        return cls(table, table.rows, genes_in, intervals)
 
     @property
-    def whole(self) -> Self:
-        return replace(self, rows=self.all_rows)
+    def path(self) -> TableSource:
+        return self.whole.origin
+
+    @property
+    def header(self) -> list[str]:
+        return self.whole.header
 
     @property
     def names(self) -> list[str]:
         return column_of(self.rows, self.genes_in)
 
+    def _headed(self, *meanings: str) -> list[str]:
+        return [self.header[at] for at in self.whole.columns(*meanings)]
+
     @property
     def p_columns(self) -> list[str]:
-        return [heading for heading in self.numeric_columns if headings.is_p_value(heading)]
+        return self._headed("p_value")
+
+    @cached_property
+    def effect_column(self) -> str | None:
+        """The one that says up or down, and how much."""
+        return next(iter(self._headed(*EFFECTS)), None)
 
     @cached_property
     def numeric_columns(self) -> list[str]:
@@ -131,25 +139,19 @@ class GeneTable:
         labels = {self.genes_in, *(self.intervals.describing if self.intervals else ())}
         return [
             heading
-            for index, heading in enumerate(self.header)
-            if heading and index not in labels and not headings.is_label(heading)
-            if _mostly_numbers(column_of(self.all_rows, index))
+            for at, heading in enumerate(self.header)
+            if headings.words(heading) and at not in labels and not self.whole.means(at, *headings.LABELS)
+            if self.whole.holds_numbers(at)
         ]
 
     @property
     def is_unfiltered(self) -> bool:
         """Whether it has p-values, and many that nobody would call significant."""
-        if not (p_columns := self.p_columns):
-            return False
-        cells = column_of(self.rows, self.header.index(p_columns[0]))
-        return 4 * sum((to_number(cell) or 0) > 0.2 for cell in cells) > len(cells)
-
-    def find(self, column: str) -> int:
-        return index_of(column, self.header, len(self.header), self.path)
+        return any(4 * np.sum(self.loose_values(column) > 0.2) > len(self.rows) for column in self.p_columns[:1])
 
     def values(self, column: str) -> Array:
         """A float for each row, NaN where it is missing."""
-        values = _numbers(column_of(self.rows, self.find(column)), f"{self.path}, column {column}")
+        values = _numbers(column_of(self.rows, self.whole.index(column)), f"{self.path}, column {column}")
         if n_missing := np.count_nonzero(np.isnan(values)):
             log.info("%s: %d rows have no %s.", self.path, n_missing, column)
         return values
@@ -158,22 +160,26 @@ class GeneTable:
         """NaN for whatever is no number: a column that was not asked for causes no error."""
         return np.array(list(map(to_number, column_of(self.rows, self.header.index(column)))), float)
 
-    @property
-    def effect_column(self) -> str | None:
-        """The one that says up or down, and how much."""
-        kinds = headings.is_log_fold_change, headings.is_signed, headings.is_ratio
-        return next((heading for kind in kinds for heading in self.numeric_columns if kind(heading)), None)
+    def unchanged(self, effect: str) -> int:
+        """The value that means no change. A ratio may be written with a sign, as -2 for a half."""
+        return int(headings.says(effect, "ratio") and not np.any(self.whole.numbers(self.header.index(effect)) < 0))
 
     def effects(self, column: str) -> Array:
-        """Above 0 for up. A ratio may be written with a sign, as -2 for a half."""
+        """Above 0 for up."""
         values = self.loose_values(column)
-        is_ratio = headings.is_ratio(column) and not np.any(self.whole.loose_values(column) < 0)
-        return np.log(np.maximum(values, np.finfo(float).tiny)) if is_ratio else values
+        return np.log(np.maximum(values, np.finfo(float).tiny)) if self.unchanged(column) else values
+
+    @property
+    def going_up(self) -> str | None:
+        """The condition that keeps the genes that go up, if the rows are of both kinds."""
+        if (effect := self.effect_column) and np.any((effects := self.effects(effect)) > 0) and np.any(effects < 0):
+            return f"{effect} > {self.unchanged(effect)}"
+        return None
 
     def value_column(self) -> str:
         """The only column of numbers, or else the only log fold change, or else the score of intervals."""
         numeric = self.numeric_columns
-        chosen = numeric if len(numeric) == 1 else list(filter(headings.is_log_fold_change, numeric))
+        chosen = numeric if len(numeric) == 1 else self._headed("log_fold_change")
         if not chosen and self.intervals and self.intervals.score is not None:
             chosen = [self.header[self.intervals.score]]
         if not numeric and (len(self.header) == 1 or self.intervals):
@@ -194,9 +200,19 @@ class GeneTable:
         log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
         return replace(self, rows=list(compress(self.rows, kept)))
 
+    def markers_where(self, expression: str) -> Self:
+        """As `where`, but a cluster's markers are those that go up, unless the expression speaks of that itself."""
+        kept, is_of_cluster = self.where(expression), self.speaks_of(expression, "group")
+        if is_of_cluster and kept.going_up and not self.speaks_of(expression, *EFFECTS):
+            return kept.where(kept.going_up)
+        return kept
+
+    def speaks_of(self, expression: str, *meanings: str) -> bool:
+        return any(self.whole.means(self.whole.index(own.column), *meanings) for own in chain(*parse_where(expression)))
+
     def groups(self, column: str) -> dict[str, Self]:
         """The rows of each value in that column, in the order of first appearance."""
-        place = self.find(column)
+        place = self.whole.index(column)
         if place == self.genes_in:
             raise CismoError(f"{column} in {self.path} holds the genes; --by needs a column of clusters.")
         groups: dict[str, Rows] = {}
@@ -216,7 +232,7 @@ class GeneTable:
         """One of clusters or comparisons, in several of which the same gene has a row."""
         names = self.names
         for place, heading in enumerate(self.header):
-            if headings.is_group(heading):
+            if headings.says(heading, "group"):
                 pairs = {
                     pair for pair in zip(names, column_of(self.rows, place), strict=True) if not is_missing(pair[0])
                 }
@@ -225,7 +241,7 @@ class GeneTable:
         return None
 
     def _passes(self, condition: Condition) -> Array:
-        cells, limit = column_of(self.rows, self.find(condition.column)), to_number(condition.value)
+        cells, limit = column_of(self.rows, self.whole.index(condition.column)), to_number(condition.value)
         # Clusters may be called 1, 2a and NK.
         has_words = any(to_number(cell) is None and not is_missing(cell) for cell in cells)
         if condition.suits_text and (limit is None or has_words):
@@ -237,12 +253,9 @@ class GeneTable:
         return condition.holds(np.abs(values) if condition.absolute else values, limit) & ~np.isnan(values)
 
 
-def _mostly_numbers(cells: list[str]) -> bool:
-    given = list(islice(filterfalse(is_missing, cells), SAMPLE_ROWS))
-    return 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) or to_number(cell) is not None for cell in given) > len(given)
-
-
 def _numbers(cells: list[str], origin: str) -> Array:
+    with suppress(ValueError):
+        return np.array(cells, float)
     given = [cell for cell in cells if not is_missing(cell)]
     with_commas = [cell for cell in given if "," in cell]
     if with_commas and (all(map(_THOUSANDS.fullmatch, with_commas)) or any("." in cell for cell in given)):
@@ -265,24 +278,25 @@ def take_end(
         listed = list(dict.fromkeys(filter(is_name, table.names)))
         return listed[-count:] if bottom else listed[:count]
 
-    heading = _usual_column(table, bottom) if column is None else table.header[table.find(column)]
-    if headings.is_label(heading):
+    wanted, stated, *_ = [*re.split(r":(highest|lowest)$", column or _usual_column(table, bottom)), ""]
+    heading = table.header[at := table.whole.index(wanted)]
+    if table.whole.means(at, *headings.LABELS):
         raise CismoError(
             f"{heading} in {table.path} is a label, which {option} cannot rank by; "
             f'to keep the rows of one value, use --where "{heading} == 1".'
         )
     _warn_of_several_groups(table, option)
-    values = table.values(heading)
+    values = table.values(wanted)
     if np.isnan(values).all():
         raise CismoError(f"No row of {table.path} that is kept has a {heading}; choose another --column.")
-    by_evidence = _small_is_significant(table, heading)
+    by_evidence = stated == "lowest" if stated else _small_is_significant(table.whole, at)
     if by_evidence is not None:
         lowest = by_evidence != bottom
     else:
-        lowest = bottom or _lowest_is_best(table, heading, values, was_named=column is not None)
+        lowest = bottom or _lowest_is_best(table.whole, at, np.nanmax(values), was_named=column is not None)
     log.info("%s: taking the %d %s by %s.", table.path, count, "lowest" if lowest else "highest", heading)
 
-    effect, names = table.effect_column, table.names
+    effect, names = _effect_beside(table, heading), table.names
     effects = table.effects(effect) if effect else np.zeros(len(names))
     # Ties go by the p-values, the size of the effect and the name, in turn.
     evidence = np.array([*map(table.loose_values, table.p_columns), -np.abs(effects)])
@@ -293,32 +307,32 @@ def take_end(
         if len(best_rows) < count and is_name(names[row]):
             best_rows.setdefault(names[row], row)
     n_up, n_down = (np.count_nonzero(sign * effects[list(best_rows.values())] > 0) for sign in (1, -1))
-    if by_evidence is not None and not bottom and n_down and np.any(effects > 0):
+    if effect and not bottom and n_down and (n_up or (by_evidence is not None and np.any(effects > 0))):
         what = f"mix {n_up} up- and {n_down} down-regulated genes" if n_up else "are all down-regulated"
-        log.warning("%s: the chosen rows %s; %s.", table.path, what, _how_to_keep_up(effect))
+        message = '%s: the chosen rows %s; --where "%s > %d" keeps those that go up.'
+        log.warning(message, table.path, what, effect, table.unchanged(effect))
     return list(best_rows)
 
 
-def _small_is_significant(table: GeneTable, heading: str) -> bool | None:
+def _effect_beside(table: GeneTable, heading: str) -> str | None:
+    """In a table of several comparisons, that of the same one."""
+    words = set(headings.words(heading).split())
+    effects = [table.header[at] for at in table.whole.columns(*EFFECTS)]
+    return max(effects, key=lambda own: len(words.intersection(headings.words(own).split())), default=None)
+
+
+def _small_is_significant(table: Table, at: int) -> bool | None:
     """None unless the column measures significance, by its heading or because it follows the table's p-values."""
-    values = table.whole.loose_values(heading)
-    if headings.is_p_value(heading):
+    if table.means(at, "p_value"):
         return True
-    if headings.is_log_p_value(heading):
-        return bool(np.nanmax(values) <= 0)  # log p, not -log p
-    agreement = max((_agreement(values, table.whole.loose_values(p)) for p in table.p_columns), default=0)
-    if headings.is_rank(heading) or (headings.may_be_rank(heading) and not np.any(np.nan_to_num(values) % 1)):
+    if table.means(at, "log_p_value"):
+        return not np.any(table.numbers(at) > 0)  # log p, not -log p
+    agreement = table.agreement_with_p_values(at)
+    if table.means(at, "rank"):
         return agreement > -FOLLOWS
-    is_certain = headings.is_signed(heading) or headings.is_ratio(heading) or headings.is_amount(heading)
-    return True if agreement >= FOLLOWS and (not is_certain or headings.is_score(heading)) else None
-
-
-def _agreement(first: Array, second: Array) -> float:
-    """Spearman's correlation; 0 where there is too little to tell."""
-    known = ~np.isnan(first + second)
-    if known.sum() < 5 or not (np.ptp(first[known]) > 0 and np.ptp(second[known]) > 0):
-        return 0
-    return float(np.corrcoef(mid_ranks(first[known]), mid_ranks(second[known]))[0, 1])
+    if headings.says(table.header[at], "p_value") and (agreement <= -FOLLOWS or not np.any(table.numbers(at) < 1)):
+        return False  # -log p
+    return True if agreement >= FOLLOWS and not table.means(at, *EFFECTS, "amount") else None
 
 
 def _usual_column(table: GeneTable, bottom: bool) -> str:
@@ -335,49 +349,39 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
     return table.p_columns[0]
 
 
-def _lowest_is_best(table: GeneTable, heading: str, values: Array, was_named: bool) -> bool:
-    """For a column that is no p-value by its heading. `values` are those of the rows that --where kept."""
-    kept, whole = values[~np.isnan(values)], table.whole.loose_values(heading)
-    whole = whole[~np.isnan(whole)]
+def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool) -> bool:
+    """For a column that is not known to measure significance. Where it may, the user is asked."""
+    heading, values = table.header[at], np.array(list(map(to_number, column_of(table.rows, at))), float)
+    values = values[~np.isnan(values)]
     # Among down-regulated genes alone, the strongest is the lowest.
-    if kept.max() <= 0 and (headings.is_signed(heading) or whole.max() > 0):
-        return True
-    if headings.is_ratio(heading):
-        return bool(kept.max() <= 1)
-    if headings.is_signed(heading) or headings.is_amount(heading):
+    if table.means(at, *EFFECTS) or values.min() < 0 < values.max():
+        return highest_kept <= int(table.means(at, "ratio"))
+    if table.means(at, "amount") and not headings.says(heading, "p_value", "rank"):
         return False
-
-    doubt = None
-    if whole.min() >= 0 and whole.max() <= 1 and (not was_named or np.any((whole > 0) & (whole < SMALL_P))):
-        doubt = "p-values"
-    elif not was_named and whole.max() <= 0:
-        doubt = "logarithms of p-values or fold changes"
-    elif not was_named and np.array_equal(np.sort(whole), np.arange(len(whole)) + 1):
-        doubt = "ranks"
-    if doubt:
+    is_unknown = not was_named and not table.means(at, "any_score")
+    if (
+        headings.says(heading, "p_value", "rank")
+        or table.is_like_p_values(at)
+        or table.agreement_with_p_values(at) >= FOLLOWS / 2
+        or (is_unknown and values.max() <= 1)
+        or (np.array_equal(np.sort(values), np.arange(len(values)) + 1) and not table.means(at, "any_score"))
+    ):
         raise CismoError(
-            f"Column {heading} of {table.path} may hold {doubt}, so it is unclear which end is best. For the lowest "
-            "values use --bottom in place of --top; for the highest, give the column the heading `score`."
+            f"Column {heading} of {table.origin} may hold p-values or ranks, so it is unclear which end is best. "
+            f'Say which, with --column "{heading}:lowest" or "{heading}:highest".'
         )
     return False
 
 
-def _how_to_keep_up(effect: str | None) -> str:
-    return f'--where "{effect} > {int(headings.is_ratio(str(effect)))}" keeps those that go up'
-
-
 def warn_of_mixed_groups(groups: Mapping[str, GeneTable]) -> None:
     """Seurat's markers of a cluster include the genes that it lacks, unless `only.pos` was set."""
-    table = next(iter(groups.values()))
-    if effect := table.effect_column:
-        effects = {name: group.effects(effect) for name, group in groups.items()}
-        if mixed := [name for name, own in effects.items() if np.any(own > 0) and np.any(own < 0)]:
-            message = "%s: up- and down-regulated genes are mixed in %s; %s."
-            log.warning(message, table.path, examples(mixed), _how_to_keep_up(effect))
+    if mixed := {name: condition for name, group in groups.items() if (condition := group.going_up)}:
+        message = '%s: up- and down-regulated genes are mixed in %s; --where "%s" keeps those that go up.'
+        log.warning(message, next(iter(groups.values())).path, examples(mixed), next(iter(mixed.values())))
 
 
 def _warn_of_several_groups(table: GeneTable, option: str) -> None:
     for index, heading in enumerate(table.header):
-        if headings.is_group(heading) and len(groups := sorted(set(column_of(table.rows, index)) - {""})) > 1:
+        if headings.says(heading, "group") and len(groups := sorted(set(column_of(table.rows, index)) - {""})) > 1:
             message = '%s: %s takes from all %d values of %s at once; --where "%s == %s" keeps one.'
             log.warning(message, table.path, option, len(groups), heading, heading, repr(groups[0]))

@@ -1,97 +1,78 @@
-"""What a column's heading says about its content, as the usual tools spell it."""
+"""What a column's heading says that it holds, as the usual tools spell it.
+
+A heading is read as words in lower case: `avg_log2FC` is "avg log2 fc", and `Pr(>F)` is "pr f".
+"""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
-_SYMBOL = (
-    r"((hgnc|mgi|approved|official|external|target)[ _.]?)?(genes?([ _.]?(short[ _.])?(name|symbol)s?)?|symbols?)|names"
+_P = (
+    r"((adj(usted)? )?[pq]|p (raw|nom(inal)?|corr(ected)?|holm|bonf|perm|emp(irical)?)|pr(ob)? ([ftz]|chi.*)|pep|"
+    r"(.*\b)?(adj(usted)?|raw|nom|corrected)? "
+    r"([pqse] (val(ue)?s?|adj(ust(ed)?)?)|[lp]?fdr|lfsr|fwer|bh|bonferroni|benjamini|holm)(\b.*|\d.*)?)"
 )
-_ID = r"((ensembl|entrez|ncbi|refseq)[ _.]?)?(gene|transcript)[ _.]?(stable[ _.])?ids?|orf|transcript"
-_P_VALUE = (
-    r"(adj\.?)?[pq]|p[._ ](raw|nom(inal)?|corr(ected)?|holm|bonf|perm|emp(irical)?)|pr(ob)? ?(\(?[<>]|\.\.).*|pep|"
-    r"(.*[^a-z])?(adj(usted)?|raw|nom|corrected)?"
-    r"([pqse][._ -]?(val(ue)?s?|adj(ust(ed)?)?)|[lp]?fdr|lfsr|fwer|bh|bonferroni|benjamini|holm)([^a-z].*)?"
-)
-_LOGARITHM = r"(neg|minus|n|m)?(log(10|2)?|ln)"
-_FOLD_CHANGE = r"(avg_)?log2?[._ (]?(fc|fold.?changes?|ratio)[).]?|lfc"
-# sleuth's effect is b; limma's B is the log odds of a change in either direction.
-_STATISTIC = (
-    r"t|z|(wald.|test.)?stats?|scores|z.?score|t.?(stat(istic)?|value)|nes|"
-    r"(?-i:b)|beta|fold|coef(ficient)?|estimate|effect(.?size)?"
-)
-_LABEL = (
-    r"cluster|group|idx|chr(om(osome)?)?|start|end|strand|index|row|unnamed: \d+|\.\.\.\d+|"
-    r"(.*[ _.])?(entrez(gene)?|gene)?[ _.]?id|entrez(gene)?"
-)
+_LOG = r"((neg|minus|n|m)? (log (10|2)?|ln))"
+_FOLD = r"(log 2? (fc|fold changes?|ratio)|l2?fc)"
+# For each meaning its spellings, the surest first. A space in them may be left out.
+_SPELLINGS = {
+    "chromosome": ["seq names?", "chr|chrom|chromosome", "chromosome (scaffold)? name", "seq id|contig|scaffold"],
+    "start": ["(chrom|chr|peak)? start (pos|bp)?", "transcript start (bp)?", "start position|gene start bp"],
+    "end": ["(chrom|chr|peak)? (end|stop) (pos|bp)?", "transcript end (bp)?", "(end|stop) position|gene end bp"],
+    "strand": ["strand"],
+    "width": ["width|length"],
+    "content": ["gc (content)?"],
+    "summit": ["abs summit", "summit|peak", "(peak|relative)? summit (offset|pos(ition)?)?|peak offset|point source"],
+    "score": ["signal value|fold enrichment", "normalized tag count|peak score|stat", "score", "fold|signal|value"],
+    "name": ["(peak id|name) (cmd.*)?", "peak name|id", "transcript stable id|ensembl transcript id|tx name"],
+    "symbol": ["(external|approved|official)? gene (short)? name|(hgnc|mgi|approved|official)? (gene)? symbol"],
+    "gene_id": ["(ensembl)? gene (stable)? id"],
+    # What the table is about, unlike `nearest_gene`.
+    "gene": [
+        "(hgnc|mgi|approved|official|external|target)? (genes? (short)? (names?|symbols?)?|symbols?)|names|orf",
+        "(ensembl|entrez|ncbi|refseq)? (gene|transcript) (stable)? ids?|transcript|feature (name|id)?",
+    ],
+    "label": [r"(.*\b)?(gene|symbol|name2?|orf|id|transcript|alias|refseq)s?|entrez (gene)?|idx|index|row|unnamed \d+"],
+    "group": ["cluster|group|cell type|contrast|comparison"],
+    "p_value": [rf"(?!.*\b{_LOG}\b){_P}"],  # or the like, such as an FDR or an E-value
+    "log_p_value": [rf"(.*\b)?{_LOG} {_P}|{_P} {_LOG}"],
+    "rank": [r"(?!.*(score|metric))((.*\b)?rank(ing)?(\b.*)?|top)"],
+    "log_fold_change": [rf"(avg)? {_FOLD}"],
+    "effect": ["b|beta|fold|coef(ficient)?|estimate|effect (size)?|avg diff"],  # sleuth's b; limma's B is a log odds
+    "ratio": ["fc|fold change|ratio"],  # 1 means no change
+    # These may also be counts, errors or chi-squares, as csaw's num.up.logFC and DESeq2's lfcSE are.
+    "signed": [rf"(.*\b)?{_FOLD}(\b.*)?", "t|z|(wald|test)? stat(s|istic)?|scores|z score|t (stat(istic)?|value)|nes"],
+    "amount": [".*(auc|pct|percent|corr(?!ect)|expr|tpm|[fr]pkm|cpm|count|weight|importance|signal|mean|enrich).*"],
+    "any_score": [".*scores?.*"],  # more is usually better, but MAGeCK's is best when smallest
+}
+_PATTERNS = {
+    meaning: [re.compile(spelling.replace(" ", " ?")) for spelling in spellings]
+    for meaning, spellings in _SPELLINGS.items()
+}
+NAMES = "gene", "name", "label"
+LABELS = *NAMES, "group", "chromosome", "start", "end", "strand"  # numbers under these measure nothing
 
 
-def _is(pattern: str, heading: str) -> bool:
-    return bool(re.fullmatch(pattern, heading, re.IGNORECASE))
+def words(heading: str) -> str:
+    apart = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", re.sub(r"^-(?=\w)", "minus ", heading))
+    return heading if heading == "B" else " ".join(re.findall(r"[^\W_]+", apart.lower()))
 
 
-def is_gene(heading: str) -> bool:
-    """The column that a table is about: `gene` or `Gene symbol`, but not `nearest_gene`."""
-    return _is(f"{_SYMBOL}|{_ID}", heading)
+@lru_cache(maxsize=1 << 14)
+def meanings(heading: str) -> dict[str, int]:
+    """Each with the number of its spelling."""
+    text, found = words(heading), dict[str, int]()
+    for meaning, patterns in _PATTERNS.items():
+        if fitting := [number for number, pattern in enumerate(patterns) if pattern.fullmatch(text)]:
+            found[meaning] = fitting[0]
+    return found
 
 
-def is_any_name(heading: str) -> bool:
-    return is_gene(heading) or _is(r"(.*[ _.])?(gene|symbol|name2?|orf|id|transcript|alias|refseq)s?", heading)
+def says(heading: str, *wanted: str) -> bool:
+    return not meanings(heading).keys().isdisjoint(wanted)
 
 
-def is_p_value(heading: str) -> bool:
-    """Or the like, such as an FDR or an E-value, and not its logarithm."""
-    return _is(_P_VALUE, heading) and not _is(rf"-.*|(.*[^a-z])?{_LOGARITHM}([^a-z].*)?", heading)
-
-
-def is_log_p_value(heading: str) -> bool:
-    """With or without the minus sign."""
-    before = _is(rf"(.*[^a-z])?{_LOGARITHM}[._ (]*({_P_VALUE})\)?", heading)
-    return before or _is(rf"({_P_VALUE})[._ (]+-?{_LOGARITHM}\)?", heading)
-
-
-def is_rank(heading: str) -> bool:
-    return _is(r"(.*[ _.|])?rank(ing)?", heading)
-
-
-def may_be_rank(heading: str) -> bool:
-    """As scran's `rank.AUC` and `Top` are, and `rank_score` is not."""
-    return _is(r"rank[ _.].*|top", heading)
-
-
-def is_log_fold_change(heading: str) -> bool:
-    return _is(_FOLD_CHANGE, heading)
-
-
-def is_ratio(heading: str) -> bool:
-    """A fold change for which 1 means no change."""
-    return _is(r"fc|fold.?change|ratio", heading)
-
-
-def is_signed(heading: str) -> bool:
-    """An effect or a statistic whose sign says up or down."""
-    return _is(rf"(.*[ _.|])?({_FOLD_CHANGE})([ _.].*)?|{_STATISTIC}", heading)
-
-
-def is_amount(heading: str) -> bool:
-    """Something of which more is better."""
-    return _is(
-        r".*(score|auc|pct|percent|corr(?!ect)|expr|tpm|[fr]pkm|cpm|count|weight|importance|signal|mean).*", heading
-    )
-
-
-def is_score(heading: str) -> bool:
-    """More is usually better, but MAGeCK's is best when smallest."""
-    return _is(r".*score", heading) and not is_signed(heading)
-
-
-def is_measure(heading: str) -> bool:
-    return any(kind(heading) for kind in (is_p_value, is_signed, is_ratio, is_amount))
-
-
-def is_group(heading: str) -> bool:
-    """What sets apart the several lists of markers or comparisons in one table."""
-    return _is(r"cluster|group|cell.?type|contrast|comparison", heading)
-
-
-def is_label(heading: str) -> bool:
-    """Numbers that name or place a row and measure nothing."""
-    return _is(_LABEL, heading)
+def find(header: Sequence[str], meaning: str) -> list[int]:
+    """The places of the headings that say so, the surest first."""
+    places = (at for at, heading in enumerate(header) if says(heading, meaning))
+    return sorted(places, key=lambda at: meanings(header[at])[meaning])

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from cismo.errors import CismoError, examples
+from cismo.io.columns import read_table
 from cismo.io.fasta import PLACE
-from cismo.io.headings import is_any_name
+from cismo.io.genome.features import ID_PREFIX
 from cismo.io.region_table import TEXT, RegionTable
-from cismo.io.tables import Rows, column_of, is_missing, read_rows
+from cismo.io.tables import Rows, column_of, is_missing
 
 log = logging.getLogger(__name__)
 # Only ids known to carry a version lose it: Y54G11A.17 is a name.
@@ -30,7 +31,7 @@ _LIST = re.compile(r"\s*[|,;]\s*")
 
 
 def relax(name: str) -> str:
-    name = name.casefold()
+    name = ID_PREFIX.sub("", name.casefold())
     return match[1] if (match := _VERSIONED.fullmatch(name)) else name
 
 
@@ -96,18 +97,14 @@ class Lookup:
 
 def add_names(table: RegionTable, path: Path) -> RegionTable:
     """Each row's names all come to find the regions that one of them finds now."""
-    rows, lookup = read_rows(path), Lookup(table)
-    width = max(map(len, rows))
-    if width < 2:
+    lookup = Lookup(table)
+    synonyms = read_table(path, lambda cell: bool(lookup.find(cell).rows))
+    header, body = synonyms.header, synonyms.rows
+    if len(header) < 2:
         raise CismoError(f"{path} has one column; --names needs ids in one column and symbols in another.")
-    top = next((n for n, row in enumerate(rows[:10]) if len(row) > 1 and any(map(is_any_name, row))), None)
-    if top is None or any(lookup.find(cell).rows for cell in rows[top]):
-        header, body = [""] * width, rows
-    else:
-        header, body = rows[top] + [""] * (width - len(rows[top])), rows[top + 1 :]
     columns = {
         index: [[] if is_missing(cell) else _LIST.split(cell) for cell in column_of(body, index)]
-        for index in range(width)
+        for index in range(len(header))
         if not _NOT_NAMES.search(header[index]) and _holds_names(body, index)
     }
     found = {
@@ -117,7 +114,7 @@ def add_names(table: RegionTable, path: Path) -> RegionTable:
     key = max(found, key=lambda index: len({row for hit in found[index] for row in hit}), default=None)
     if key is None or not any(found[key]):
         raise CismoError(
-            f"No name in {path} ({examples(rows[-1])}) is a region's ({examples(table.name)}); "
+            f"No name in {path} ({examples(body[-1])}) is a region's ({examples(table.name)}); "
             "the table needs a column of those ids."
         )
     symbol = next((index for index in columns if _SYMBOL.fullmatch(header[index])), None)

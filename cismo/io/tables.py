@@ -11,13 +11,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from cismo.errors import CismoError, examples
+from cismo.errors import CismoError
 from cismo.io.files import open_input, read_text, require_file
 
 Rows = list[list[str]]
 MISSING = frozenset({"", "-", ".", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "--", "---"})
 _PADDING = " \t\u00a0\u200b\ufeff"
 _QUOTES = "\"'\u201c\u201d\u2018\u2019"
+_UNTIDY = re.compile(f"[{_PADDING}{_QUOTES}]")
+_is_comment = re.compile(r"#(?!N/A)|track\s+\w+=|browser\s+[a-z]").match
+_BED_ROW = re.compile(r"[^\s,;]+(\s+\d[\d.e+]*){2}(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class FrameTable:
     frame: Any
 
     def __str__(self) -> str:
-        return "the DataFrame"
+        return str(self.frame.attrs.get("subject", "the DataFrame"))
 
     def rows(self) -> Rows:
         if self.frame.empty:
@@ -48,22 +51,27 @@ def is_workbook(path: Path) -> bool:
 def read_cells(path: Path) -> Rows:
     """Every row, as trimmed text."""
     raw = _read_workbook(path) if is_workbook(path) else _read_delimited(path)
-    return [[_trim(cell) for cell in cells] for cells in raw]
+    return [list(map(_trim, cells)) if _UNTIDY.search("".join(cells)) else cells for cells in raw]
 
 
-def read_rows(path: TableSource) -> Rows:
-    """The rows that hold something. Comment lines are left out, unless one is the header."""
-    if isinstance(path, FrameTable):
-        return path.rows()
-    rows = [row for row in read_cells(path) if any(row)]
-    body = [row for row in rows if not _is_comment(row)]
+def read_lines(origin: TableSource) -> dict[int, list[str]]:
+    """The rows that hold something, by their lines. Comment lines are left out, unless one is the header."""
+    if isinstance(origin, FrameTable):
+        return dict(enumerate(origin.rows(), 1))
+    rows = {number: row for number, row in enumerate(read_cells(origin), 1) if any(row)}
+    body = {number: row for number, row in rows.items() if not _is_comment(" ".join(row[:2]))}
     if not body:
-        raise CismoError(f"{path} holds no rows; check that it is the right file.")
-    if n_comments := rows.index(body[0]):
-        last = rows[n_comments - 1]
-        if len(last) == len(body[0]) and any(last[1:]):
-            return [[last[0].lstrip("# "), *last[1:]], *body]
+        raise CismoError(f"{origin} holds no rows; check that it is the right file.")
+    first = next(iter(body))
+    for number in [number for number in rows if number < first and rows[number][0].startswith("#")][-1:]:
+        last = rows[number][rows[number][0] == "#" and len(rows[number]) > len(rows[first]) :]
+        if len(last) == len(rows[first]) and any(last[1:]):
+            return {number: [_trim(last[0].lstrip("#")), *last[1:]]} | body
     return body
+
+
+def read_rows(origin: TableSource) -> Rows:
+    return list(read_lines(origin).values())
 
 
 def stream_cells(path: Path, welcome: str = "") -> Iterator[list[str]]:
@@ -96,25 +104,6 @@ def column_of(rows: Rows, index: int) -> list[str]:
     return [row[index] if index < len(row) else "" for row in rows]
 
 
-def index_of(column: str, header: list[str], width: int, origin: object) -> int:
-    """Of the column with this heading, or else with this number."""
-    column = column.strip("`\"' ")
-    for same in (str, str.casefold):
-        places = [place for place, name in enumerate(header) if same(name) == same(column)]
-        if len(places) > 1:
-            raise CismoError(f"{origin} has {len(places)} columns named {column!r}; rename all but one.")
-        if places:
-            return places[0]
-    if column.isdecimal() and 0 < int(column) <= width:
-        return int(column) - 1
-    known = examples(header, 30) or f"numbered from 1 to {width}"
-    raise CismoError(f"{origin} has no column {column!r}; its columns are {known}.")
-
-
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and not is_missing(row[0])
-
-
 def _trim(cell: str) -> str:
     cell = cell.strip(_PADDING)
     if len(cell) > 1 and cell[0] in _QUOTES and cell[-1] in _QUOTES:
@@ -125,12 +114,15 @@ def _trim(cell: str) -> str:
 
 def _read_delimited(path: Path) -> Rows:
     lines = re.sub(r"\A\W?sep=.\W*?\n", "", read_text(path)).splitlines()  # Excel's hint
+    # BED may mix tabs with spaces, and has commas within its fields.
+    if _BED_ROW.match(next((line for line in lines if line.strip() and not _is_comment(line)), "")):
+        return [line.split("\t" if line.count("\t") > 1 else None) for line in lines]
     separator = _find_separator(lines)
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
     with suppress(csv.Error):
         rows = list(csv.reader(StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True, strict=True))
-        if not any("\n" in cell and "\t" in cell for row in rows for cell in row):
+        if len(rows) == len(lines) or not any("\n" in cell and "\t" in cell for row in rows for cell in row):
             return rows
     # Unquoted tables may hold lone quotes, as in 5" flank, which would swallow the rows between them.
     return [line.split(separator) for line in lines]
@@ -138,7 +130,7 @@ def _read_delimited(path: Path) -> Rows:
 
 def _find_separator(lines: list[str]) -> str:
     """The one that most lines hold. csv.Sniffer is misled by titles, decimal commas and lists of one column."""
-    sample = [re.sub(r'"[^"]*"', "x", line) for line in lines[:2000] if line.strip() and not line.startswith("#")]
+    sample = [re.sub(r'"[^"]*"', "x", line) for line in lines[:2000] if line.strip() and not _is_comment(line)]
     for separator in "\t;,":  # commas last: the other tables may hold one in every row
         if 2 * sum(separator in line for line in sample) > len(sample):
             return separator

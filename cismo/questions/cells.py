@@ -26,7 +26,6 @@ from cismo.questions.inputs import open_input_of
 
 log = logging.getLogger(__name__)
 MOST_GROUPS = 500
-_CHROMOSOME_HEADINGS = ("chr", "chrom", "chromosome", "seqnames")
 
 
 def open_cells(job: Job, options: ActivityOptions) -> Cells:
@@ -44,7 +43,7 @@ def open_cells(job: Job, options: ActivityOptions) -> Cells:
         spellings, is_peak, is_gene = _kinds_of_features(counts.features, is_feature)
     if source is None:
         peaks = [name for name, own in zip(spellings[0], is_peak, strict=True) if own]
-        source = open_input_of(job, _with_peaks(options, peaks, bool(is_gene.any())))
+        source = open_input_of(job, _with_peaks(options, peaks, counts.subject, bool(is_gene.any())))
     has_peaks = summits_of(source.regions, np.arange(1), options.treat_as) is not None
     is_wanted = is_peak if is_peak.any() and (has_peaks or not is_gene.any()) else is_gene
     kind = "peaks" if has_peaks or is_wanted is is_peak else "genes"
@@ -65,24 +64,27 @@ def open_cells(job: Job, options: ActivityOptions) -> Cells:
 
 def _kinds_of_features(features: Any, is_feature: Callable[[str], bool]) -> tuple[list[list[str]], Array, Array]:
     """The ways in which they are named, the likeliest first; and which are peaks, and which genes."""
-    columns = {str(name).lower(): column.astype(str).tolist() for name, column in features.items()}
+    header = list(map(str, features.columns))
+
+    def headed(meaning: str) -> list[list[str]]:
+        return [features.iloc[:, at].astype(str).tolist() for at in headings.find(header, meaning)]
+
     spellings = [features.index.astype(str).tolist()]
-    chromosomes = next((columns[name] for name in _CHROMOSOME_HEADINGS if name in columns), None)
-    types = np.array(columns.get("feature_types", [""] * len(features)))
+    types = np.array(features.get("feature_types", [""] * len(features)), str)
     is_peak = np.array([place_of(name) is not None for name in spellings[0]], bool)
-    if not is_peak.any() and chromosomes and {"start", "end"} <= columns.keys():
+    if not is_peak.any() and all(places := [headed(meaning) for meaning in ("chromosome", "start", "end")]):
         # Genes may have coordinates too, but they lie on both strands, or the input knows their names.
-        has_strands = any("-" in strand for strand in columns.get("strand", ()))
+        has_strands = any("-" in strand for strands in headed("strand") for strand in strands)
         if not (has_strands or "Gene Expression" in types or 2 * sum(map(is_feature, spellings[0])) > len(features)):
-            spellings = [list(map("{}:{}-{}".format, chromosomes, columns["start"], columns["end"]))]
+            spellings = [list(map("{}:{}-{}".format, *(own[0] for own in places)))]
             is_peak = np.array([place_of(name) is not None for name in spellings[0]], bool)
     if not is_peak.all():
-        spellings += [own for name, own in columns.items() if headings.is_gene(name) or name == "feature_name"]
+        spellings += headed("gene") + headed("name")
     # An antibody may have its gene's name.
     return spellings, is_peak, ~is_peak & ((types == "Gene Expression") | ("Gene Expression" not in types))
 
 
-def _with_peaks(options: ActivityOptions, peaks: list[str], has_genes: bool) -> ActivityOptions:
+def _with_peaks(options: ActivityOptions, peaks: list[str], subject: str, has_genes: bool) -> ActivityOptions:
     """The regions to build are the peaks that the counts name, unless the options say otherwise."""
     import pandas as pd
 
@@ -91,6 +93,7 @@ def _with_peaks(options: ActivityOptions, peaks: list[str], has_genes: bool) -> 
         return options
     places = {name: place for name in peaks if (place := place_of(name))}
     regions = pd.DataFrame(list(places.values()), columns=["chrom", "start", "end"]).assign(name=list(places))
+    regions.attrs["subject"] = f"the peaks of {subject}"
     return replace(options, regions=regions)
 
 

@@ -15,7 +15,7 @@ from cismo.engine.masking import Mask
 from cismo.engine.ranking import Ranking
 from cismo.errors import CismoError
 from cismo.io.gene_layout import is_name
-from cismo.io.gene_table import GeneTable, take_end
+from cismo.io.gene_table import EFFECTS, GeneTable, take_end, warn_of_mixed_groups
 from cismo.io.genes import Matched, match_names
 from cismo.io.promoters import Promoters
 from cismo.io.source import Source
@@ -84,9 +84,12 @@ def find_genes(job: Job, source: Source, genes: Genes | None, choice: GeneChoice
         names: Any = genes
         return match_names(map(str, names), source.locator, "the gene list")
     choice = choice or GeneChoice()
-    table = gene_table(job, source, origin, choice.gene_column)
-    names = chosen_names(source, table if choice.where is None else table.where(choice.where), choice)
-    return match_names(names, source.locator, origin)
+    table, where = gene_table(job, source, origin, choice.gene_column), choice.where
+    if where is not None:
+        table = table.markers_where(where) if choice.command == "find" and not choice.bottom else table.where(where)
+        if not (choice.top or choice.bottom or table.speaks_of(where, *EFFECTS)):
+            warn_of_mixed_groups({"the chosen rows": table})
+    return match_names(chosen_names(source, table, choice), source.locator, origin)
 
 
 def find_chosen_genes(job: Job, source: Source, choice: GeneChoice) -> Matched:

@@ -46,14 +46,15 @@ def test_logarithms_of_p_values(chosen, heading, sign):
         ("A\t0.5\nB\t1e-9\nC\t0.99\n", "C"),
         ("gene\tchance\nA\t0.5\nB\t0.01\n", "A"),
         ("A\t2\nB\t1\nC\t3\n", "C"),
+        ("Name\tScore\nA\t0.5\nB\t1e-9\nC\t1\n", "C"),
         ("A\t-2\nB\t-9\nC\t-3\n", "A"),
     ],
 )
 def test_an_unclear_end_is_asked_for_and_the_advice_works(chosen, table, highest):
-    with pytest.raises(cismo.CismoError, match=r"unclear which end is best.*`bottom`"):
+    with pytest.raises(cismo.CismoError, match=r"unclear which end is best.*:lowest"):
         chosen(table, top=1)
-    assert chosen(table, bottom=1) == "B"
-    assert chosen("gene\tscore\n" + table.removeprefix("gene\tchance\n"), top=1) == highest
+    assert chosen(table, bottom=1) == chosen(table, top=1, column="2:lowest") == "B"
+    assert chosen(table, top=1, column="2:highest") == chosen(table, bottom=1, column="2:lowest") == highest
 
 
 def test_scores_and_plain_lists(chosen):

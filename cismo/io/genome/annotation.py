@@ -9,19 +9,19 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from cismo.errors import CismoError
-from cismo.io.genome.features import STRANDS, Feature, Line, are_whole, is_gff, lines_of, span
-from cismo.io.genome.intervals import read_intervals
+from cismo.io.genome.features import ID_PREFIX, STRANDS, Feature, Line, are_whole, is_gff, lines_of, span
+from cismo.io.genome.intervals import FORMATS, read_intervals
 from cismo.io.region_table import is_secondary
 from cismo.io.tables import FrameTable, TableSource, is_workbook
 
 _TRANSCRIPT = re.compile(r"\w*RNA|\w*transcript|\w_gene_segment")
 _PARTS = ("exon", "CDS", "start_codon", "stop_codon", "UTR", "5UTR", "3UTR", "five_prime_utr", "three_prime_utr")
 _GTF_ATTRIBUTE = re.compile(r'(\w+)\s+(?:"([^"]*)"|([^;\s]+))')
-_PREFIX = re.compile(r"^(rna-|gene-|cds-|transcript:|gene:)")
 _CANONICAL = re.compile(r"MANE.Select|RefSeq.Select|Ensembl_canonical")
-# The attributes that name a gene or its products. Ensembl's logic_name is that of a program.
+# The attributes that name a gene or its products, and not an exon, a start site, a species or a program.
 _NAMING = re.compile(
-    r"(?!logic)(\w*_)?(name|alias|synonym|symbol|gene|locus|locus_tag|(gene|transcript|protein|hgnc|mgi)_?id)s?", re.I
+    r"(?!logic|exon|tss|tax|p_id|id$|.*parent)\w*(name|alias|synonym|symbol|gene|locus|locus_tag|id|accession|curie)s?",
+    re.IGNORECASE,
 )
 _GFF3 = re.compile(r"\s*[\w.-]+=")
 _GTF_IDS = re.compile(r'_id(?:(?<=gene_id)|(?<=transcript_id)) "[^"]*"')  # a plain start is found far quicker
@@ -32,16 +32,17 @@ Key = tuple[str, str, int]  # id, chromosome and strand: an id may stand at seve
 
 def read_annotation(origin: TableSource, columns: Sequence[str] = ()) -> list[Feature]:
     """In the file's order, but for a gene's canonical transcript, which comes first. `columns` are for intervals."""
-    lines = iter(()) if isinstance(origin, FrameTable) or is_workbook(origin) or columns else lines_of(origin)
+    is_table = isinstance(origin, FrameTable) or is_workbook(origin) or bool(columns)
+    lines = iter(()) if isinstance(origin, FrameTable) or is_table else lines_of(origin)
     first = next(lines, Line(origin, 0))
     if is_gff(first.text.split("\t")):
         features = _read_gff(chain([first], lines))
     elif strand_at := _gene_prediction_strand(_fields(first)):
         features = list(_gene_predictions(chain([first], lines), strand_at))
     else:
-        features = read_intervals(origin, columns)
+        features = read_intervals(origin, columns) if is_table or first.number else []
     if not features:
-        raise CismoError(f"{origin} holds no genes or transcripts; check that it is the right file.")
+        raise CismoError(f"{origin} holds no features such as genes or peaks; give {FORMATS}.")
     return _with_genes(features)
 
 
@@ -143,8 +144,8 @@ def _named(text: str, is_gene: bool, is_gff3: bool) -> Feature:
         return ".".join(filter(None, [first(f"{kind}_id"), first(f"{kind}_version")]))
 
     if is_gff3:
-        name = _PREFIX.sub("", first("ID", "locus_tag", "Name"))
-        gene = name if is_gene else _PREFIX.sub("", first("Parent"))
+        name = ID_PREFIX.sub("", first("ID", "locus_tag", "Name"))
+        gene = name if is_gene else ID_PREFIX.sub("", first("Parent", "geneID", "gene_id"))
         symbol = first("gene", "gene_name", "Name" if is_gene else "")
     else:
         gene, name = versioned("gene") or first("name"), versioned("transcript")

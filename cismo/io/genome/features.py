@@ -16,6 +16,7 @@ from cismo.io.files import open_input
 from cismo.io.tables import Rows, column_of, is_missing, read_rows
 
 _NUMBER = re.compile(r"[0-9]{1,12}\.0|[1-9](\.[0-9]+)?[eE]\+?(0?[0-9]|1[01])")
+ID_PREFIX = re.compile(r"^(rna-|gene-|cds-|transcript:|gene:)")  # in the GFF3 of NCBI and Ensembl
 STRANDS = {"+": 1, "-": -1, ".": 0, "*": 0, "?": 0, "": 0}
 _BIN_LEVELS = {17: 585, 20: 73, 23: 9, 26: 1, 29: 0}  # the bits of a bin's size, and the number of that size's first
 _SOURCES = re.compile(r"((ensembl|refseq|genbank|ucsc|assembly|ncbi),?)+")  # the third column of UCSC's chromAlias
@@ -59,22 +60,18 @@ class Line(NamedTuple):
         return CismoError(f"{self.path}, line {self.number}: {cause}.")
 
 
-def all_lines(path: Path) -> Iterator[Line]:
-    """Up to any sequences at the end."""
+def lines_of(path: Path) -> Iterator[Line]:
+    """Without blank lines, comments and headings, and up to any sequences at the end."""
     with open_input(path) as reader:
         texts = (text for raw in reader.lines() for text in raw.decode(errors="replace").rstrip("\r").split("\r"))
         for number, text in enumerate(texts, 1):
             if text.startswith(("##FASTA", ">")):
                 return
-            yield Line(path, number, text)
+            if _is_record(text.split(None, 4)):
+                yield Line(path, number, text)
 
 
-def lines_of(path: Path) -> Iterator[Line]:
-    """Without blank lines, comments and headings."""
-    return (line for line in all_lines(path) if is_record(line.text.split(None, 4)))
-
-
-def is_record(words: Sequence[str]) -> bool:
+def _is_record(words: Sequence[str]) -> bool:
     if not words or words[0].startswith("#") or (words[0] == "track" and "=" in "".join(words[1:2])):
         return False
     # A chromosome may be called chr, too.

@@ -1,0 +1,171 @@
+"""A table under its header, be it of genes, intervals or cells, and the one rule for what its columns mean.
+
+A column has a meaning only if its heading says so and its cells bear that out.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, count, filterfalse, islice
+
+import numpy as np
+
+from cismo.engine.dna import Array
+from cismo.engine.statistics import mid_ranks
+from cismo.errors import CismoError, examples
+from cismo.io import headings
+from cismo.io.genome.features import are_whole, is_whole
+from cismo.io.tables import Rows, TableSource, column_of, is_missing, read_lines, to_number
+
+SAMPLE_ROWS = 1000
+FOLLOWS = 0.8  # the rank correlation from which a column says the same as the p-values
+SMALL_P = 1e-3  # shares and correlations seldom come this close to 0
+# Also with a thousands separator, or as 5% or <0.001.
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212<]?([\d.,' \u00a0]*\d\.?(e[-+]?\d+)?\s?%?|inf(inity)?)", re.IGNORECASE)
+_TITLE = re.compile(r"x|v1|0|.* .*|.*(gene|symbol|name|orf|transcript|feature|locus|list|id|peak|region)s?", re.I)
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: TableSource
+    given_header: list[str]  # empty if it has none
+    rows: Rows
+    line_numbers: list[int]
+
+    @cached_property
+    def header(self) -> list[str]:
+        """A column without a heading goes by its number."""
+        return self.given_header + [str(at + 1) for at in range(len(self.given_header), max(map(len, self.rows)))]
+
+    @cached_property
+    def sample(self) -> Rows:
+        return self.rows[:: 1 + len(self.rows) // SAMPLE_ROWS]
+
+    def title(self, at: int) -> str:
+        return "".join(self.given_header[at : at + 1]) or f"column {at + 1}"
+
+    def describe(self, roles: dict[str, int | None]) -> str:
+        return ", ".join(f"no {role}" if at is None else f"{role} from {self.title(at)}" for role, at in roles.items())
+
+    def index(self, column: str) -> int:
+        """Of the column with this heading, or else with this number."""
+        column = column.strip("`\"' ")
+        for same in (str, str.casefold):
+            places = [at for at, heading in enumerate(self.header) if same(heading) == same(column)]
+            if len(places) > 1:
+                raise CismoError(f"{self.origin} has {len(places)} columns named {column!r}; rename all but one.")
+            if places:
+                return places[0]
+        if column.isdecimal() and 0 < int(column) <= len(self.header):
+            return int(column) - 1
+        raise CismoError(f"{self.origin} has no column {column!r}; its columns are {examples(self.header, 30)}.")
+
+    def holds_numbers(self, at: int) -> bool:
+        """Mostly: a stray word is for the reader of the values to report."""
+        given = list(islice(filterfalse(is_missing, (row[at] for row in self.sample if at < len(row))), 25))
+        return 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in given) > len(given)
+
+    def numbers(self, at: int) -> Array:
+        """Of the sample, with NaN for whatever is no number."""
+        return np.array(list(map(to_number, column_of(self.sample, at))), float)
+
+    def columns(self, *meanings: str) -> list[int]:
+        """Those with one of these meanings, the surest first."""
+        return [at for own in meanings for at in headings.find(self.header, own) if self._bears_out(at, own)]
+
+    def means(self, at: int, *meanings: str) -> bool:
+        return any(headings.says(self.header[at], own) and self._bears_out(at, own) for own in meanings)
+
+    def _bears_out(self, at: int, meaning: str) -> bool:
+        cells = column_of(self.sample, at)
+        if meaning in ("start", "width", "summit"):
+            return any(map(is_whole, cells))
+        if meaning == "end":
+            starts = (column_of(self.sample, start) for start in self.columns("start"))
+            pairs = (pair for own in starts for pair in zip(own, cells, strict=True))
+            return any(are_whole(pair, 0) and float(pair[0]) <= float(pair[1]) for pair in pairs)
+        if meaning in (*headings.LABELS, "symbol", "gene_id"):
+            return not self.holds_numbers(at) or all(is_whole(cell.lstrip("-")) or is_missing(cell) for cell in cells)
+        values = self.numbers(at)
+        is_belied = {
+            "p_value": np.any((values < 0) | (values > 1)),  # narrowPeak's pValue is -log10 p
+            "rank": np.any(
+                (values < 0) | ((values > 1) & (2 * values > np.floor(2 * values)))
+            ),  # in GSEA's files it is the metric
+            "signed": not np.any(values < 0),
+        }
+        return self.holds_numbers(at) and not is_belied.get(meaning)
+
+    def agreement_with_p_values(self, at: int) -> float:
+        """The highest rank correlation with a column of them; 0 where there is too little to tell."""
+        pairs = (np.array([self.numbers(at), self.numbers(other)]) for other in self.columns("p_value"))
+        known = (pair[:, ~np.isnan(pair).any(axis=0)] for pair in pairs)
+        ranks = (list(map(mid_ranks, pair)) for pair in known if pair.shape[1] >= 5)
+        return max((np.corrcoef(pair)[0, 1] for pair in ranks if np.ptp(pair, axis=1).all()), default=0)
+
+    def is_like_p_values(self, at: int) -> bool:
+        """From 0 to 1, and some far smaller than any of so many shares would be. A named score gets that leeway."""
+        values = np.array(list(map(to_number, column_of(self.rows, at))), float)
+        small = SMALL_P / len(values) if headings.says(self.header[at], "any_score") else SMALL_P
+        return not np.any((values < 0) | (values > 1)) and bool(np.any((values > 0) & (values < small)))
+
+
+def read_table(origin: TableSource, is_name: Callable[[str], bool] = lambda cell: False) -> Table:
+    return table_of_lines(origin, read_lines(origin), is_name)
+
+
+def table_of_lines(origin: TableSource, lines: dict[int, list[str]], is_name: Callable[[str], bool]) -> Table:
+    """`is_name` knows the names that a row of data may hold."""
+    whole = Table(origin, [], list(lines.values()), list(lines))
+    texts = [at for at in range(len(whole.header)) if not at or not whole.holds_numbers(at)]
+    key = max(texts, key=lambda at: sum(map(is_name, set(column_of(whole.sample, at)))))
+    header, first = _header_and_first_row(whole.rows[:SAMPLE_ROWS], key, is_name)
+    # Joined files repeat their header.
+    body = {number: row for number, row in islice(lines.items(), first, None) if row != header}
+    if not body:
+        raise CismoError(f"{origin} has headings ({examples(header)}) and no rows; check how it was filtered.")
+    table = Table(origin, header, list(body.values()), list(body))
+    return _aligned(table) if header and len(header) == len(table.header) - 1 else table
+
+
+def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) -> tuple[list[str], int]:
+    """Titles may lie above the header, and a row of units below it. `key` is the column of names."""
+    names, width = column_of(rows, key), max(map(len, rows))
+    if width == 1:  # a misspelt gene is to be reported
+        first = next((n for n, name in enumerate(names) if is_name(name) or not _TITLE.fullmatch(name)), len(rows))
+        return (rows[first - 1] if first else []), first
+
+    def n_headings(row: list[str]) -> int:
+        return sum(bool(headings.meanings(cell)) for cell in row[:100])
+
+    def n_numbers(row: list[str]) -> int:
+        return sum(to_number(cell) is not None for cell in row)
+
+    def is_header(row: list[str], name: str) -> bool:
+        """It may hold numbers too, such as time points."""
+        is_over_row_names = not name or (len(row) < width and is_whole(name) and not is_whole(names[-1]))
+        is_over_names = headings.says(name, *headings.NAMES) and not is_name(name)
+        return is_over_names or (is_over_row_names and row is rows[0]) or n_headings(row) > 1 + bool(n_numbers(row))
+
+    in_title = any(map(is_header, rows[:9], names))  # above a header, one number may be a year
+    are_data = (
+        not is_header(row, name) and (n_numbers(row) > in_title or is_name(name))
+        for row, name in zip(rows, names, strict=True)
+    )
+    above = rows[: next(compress(count(), are_data), len(rows) if in_title or len(rows) == 1 else 0)]
+    if not above:
+        return [], 0
+    top = rows.index(max(above, key=lambda row: (n_headings(row), len(row) <= width, sum(map(bool, row)))))
+    return rows[top], next((n for n in range(top + 1, len(rows)) if names[n] or n_numbers(rows[n])), top + 1)
+
+
+def _aligned(table: Table) -> Table:
+    """One heading is lacking: that of R's row names, or else the last. It is where more of the others are borne out."""
+
+    def n_borne_out(own: Table) -> int:
+        return sum(own.means(at, *headings.meanings(heading)) for at, heading in enumerate(own.header[:100]))
+
+    shifted, names = replace(table, given_header=["", *table.given_header]), column_of(table.rows, 0)
+    may_be_named = len(set(names)) == len(names) and any(column_of(table.sample, len(table.given_header)))
+    return shifted if n_borne_out(shifted) + may_be_named > n_borne_out(table) else table

@@ -1,0 +1,152 @@
+"""Tables with the columns that each tool's own source or manual gives them."""
+
+import math
+
+import pytest
+
+import cismo
+from cismo.io.genome.annotation import read_annotation
+from tests.support.data import fasta, read_fasta
+from tests.support.small_files import tabs
+
+# By p-value the order is UP, DOWN, T, B, FLAT. T and B are genes, and also limma's headings.
+GENES = {"UP": (1e-30, 3.5), "DOWN": (1e-20, -2.5), "T": (1e-4, 1.5), "B": (0.01, -0.5), "FLAT": (0.9, 0.1)}
+# A header, and a row with the gene, its number, its p-value, its log fold change, the size of that, and -log10 p.
+TOOLS = {
+    "DESeq2": ('"",baseMean,log2FoldChange,lfcSE,stat,pvalue,padj', "{g},9.5,{e},0.2,{e},{p},{p}"),
+    "DESeq2, merged": ("Row.names,lfcSE,log2FoldChange,pvalue,entrez", "{g},0.2,{e},{p},{n}"),
+    "edgeR": ("genes|logFC|logCPM|F|PValue|FDR", "{n}|{g}|{e}|4.1|{a}|{p}|{p}"),
+    "limma": ("logFC AveExpr t P.Value adj.P.Val B", "{g} {e} 7.1 {e} {p} {p} {l}"),
+    "limma, B first": ("B|logFC|P.Value", "{g}|{l}|{e}|{p}"),
+    "GEO2R": (
+        "ID|adj.P.Val|P.Value|t|B|logFC|Gene.symbol|Gene.title",
+        "{n}_at|{p}|{p}|{e}|{l}|{e}|{g}///{g}|T cell factor",
+    ),
+    "GEO2R, RNA-seq": (
+        "GeneID|padj|pvalue|lfcSE|stat|log2FoldChange|baseMean|Symbol",
+        "9{n}|{p}|{p}|0.1|{e}|{e}|9|{g}",
+    ),
+    "cuffdiff": ("test_id|gene|locus|log2(fold_change)|test_stat|p_value", "XLOC_{n}|{g},{g}|chr1:1-9|{e}|{e}|{p}"),
+    "sleuth": ("target_id|ext_gene|pval|qval|b|se_b", "ENST0{n}.1|{g}|{p}|{p}|{e}|0.2"),
+    "Seurat": ("p_val|avg_log2FC|pct.1|pct.2|p_val_adj|cluster|gene", "{g}.1|{p}|{e}|0.5|0.1|{p}|T|{g}"),
+    "Seurat, scaled": (",p_val,avg_diff,pct.1,pct.2", "{g},{p},{e},0.5,0.1"),
+    "presto": ("feature,group,avgExpr,logFC,statistic,auc,pval,padj", "{g},B,1.5,{e},77,0.6,{p},{p}"),
+    "scran": (",Top,p.value,FDR,summary.logFC,logFC.2", "{g},{n},{p},{p},{e},{e}"),
+    "csaw": ("gene,num.tests,num.up.logFC,num.down.logFC,PValue,direction,rep.logFC", "{g},9,{n},1,{p},up,{e}"),
+    "ArchR's genes": (",seqnames,start,end,strand,name,idx,Log2FC,FDR", "{n},chr1,900,{n}00,2,{g},{n},{e},{p}"),
+    "Loupe": ("FeatureID,FeatureName,C1 Average,C1 Log2 Fold Change,C1 P-Value", "ENSG0{n},{g},1.5,{e},{p}"),
+    "edited by hand": ("gene_id|log2.fold.change|P.adjusted", "{g}|{e}|{p}"),
+    "a title with a year": ("Exported,2024\ngene,logFC,FDR", "{g},{e},{p}"),
+}
+
+
+def table(header, row):
+    values = ({"g": g, "p": p, "e": e, "a": abs(e), "l": round(-math.log10(p), 2)} for g, (p, e) in GENES.items())
+    return tabs("\n".join([header, *(row.format(n=n, **own) for n, own in enumerate(values, 1))]) + "\n")
+
+
+@pytest.fixture
+def chosen(tmp_path, write):
+    promoters = write("p.fa", fasta(dict.fromkeys(GENES, "ACGT")))
+
+    def chosen(text, **options):
+        path = cismo.export(promoters, tmp_path / "o.fa", genes=write("table", text), force=True, **options)
+        return " ".join(read_fasta(path))
+
+    return chosen
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_the_genes_their_p_values_and_their_direction(chosen, caplog, tool):
+    assert chosen(table(*TOOLS[tool]), top=2) == "UP DOWN"
+    assert "mix 1 up- and 1 down-regulated" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "column"),
+    [
+        ("gene|pValue|qValue", "{g}|1{l}|-1", "pValue"),  # -log10, as narrowPeak has them
+        ("gene|pvalue|FDR", "{g}|{l}|{p}", "pvalue"),
+        ("gene|minusLog10Pval", "{g}|{l}", None),
+        ("gene|rank", "{g}|{e}", None),  # GSEA's metric
+        ("gene|min_rank_AUC", "{g}|{n}", None),
+        ("gene|RRA|p", "{g}|{p}|{p}", "RRA"),
+        (",myAUC,avg_diff,power", "{g},0.9,{e},0.8", "avg_diff"),
+    ],
+)
+def test_the_cells_say_which_end_is_best(chosen, header, row, column):
+    assert chosen(table(header, row), top=1, column=column) == "UP"
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("id|neg_score", "{g}|{p}"), ("gene|pvalue", "{g}|{l}"), ("gene|order", "{g}|{n}")]
+)
+def test_what_the_cells_leave_open_is_asked(chosen, header, row):
+    with pytest.raises(cismo.CismoError, match="unclear which end is best"):
+        chosen(table(header, row), top=1, column="2")
+
+
+def test_an_unsigned_statistic_gives_no_direction(chosen, caplog):
+    caplog.set_level("INFO", "cismo")
+    chosen(table("target_id|pval|test_stat", "{g}|{p}|{l}"), top=1)
+    assert "names from target_id, p-values from pval, no up or down" in caplog.text
+
+
+def test_each_comparison_has_its_own_direction(chosen, caplog):
+    text = table("gene,A logFC,A p-value,B logFC,B p-value", "{g},-{a},0.5,{e},{p}")
+    assert chosen(text, top=2, column="B p-value") == "UP DOWN"
+    assert '"B logFC > 0" keeps' in caplog.text
+
+
+def test_a_clusters_markers_may_go_both_ways(chosen, caplog):
+    text = table(*TOOLS["Seurat"])
+    assert chosen(text, where="cluster == T and abs(avg_log2FC) > 2") == "UP DOWN"
+    assert "WARNING" not in caplog.text
+    assert chosen(text, where="cluster == T and p_val < 1e-9") == "UP DOWN"
+    assert "mixed in the chosen rows" in caplog.text
+
+
+def test_clusters_called_by_numbers_are_headings(chosen):
+    assert chosen(table('"0" "1" "2"', '"{g}" {n} {e} 0'), top=1, column="1") == "UP"
+
+
+def test_joined_tables_repeat_their_header(chosen):
+    assert chosen(2 * table(*TOOLS["DESeq2"]), where="padj < 1e-9") == "UP DOWN"
+
+
+# Two rows each, then the first one's name, summit and score.
+PEAKS = {
+    "gappedPeak": ("1|10|30|p|11|.|0|0|0|1|20|0|8.5|13|11\n1|50|90|q|17|.|0|0|0|2|1,9|0,31|9|20|17", "p", None, 8.5),
+    "bdgpeakcall": ("track type=narrowPeak\n1|10|30|p|20|.|0|0|0|4\n1|50|90|q|30|.|0|0|0|9", "p", 14, 20),
+    "Signac's CallPeaks": (
+        "seqnames,start,end,width,strand,name,score,fold_change,neg_log10pvalue_summit,relative_summit_position\n"
+        "1,11,30,20,*,p,50,4.5,9,4\n1,51,90,40,*,q,60,5.5,11,20",
+        *("p", 14, 50),
+    ),
+    "BED6 and counts": ("1|10|30|p|7|.|3|5|9|2\n1|50|90|q|8|.|12|9|30|11", "p", None, 7),
+    "BED6 and DESeq2": ("1|10|30|p|7|.|55.5|-1.5|0.01\n1|50|90|q|8|.|12.5|2.5|0.2", "p", None, 7),
+    "BED3 and counts": ("1|10|30|5|7|9\n1|50|90|5|8|2", "1:10-30", None, None),
+    "BED4 and counts": ("1|10|30|p|5|7|9\n1|50|90|q|6|8|2", "p", None, None),
+    "bedGraph of counts": ("1|10|30|5\n1|50|90|5\n1|90|99|7", "1:10-30", None, 5),
+    "intersect -wao, no overlaps": ("1|10|30|p|7|.|.|-1|-1|0\n1|50|90|q|8|.|.|-1|-1|0", "p", None, 7),
+    "BEDPE": ("1|10|30|1|70|90|a|5\n1|50|90|2|10|30|b|6\n2|50|90|2|95|99|c|7", "1:10-30", None, None),
+    "p-values as scores": ("1|10|30|p|1e-9|+\n1|50|90|q|0.01|+", "p", None, None),
+    "a rank as bedGraph": ("chr|start|end|rank\n1|10|30|1.5\n1|50|90|3", "1:10-30", None, None),
+    "a commented header": ("# chr start end name summit\n1 10 30 p 4\n1 50 90 q 9", "p", 14, None),
+}
+
+
+@pytest.mark.parametrize("kind", PEAKS)
+def test_a_format_must_fit_every_column(write, kind):
+    text, name, summit, score = PEAKS[kind]
+    peak, *_ = read_annotation(write("peaks", tabs(text) + "\n"))
+    assert (peak.name, peak.start, peak.end, peak.summit) == (name, 10, 30, summit)
+    assert math.isnan(peak.score) if score is None else peak.score == score
+
+
+@pytest.mark.parametrize("name", ["gene-Adh", "FBgn01", "Adh1", "AAF53", "XLOC_1"])
+def test_a_gene_is_found_as_its_annotation_spells_it(tmp_path, write, name):
+    text = "c|x|gene|11|30|.|+|.|ID=gene-Adh;flybase_id=FBgn01;geneName=Adh1;accession=AAF53\n"
+    text += "c|x|mRNA|11|30|.|+|.|ID=t;Parent=gene-Adh;geneID=XLOC_1\n"
+    inputs = {"annotation": write("a", tabs(text)), "genome": write("g", fasta({"c": "ACGT" * 10}))}
+    assert cismo.build(tmp_path / "s", threads=1, **inputs).lookup.find(name).rows == (0,)
