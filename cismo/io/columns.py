@@ -120,7 +120,7 @@ def table_of_lines(origin: TableSource, lines: dict[int, list[str]], is_name: Ca
     whole = Table(origin, [], list(lines.values()), list(lines))
     texts = [at for at in range(len(whole.header)) if not at or not whole.holds_numbers(at)]
     key = max(texts, key=lambda at: sum(map(is_name, set(column_of(whole.sample, at)))))
-    header, first = _header_and_first_row(whole.rows[:SAMPLE_ROWS], key, is_name)
+    header, first = _header_and_first_row(whole.rows[:100], key, is_name)
     # Joined files repeat their header.
     body = {number: row for number, row in islice(lines.items(), first, None) if row != header}
     if not body:
@@ -137,7 +137,7 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
         return (rows[first - 1] if first else []), first
 
     def n_headings(row: list[str]) -> int:
-        return sum(bool(headings.meanings(cell)) for cell in row[:100])
+        return sum(bool(headings.meanings(cell).keys() - {"amount", "any_score"}) for cell in row[:100])
 
     def n_numbers(row: list[str]) -> int:
         return sum(to_number(cell) is not None for cell in row)
@@ -145,18 +145,22 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
     def is_header(row: list[str], name: str) -> bool:
         """It may hold numbers too, such as time points."""
         is_over_row_names = not name or (len(row) < width and is_whole(name) and not is_whole(names[-1]))
-        is_over_names = headings.says(name, *headings.NAMES) and not is_name(name)
-        return is_over_names or (is_over_row_names and row is rows[0]) or n_headings(row) > 1 + bool(n_numbers(row))
+        is_named = headings.says(name, *headings.NAMES) or n_headings(row) > 1 + bool(n_numbers(row))
+        return (is_over_row_names and row is rows[0]) or (is_named and (len(row) < width or not is_name(name)))
 
     in_title = any(map(is_header, rows[:9], names))  # above a header, one number may be a year
     are_data = (
         not is_header(row, name) and (n_numbers(row) > in_title or is_name(name))
         for row, name in zip(rows, names, strict=True)
     )
-    above = rows[: next(compress(count(), are_data), len(rows) if in_title or len(rows) == 1 else 0)]
-    if not above:
+    n_above = next(compress(count(), are_data), len(rows) if in_title or len(rows) == 1 else 0)
+    if not n_above:
         return [], 0
-    top = rows.index(max(above, key=lambda row: (n_headings(row), len(row) <= width, sum(map(bool, row)))))
+
+    def merit(n: int) -> tuple[int, bool, int]:
+        return is_header(rows[n], names[n]) * n_headings(rows[n]), len(rows[n]) <= width, sum(map(bool, rows[n]))
+
+    top = max(range(n_above), key=merit)
     return rows[top], next((n for n in range(top + 1, len(rows)) if names[n] or n_numbers(rows[n])), top + 1)
 
 

@@ -298,17 +298,20 @@ def _from_table(origin: TableSource, is_feature: Callable[[str], bool]) -> Count
         raise CismoError(f"{origin} begins with counts; add a first line with the names of the cells or samples.")
     if uneven := [row for row in rows if len(row) != len(table.given_header)]:
         raise CismoError(f"{origin}: the row of {uneven[0][0]} does not have one cell for each heading.")
-    counted = [
-        at for at in range(1, len(header)) if table.holds_numbers(at) and not headings.says(header[at], *_DESCRIPTIONS)
-    ]
+    numeric = [at for at, heading in enumerate(header) if heading and table.holds_numbers(at)]
+    counted = [at for at in numeric if not headings.says(header[at], *_DESCRIPTIONS)]
+    counted = counted[len(counted) == len(header) :]  # Entrez ids under an unknown heading
     described = {header[at]: column_of(rows, at) for at in sorted(set(range(len(header))) - set(counted))}
+    key = max(
+        described, key=lambda own: (header.index(own) not in numeric) * sum(map(is_feature, described[own][:1000]))
+    )
     try:
         matrix = np.array([[row[place] for place in counted] for row in rows], float)
     except ValueError as error:
         raise CismoError(f"{origin} has a cell that is no count ({str(error).rpartition(': ')[2]}); {_FIX}.") from None
-    down, across = pd.DataFrame(described, described[header[0]]), pd.DataFrame(index=[header[own] for own in counted])
+    down, across = pd.DataFrame(described, described[key]), pd.DataFrame(index=[header[own] for own in counted])
     if sum(map(is_feature, across.index[:1000])) > sum(map(is_feature, down.index[:1000])):
-        return Counts(str(origin), down.iloc[:, 1:], across, {}, matrix, matrix.size, is_table=True)
+        return Counts(str(origin), down.drop(columns=key), across, {}, matrix, matrix.size, is_table=True)
     log.info("%s: the counts are in %d columns: %s.", origin, len(across), examples(across.index, 12))
     return Counts(str(origin), across, down, {}, matrix.T, matrix.size, is_table=True)
 

@@ -356,7 +356,7 @@ def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool)
     # Among down-regulated genes alone, the strongest is the lowest.
     if table.means(at, *EFFECTS) or values.min() < 0 < values.max():
         return highest_kept <= int(table.means(at, "ratio"))
-    if table.means(at, "amount") and not headings.says(heading, "p_value", "rank"):
+    if heading == "score" or (table.means(at, "amount") and not headings.says(heading, "p_value", "rank")):
         return False
     is_unknown = not was_named and not table.means(at, "any_score")
     if (

@@ -32,7 +32,7 @@ _SPELLINGS = {
         "(hgnc|mgi|approved|official|external|target)? (genes? (short)? (names?|symbols?)?|symbols?)|names|orf",
         "(ensembl|entrez|ncbi|refseq)? (gene|transcript) (stable)? ids?|transcript|feature (name|id)?",
     ],
-    "label": [r"(.*\b)?(gene|symbol|name2?|orf|id|transcript|alias|refseq)s?|entrez (gene)?|idx|index|row|unnamed \d+"],
+    "label": [r"(.*\b)?ids?|entrez (gene)?|refseq|alias|name2|idx|index|row|unnamed \d+"],
     "group": ["cluster|group|cell type|contrast|comparison"],
     "p_value": [rf"(?!.*\b{_LOG}\b){_P}"],  # or the like, such as an FDR or an E-value
     "log_p_value": [rf"(.*\b)?{_LOG} {_P}|{_P} {_LOG}"],

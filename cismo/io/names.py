@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cismo.errors import CismoError, examples
+from cismo.io import headings
 from cismo.io.columns import read_table
 from cismo.io.fasta import PLACE
 from cismo.io.genome.features import ID_PREFIX
@@ -99,7 +100,8 @@ def add_names(table: RegionTable, path: Path) -> RegionTable:
     """Each row's names all come to find the regions that one of them finds now."""
     lookup = Lookup(table)
     synonyms = read_table(path, lambda cell: bool(lookup.find(cell).rows))
-    header, body = synonyms.header, synonyms.rows
+    is_headed = any(map(headings.meanings, synonyms.header))  # and not a first row that finds no region
+    header, body = [heading * is_headed for heading in synonyms.header], synonyms.rows
     if len(header) < 2:
         raise CismoError(f"{path} has one column; --names needs ids in one column and symbols in another.")
     columns = {

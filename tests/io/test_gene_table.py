@@ -58,6 +58,7 @@ def test_an_unclear_end_is_asked_for_and_the_advice_works(chosen, table, highest
 
 
 def test_scores_and_plain_lists(chosen):
+    assert chosen("gene\tscore\nA\t0.5\nB\t1e-9\n", top=1) == "A"
     assert chosen("A\t-3\nB\t2.5\nC\t1\n", top=1) == "B"
     assert chosen("gene\tshare\nA\t0.2\nB\t0.9\n", top=1, column="share") == "B"
     assert (chosen("C\nA\nB\n", top=1), chosen("C\nA\nB\n", bottom=2)) == ("C", "A B")

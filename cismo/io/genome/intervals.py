@@ -65,6 +65,9 @@ def read_intervals(origin: TableSource, named: Sequence[str] = ()) -> list[Featu
     """`named` are the user's own choices, such as summit=peak_max or score=7."""
     table = read_table(origin)
     if (layout := find_layout(table)) is None:
+        start, end = (next(iter(headings.find(table.header, role)), at) for role, at in (("start", 1), ("end", 2)))
+        if table.holds_numbers(start) and table.holds_numbers(end):  # say what is wrong with them
+            span(Line(origin, table.line_numbers[0]), column_of(table.rows, start)[0], column_of(table.rows, end)[0])
         if isinstance(origin, FrameTable):
             raise CismoError("A DataFrame of intervals needs columns for chrom, start and end, counted as in BED.")
         raise CismoError(f"{origin} holds no features; give {FORMATS}.")
