@@ -1,7 +1,7 @@
 """Every matrix's activity in every cell. The counts are read twice, a task for each chunk of cells."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -68,13 +68,34 @@ def find_activities(job: Job, options: ActivityOptions, cells: Cells, matrices: 
         counts.cells, pd.DataFrame(described, [own.id for own in matrices]), counts.embeddings
     )
     table, chunks = Tables(runner, options, matrices).of_source(cells.source), counts.chunks(len(matrices))
+    task, totals, adjusted = _prepare(job, cells, table, chunks)
+    features, depths = task.features, np.zeros(len(counts.cells))
+    with job.timed("activity"):
+        runner.choose_device(SECONDS_PER_PRODUCT * counts.n_entries * len(matrices))
+        file.fill((len(depths), len(matrices)), _z_in_order(runner, task, chunks, depths))
+    if len(empty := counts.cells.index[depths == 0]):
+        log.warning("No reads in these regions, and so a z of 0, in %d: %s.", len(empty), examples(empty))
+    with job.timed("groups"):
+        groups = np.where(depths > 0, cells.groups, -1)
+        spreads, marks = _summarise(job, file, len(matrices), cells.group_names, groups, adjusted, totals, features)
+    facts = {"cells": len(depths), "cells_without_reads": int(np.count_nonzero(depths == 0)), "kind": cells.kind}
+    facts |= {"features": len(cells.regions), "features_used": len(task.regions)}
+    facts["median_reads"] = float(np.median(depths))
+    return Activities(matrices, file, spreads, marks, facts | {"counts": counts.subject, "mask": str(table.mask)})
+
+
+def _prepare(
+    job: Job, cells: Cells, table: AffinityTable, chunks: list[Chunk]
+) -> tuple["_Scorer", Array, AdjustedTable]:
+    """With each group's reads of the features that have both reads and unmasked DNA, and the table of those."""
+    counts, is_used = cells.counts, cells.regions >= 0
     with job.timed("table"):
-        is_used = cells.regions >= 0
-        table.provide(np.unique(cells.regions[is_used]))
-        is_used[is_used] = table.take(cells.regions[is_used], ["is_usable"])[0]
+        (placed,) = np.nonzero(is_used)
+        table.provide(np.unique(cells.regions[placed]))
+        is_used[placed], odds, composition = table.take(cells.regions[placed], ["is_usable", "summed", "features"])
     with job.timed("totals"):
         grouped = [(chunk, cells.groups[chunk.start : chunk.stop]) for chunk in chunks]
-        sums = runner.sum("Counting reads", partial(_tally, is_used, len(cells.group_names) + 1), grouped)
+        sums = job.runner.sum("Counting reads", partial(_tally, is_used, len(cells.group_names) + 1), grouped)
     (used,) = np.nonzero(sums[:-1].any(axis=0))
     if len(used) < FEWEST_RANKED:
         raise CismoError(
@@ -85,18 +106,9 @@ def find_activities(job: Job, options: ActivityOptions, cells: Cells, matrices: 
     feature_of[used] = np.arange(len(used))
     features = Features.of(totals.sum(axis=0), sums[-1, used], len(counts.cells))
     task = _Scorer(table.source, table.mask, table.scoring, cells.regions[used].astype(np.int32), feature_of, features)
-    with job.timed("activity"):
-        adjusted, depths = task.adjusted(table), np.zeros(len(counts.cells))
-        runner.choose_device(SECONDS_PER_PRODUCT * counts.n_entries * len(matrices))
-        file.fill((len(depths), len(matrices)), _z_in_order(runner, task, chunks, depths))
-    if len(empty := counts.cells.index[depths == 0]):
-        log.warning("No reads in these regions, and so a z of 0, in %d: %s.", len(empty), examples(empty))
-    with job.timed("groups"):
-        groups = np.where(depths > 0, cells.groups, -1)
-        spreads, marks = _summarise(job, file, len(matrices), cells.group_names, groups, adjusted, totals, features)
-    facts = {"cells": len(depths), "cells_without_reads": int(np.count_nonzero(depths == 0)), "kind": cells.kind}
-    facts |= {"features": len(is_used), "features_used": len(used), "median_reads": float(np.median(depths))}
-    return Activities(matrices, file, spreads, marks, facts | {"counts": counts.subject, "mask": str(table.mask)})
+    with job.timed("table"):
+        odds, composition = odds[own := placed.searchsorted(used)], composition[own]
+        return task, totals, task.adjusted(lambda: [odds, composition])
 
 
 def _tally(is_used: Array, n_groups: int, grouped: tuple[Chunk, Array]) -> Array:
@@ -123,10 +135,9 @@ class _Scorer:
         arrays = list(map(digest, (self.regions, *self.features)))
         return identity_of([self.source.identity, self.source.species, str(self.mask), self.scoring.key, arrays])
 
-    def adjusted(self, table: AffinityTable) -> AdjustedTable:
+    def adjusted(self, take: Callable[[], list[Array]]) -> AdjustedTable:
         def build() -> AdjustedTable:
-            table.provide(np.unique(self.regions))
-            odds, composition = table.take(self.regions, ["summed", "features"])
+            odds, composition = take()
             return AdjustedTable.of(Floors.of(odds).affinities(odds, reuse=True), composition, self.features)
 
         return resident.adjusted_tables.get(self.key, build)
@@ -134,8 +145,13 @@ class _Scorer:
     def z(self, chunk: Chunk, device_name: str) -> tuple[Array, Array]:
         device = get_device(device_name)
 
+        def take() -> list[Array]:
+            table = AffinityTable(Runner.of_task(device_name), self.source, self.mask, self.scoring)
+            table.provide(np.unique(self.regions))
+            return table.take(self.regions, ["summed", "features"])
+
         def on_device() -> AdjustedTable:
-            adjusted = self.adjusted(AffinityTable(Runner.of_task(device_name), self.source, self.mask, self.scoring))
+            adjusted = self.adjusted(take)
             return replace(adjusted, values=device.put(adjusted.values))
 
         table = resident.tables_on_devices.get((device_name, self.key), on_device)

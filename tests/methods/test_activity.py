@@ -1,3 +1,4 @@
+import errno
 import gzip
 import random
 from pathlib import Path
@@ -243,3 +244,17 @@ def test_a_cut_file(cli, made):
     made.data.copy().write_h5ad("cells.h5ad")
     Path("cells.h5ad").write_bytes(Path("cells.h5ad").read_bytes()[:9000])
     cli.refuses("cut short", "activity", made.folder / "peaks.fa", "--counts", "cells.h5ad", "-o", "out")
+
+
+def test_features_may_be_named_in_any_column(made):
+    frame = by_feature(made.data).assign(peak=made.data.var_names).reset_index(drop=True)
+    np.testing.assert_array_equal(made.run(frame, device="cpu").to_anndata().X, made.z)
+
+
+def test_a_full_temporary_folder_is_named(made, monkeypatch):
+    def write(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(anndata.AnnData, "write_h5ad", write)
+    with pytest.raises(cismo.CismoError, match="set TMPDIR"):
+        made.run(made.data)

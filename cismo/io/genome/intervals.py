@@ -183,14 +183,18 @@ def _begins_second_feature(rows: Rows, at: int) -> bool:
 
 
 def _are_peak_statistics(rows: Rows, at: int) -> bool:
-    """A signal, then a p-value and a q-value that is less significant, as they are or as -log10. -1 is none."""
+    """A signal, a p-value and a q-value, as they are or as -log10; -1 is none."""
     if not all(len(row) >= at + 3 and _are_numbers(["0", *row[at : at + 3]]) for row in rows):
         return False
     thick = _numbers_in(rows, 1, 2, at, at + 1, at + 2)
     if sum(start <= low <= high <= end and not colour for start, end, low, high, colour in thick) == len(rows):
         return False  # BED's own columns
-    pairs = [(to_number(row[at + 1]) or -1, to_number(row[at + 2]) or -1) for row in rows]
-    return _nearly_all([p == -1 or (p > 0 and (q == -1 or 0 < q <= max(p, 1))) for p, q in pairs])
+    pairs = [(to_number(row[at + 1]) or 0, to_number(row[at + 2]) or 0) for row in rows]
+    if any(value < 0 and value != -1 for pair in pairs for value in pair):
+        return False
+    # Unlike the counts of samples, one of the two is always the larger; or else a whole summit follows fractions.
+    is_ordered = _nearly_all([p >= q for p, q in pairs]) or _nearly_all([p <= q for p, q in pairs])
+    return is_ordered or (len(thick) < len(rows) and all(are_whole(row, at + 3, 1) for row in rows))
 
 
 def _nearly_all(passed: list[bool]) -> bool:
