@@ -200,15 +200,15 @@ class GeneTable:
         log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
         return replace(self, rows=list(compress(self.rows, kept)))
 
-    def markers_where(self, expression: str) -> Self:
-        """As `where`, but a cluster's markers are those that go up, unless the expression speaks of that itself."""
-        kept, is_of_cluster = self.where(expression), self.speaks_of(expression, "group")
-        if is_of_cluster and kept.going_up and not self.speaks_of(expression, *EFFECTS):
-            return kept.where(kept.going_up)
-        return kept
+    def markers(self, where: str | None) -> Self:
+        """A cluster's markers are those that go up, unless the `where` that kept these rows speaks of direction."""
+        if (effect := self.effect_column) and self.going_up and not self.speaks_of(where, *EFFECTS):
+            return self.where(f"`{effect}` > {self.unchanged(effect)}")
+        return self
 
-    def speaks_of(self, expression: str, *meanings: str) -> bool:
-        return any(self.whole.means(self.whole.index(own.column), *meanings) for own in chain(*parse_where(expression)))
+    def speaks_of(self, where: str | None, *meanings: str) -> bool:
+        conditions = chain(*parse_where(where)) if where else ()
+        return any(self.whole.means(self.whole.index(own.column), *meanings) for own in conditions)
 
     def groups(self, column: str) -> dict[str, Self]:
         """The rows of each value in that column, in the order of first appearance."""

@@ -86,7 +86,9 @@ def find_genes(job: Job, source: Source, genes: Genes | None, choice: GeneChoice
     choice = choice or GeneChoice()
     table, where = gene_table(job, source, origin, choice.gene_column), choice.where
     if where is not None:
-        table = table.markers_where(where) if choice.command == "find" and not choice.bottom else table.where(where)
+        table = table.where(where)
+        if choice.command == "find" and not choice.bottom and table.speaks_of(where, "group"):
+            table = table.markers(where)
         if not (choice.top or choice.bottom or table.speaks_of(where, *EFFECTS)):
             warn_of_mixed_groups({"the chosen rows": table})
     return match_names(chosen_names(source, table, choice), source.locator, origin)

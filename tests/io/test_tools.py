@@ -5,7 +5,11 @@ import math
 import pytest
 
 import cismo
+from cismo.cluster.runner import Runner
 from cismo.io.genome.annotation import read_annotation
+from cismo.methods.job import Job
+from cismo.options.analyses import FindOptions
+from cismo.questions.genes import find_chosen_genes
 from tests.support.data import fasta, read_fasta
 from tests.support.small_files import tabs
 
@@ -150,3 +154,10 @@ def test_a_gene_is_found_as_its_annotation_spells_it(tmp_path, write, name):
     text += "c|x|mRNA|11|30|.|+|.|ID=t;Parent=gene-Adh;geneID=XLOC_1\n"
     inputs = {"annotation": write("a", tabs(text)), "genome": write("g", fasta({"c": "ACGT" * 10}))}
     assert cismo.build(tmp_path / "s", threads=1, **inputs).lookup.find(name).rows == (0,)
+
+
+@pytest.mark.parametrize(("where", "n_genes"), [("cluster == T", 3), ("cluster == T and avg_log2FC < 0", 2)])
+def test_find_takes_the_markers_of_one_cluster_that_go_up(write, where, n_genes):
+    source = cismo.load(dict.fromkeys(GENES, "ACGT"))
+    options = FindOptions(source, genes=write("table", table(*TOOLS["Seurat"])), where=where)
+    assert find_chosen_genes(Job(Runner("cpu")), source, options).n_matched == n_genes

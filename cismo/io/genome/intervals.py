@@ -69,7 +69,7 @@ def read_intervals(origin: TableSource, named: Sequence[str] = ()) -> list[Featu
         if table.holds_numbers(start) and table.holds_numbers(end):  # say what is wrong with them
             span(Line(origin, table.line_numbers[0]), column_of(table.rows, start)[0], column_of(table.rows, end)[0])
         if isinstance(origin, FrameTable):
-            raise CismoError("A DataFrame of intervals needs columns for chrom, start and end, counted as in BED.")
+            raise CismoError("A DataFrame of intervals needs one column each for chrom, start and end, as in BED.")
         raise CismoError(f"{origin} holds no features; give {FORMATS}.")
     roles = dict[str, Any]()
     for role, _, column in (item.partition("=") for item in named):
