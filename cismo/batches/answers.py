@@ -14,7 +14,7 @@ import numpy as np
 from cismo.batches.comparison import add_activity, z_by_id
 from cismo.batches.tasks import Task, in_groups, of_each_kind, tasks_of
 from cismo.cluster import progress
-from cismo.cluster.runner import JobError, Runner
+from cismo.cluster.runner import JobError, Load, Runner, with_one_first
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, with_keywords
 from cismo.methods.enrich.findings import test_sets
@@ -101,26 +101,29 @@ def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, done: Collection[s
     _prepare(job, pending)
     step, kinds, outcomes = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"]), dict[str, Outcome]()
 
-    def do(groups: list[list[Task]]) -> None:
-        with closing(_spread(job.runner, work, groups)) as finished:
+    def do(groups: list[list[Task]], load: Load = Load.ANALYSES) -> None:
+        with closing(_spread(job.runner, work, groups, load)) as finished:
             for own in finished:
                 outcomes.update(own)
 
     if step and step.search and len(kinds) < max(2, job.runner.width) and not tasks[0].options.settings().get("paper"):
         for kind in kinds:
             for wave in _searched_in_waves(job, step.search, kind, outcomes):
-                do(in_groups(wave, job.runner))
+                if job.runner.repays_forks(len(wave)):
+                    do(with_one_first(in_groups(wave, job.runner)), Load.PYTHON)
+                else:
+                    do(in_groups(wave, job.runner))
     else:
         groups = ([task for task in group if task.name not in done] for group in in_groups(tasks, job.runner))
         do(list(filter(None, groups)))
     return outcomes
 
 
-def _spread(runner: Runner, work: Work, groups: list[list[Task]]) -> Generator[dict[str, Outcome]]:
+def _spread(runner: Runner, work: Work, groups: list[list[Task]], load: Load) -> Generator[dict[str, Outcome]]:
     """The outcomes of each group, as they come."""
     if len(groups) < max(2, runner.width):  # too few to fill the workers, so each spreads its own stages
         return (work(group, runner) for group in groups)
-    return runner.analyses("Running tasks", partial(_under, command_line.get(), work), groups)
+    return runner.analyses("Running tasks", partial(_under, command_line.get(), work), groups, load)
 
 
 def _under(line: str, work: Work, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:

@@ -8,12 +8,12 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextvars import ContextVar
 from typing import Any
 
 import distributed
 
 from cismo.cluster import progress
+from cismo.cluster.relay import Collector, Logged, collecting, log_again
 from cismo.cluster.runner import JobError, Load, Runner, Tasks, gpu_failure
 from cismo.cluster.servers import CPU, GPU, worker_has_gpu, worker_is_restarted
 from cismo.engine.device import cuda_words, is_cuda_fault
@@ -26,7 +26,6 @@ FETCHED_AT_ONCE = 16
 MOST_FAULTS = 3  # of one task
 CHECK_SECONDS = 0.25
 THIS_PROCESS = uuid.uuid4().hex
-Logged = tuple[str, int, str, str]  # a warning's logger, level, subject and message
 
 
 class ClusterRunner(Runner):
@@ -159,9 +158,7 @@ class _Stage:
             for number, (result, logged) in outcomes.items():
                 self._pending.pop(number).release()
                 self.n_done += 1
-                for logger, level, subject, message in logged:
-                    with progress.speaking_of(subject or progress.subject.get()):
-                        logging.getLogger(logger).log(level, "%s", message)
+                log_again(logged)
                 yield number, result
 
     def faults(self) -> list[tuple[int, str]]:
@@ -195,26 +192,15 @@ class _Shipped:
         self.origin = THIS_PROCESS
 
 
-_warnings: ContextVar[list[Logged] | None] = ContextVar("warnings", default=None)
-
-
-class _Collector(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if (collected := _warnings.get()) is not None:
-            collected.append((record.name, record.levelno, progress.subject.get(), record.getMessage()))
-
-
-_collector = _Collector(logging.WARNING)
+_collector = Collector(logging.WARNING)
 
 
 def run_task(task: _Shipped) -> tuple[Any, list[Logged]]:
     """Warnings travel with the result, so that the user hears them once, however often the task is tried."""
     if task.origin != THIS_PROCESS:  # a worker in one of the client's own threads is heard directly
         logging.getLogger("cismo").addHandler(_collector)
-    logged: list[Logged] = []
-    token = _warnings.set(logged)
     try:
-        with limited_pools():
+        with collecting() as logged, limited_pools():
             if task.resource == CPU:
                 return task.run(_GpuBorrower()), logged
             return task.run(Runner.of_task(task.device if worker_has_gpu() else "cpu")), logged
@@ -225,8 +211,6 @@ def run_task(task: _Shipped) -> tuple[Any, list[Logged]]:
         if worker_is_restarted():
             _report_and_exit(task, cuda_words(error))
         raise gpu_failure(cuda_words(error)) from error
-    finally:
-        _warnings.reset(token)
 
 
 def _report_and_exit(task: _Shipped, words: str) -> None:

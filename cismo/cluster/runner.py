@@ -3,8 +3,8 @@
 import logging
 import operator
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from enum import Enum, auto
 from functools import partial, reduce
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from dask.system import CPU_COUNT
 
-from cismo.cluster import progress
+from cismo.cluster import forks, progress, relay
 from cismo.engine.device import Gpu, count_gpus, cuda_words, get_device, is_cuda_fault, is_full
 from cismo.errors import CismoError
 from cismo.io.resident import resident
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 Tasks = Sequence[Callable[["Runner"], Any]]  # each is given a runner of its own
 TASKS_PER_WORKER = 4  # of uneven work, so that all workers finish at about the same time
+FORKED_FROM = 48  # sets; fewer are too quickly done to repay forking
 GPU_START_SECONDS = 2  # an H100 starts in about 1 s, and halves what 16 cores would take
 _thread = threading.local()  # its `place` in its pool, which is that of its GPU among the GPUs
 _short_of_memory = threading.Lock()
@@ -33,6 +34,7 @@ class Load(Enum):
 
     KERNELS = auto()
     MIXED = auto()  # much or all that only a CPU does
+    PYTHON = auto()  # many short steps, which threads cannot share. They run on forks; see `repays_forks`
     ANALYSES = auto()  # stages of their own
 
 
@@ -73,8 +75,14 @@ class Runner:
         """How many GPUs the tasks on a GPU are spread over."""
         return int(count_gpus()) if self.device == "gpu" and not self.is_within_task else 1
 
-    def map(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-        return _in_order(self._completed(label, _plainly(function, items), "cpu", Load.MIXED))
+    def repays_forks(self, n_sets: int) -> bool:
+        """Whether a stage for so many sets of genes should have the load PYTHON."""
+        return self.threads > 1 and n_sets >= FORKED_FROM and forks.can_fork()
+
+    def map(
+        self, label: str, function: Callable[[Item], Value], items: Sequence[Item], load: Load = Load.MIXED
+    ) -> list[Value]:
+        return _in_order(self._completed(label, _plainly(function, items), "cpu", load))
 
     def sum(self, label: str, function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
         """The sum of the results, of which few exist at a time. They are added in any order, so use integers."""
@@ -94,11 +102,12 @@ class Runner:
         return self._completed(label, [partial(_on_device, function, item) for item in items], self.device, load)
 
     def analyses(
-        self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item]
+        self, label: str, function: Callable[[Item, "Runner"], Value], items: Sequence[Item], load: Load = Load.ANALYSES
     ) -> Generator[Value]:
         """Results as they come. Each analysis is given a runner of one thread, which weighs a GPU for them all."""
         tasks = [partial(_with_runner, function, len(items) / self.width, item) for item in items]
-        with closing(self._completed(label, tasks, "auto" if self._undecided else self.device, Load.ANALYSES)) as done:
+        device = "cpu" if load is Load.PYTHON else "auto" if self._undecided else self.device
+        with closing(self._completed(label, tasks, device, load)) as done:
             for _, (result, used) in done:
                 if used == "gpu":
                     self.device = "gpu"
@@ -130,7 +139,12 @@ class Runner:
 
         try:
             with progress.stage(label) as update:
-                if n_threads > 1:
+                if n_threads > 1 and load is Load.PYTHON:
+                    yield run(0)  # so that the forks find loaded what every task needs
+                    for n_done, result in enumerate(_on_forks(tasks, range(1, len(tasks)), n_threads), 2):
+                        update(n_done / len(tasks))
+                        yield result
+                elif n_threads > 1:
                     yield from _on_threads(run, len(tasks), n_threads, cancelled)
                 else:
                     yield from map(run, range(len(tasks)))
@@ -141,20 +155,41 @@ class Runner:
             raise
 
 
+def with_one_first(tasks: list[list[Item]]) -> list[list[Item]]:
+    """With the first item as a task of its own, since the first task runs before any fork starts."""
+    return list(filter(None, [tasks[0][:1], tasks[0][1:], *tasks[1:]]))
+
+
 def _on_threads(
     run: Callable[[int], Value], n_tasks: int, n_threads: int, cancelled: threading.Event
 ) -> Iterator[Value]:
-    """Few results wait to be taken, and no task is still writing when an error leaves."""
-    places, numbers, pending = count(), iter(range(n_tasks)), set[Future[Value]]()
+    """No task is still writing when an error leaves."""
+    places = count()
     pool = ThreadPoolExecutor(n_threads, initializer=lambda: setattr(_thread, "place", next(places)))
     try:
-        while pending := pending | {pool.submit(run, own) for own in islice(numbers, 2 * n_threads - len(pending))}:
-            finished, pending = wait(pending, return_when=FIRST_COMPLETED)
-            while finished:
-                yield finished.pop().result()
+        yield from _as_finished(lambda number: pool.submit(run, number), range(n_tasks), n_threads)
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _on_forks(tasks: Tasks, numbers: range, n_forks: int) -> Iterator[tuple[int, Any]]:
+    try:
+        with forks.forked([partial(task, Runner.of_task("cpu")) for task in tasks], n_forks) as submit:
+            for number, result, logged in _as_finished(submit, numbers, n_forks):
+                relay.log_again(logged)
+                yield number, result
+    except BrokenExecutor:
+        raise JobError("A process was killed, perhaps for lack of memory; run again with fewer --threads.") from None
+
+
+def _as_finished(submit: Callable[[int], Future[Value]], numbers: Iterable[int], width: int) -> Iterator[Value]:
+    """Few results wait to be taken."""
+    waiting, pending = iter(numbers), set[Future[Value]]()
+    while pending := pending | set(map(submit, islice(waiting, 2 * width - len(pending)))):
+        finished, pending = wait(pending, return_when=FIRST_COMPLETED)
+        while finished:
+            yield finished.pop().result()
 
 
 def _in_order(completed: Iterator[tuple[int, Value]]) -> list[Value]:

@@ -45,7 +45,8 @@ def spell(word: int, width: int) -> str:
 
 
 def offsets_of(lengths: Iterable[int] | Array) -> Array:
-    return np.concatenate([[0], np.cumsum(np.fromiter(lengths, np.int64))])
+    lengths = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    return np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
 
 
 def gather(values: Array, starts: Array, lengths: Array) -> Array:

@@ -26,7 +26,7 @@ class Place(NamedTuple):
 def place_of(name: str) -> Place | None:
     if not (match := _PLACE.fullmatch(name)):
         return None
-    start, end = (int(float(number.replace(",", ""))) for number in match.group(2, 3))
+    start, end = int(float(match[2].replace(",", ""))), int(float(match[3].replace(",", "")))
     return Place(match[1], min(start, end - 1), end) if start <= end else None
 
 

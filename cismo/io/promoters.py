@@ -60,8 +60,8 @@ class Promoters:
     def load_searchable(self) -> Sequences:
         """As `load`, but it is an error if nothing is left to search."""
         sequences = self.load()
-        if not counts_at(count_words(sequences), 6).any():
-            if counts_at(count_words(self.load_unmasked()), 6).any():
+        if not counts_at(count_words(sequences, 6), 6).any():
+            if counts_at(count_words(self.load_unmasked(), 6), 6).any():
                 raise CismoError(f"The mask {self.mask} leaves no word of 6 bases; try a milder one, or --mask none.")
             raise CismoError("No region has 6 bases of A, C, G and T in a row; check that it is the right input.")
         return sequences

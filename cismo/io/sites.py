@@ -26,6 +26,7 @@ from cismo.io.tsv import (
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
 LONGEST_REGION = 10_000  # a longer record is no promoter or peak
+_ON_MINUS = re.compile(r"-\)?(#\d+)?$")
 _PLACE, _MOTIF, _STRAND = 26, 11, 10  # the lowest bit of each in a site of `_Bed`
 
 
@@ -107,16 +108,15 @@ class ResultRegions:
 
 def _places_in_fasta(regions: RegionTable, rows: Array) -> dict[str, Array]:
     """Records may be named by their places, as bedtools and samtools name them, or be a genome's chromosomes."""
-    names, lengths = regions.name[rows].tolist(), regions.length[rows].tolist()
-    places = [place_of(name) if ":" in name else None for name in names]
-    # The length shows whether a start counts from 0 or from 1, and that the record is still that very interval.
-    fitting = [own for own, n in zip(places, lengths, strict=True) if own and own.end - own.start in (n, n - 1)]
-    if len(fitting) == len(rows):
-        return {
-            "chromosome": np.array([place.chromosome for place in fitting], TEXT),
-            "position": np.array([place.end for place in fitting]) - lengths,
-            "strand": np.array([-1 if re.search(r"-\)?(#\d+)?$", name) else 1 for name in names]),
-        }
+    names, lengths = regions.name[rows].tolist(), regions.length[rows]
+    places = list(filter(None, map(place_of, names))) if all(":" in name for name in names) else []
+    if places and len(places) == len(names):
+        chromosomes, starts, ends = zip(*places, strict=True)
+        positions = np.array(ends) - lengths
+        # The length shows whether a start counts from 0 or from 1, and that the record is still that very interval.
+        if np.isin(starts - positions, (0, 1)).all():
+            strands = [-1 if _ON_MINUS.search(name) else 1 for name in names]
+            return {"chromosome": np.array(chromosomes, TEXT), "position": positions, "strand": np.array(strands)}
     if regions.length.max() > LONGEST_REGION or re.fullmatch(r"[Cc]hr[0-9A-Z]+", regions.name[0]):
         return {"chromosome": regions.name[rows], "position": np.zeros(len(rows), int)}
     return {}

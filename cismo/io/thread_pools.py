@@ -65,6 +65,10 @@ def limited_pools() -> Iterator[None]:
         _limit.leave()
 
 
+def is_only_job() -> bool:
+    return _limit._n_jobs == 1
+
+
 def limit_pools_for_good() -> None:
     """For a process that is cismo's own. Before NumPy is loaded, this spares BLAS the start of its threads too."""
     if "numpy" not in sys.modules:

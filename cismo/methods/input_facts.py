@@ -20,7 +20,7 @@ class Summary(NamedTuple):
 
 def describe_input(promoters: Promoters, control: Promoters | None = None, description: str = "") -> dict[str, Any]:
     """Also warns of what would make the findings doubtful."""
-    kept, unmasked = count_words(promoters.load()), count_words(promoters.load_unmasked())
+    kept, unmasked = count_words(promoters.load(), 6), count_words(promoters.load_unmasked(), 6)
     masked = masking_percentage(kept, unmasked)
     if masked > MOSTLY_MASKED and not promoters.mask.votes:
         log.warning("%.0f%% of the set is masked as repeats, which lower case marks; --mask none keeps it.", masked)

@@ -107,7 +107,9 @@ class _Places:
 
     def __init__(self, peaks: Peaks, width: int) -> None:
         self._peaks, self._width = peaks, width
-        self._n_before = np.concatenate([[0], (peaks.reach >= width).cumsum()])
+        self._n_before = np.zeros(len(peaks.reach) + 1, np.int32)
+        np.greater_equal(peaks.reach, width, out=self._n_before[1:])
+        self._n_before.cumsum(dtype=np.int32, out=self._n_before)
         self._centred_starts = peaks.summits - (width - 1) / 2  # of a site right on the summit
         self._within_edges = self._n_nearer(np.arange(len(peaks.summits))[:, None], peaks.ring_edges)
 

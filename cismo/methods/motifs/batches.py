@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cismo.cluster.runner import TASKS_PER_WORKER, Runner
+from cismo.cluster.runner import TASKS_PER_WORKER, Load, Runner, with_one_first
 from cismo.engine.device import Cpu, get_device
 from cismo.engine.motifs.contrasts import Contrast, SearchSettings, contrast_of, kind_of
 from cismo.engine.motifs.searches import Search
@@ -15,7 +15,7 @@ from cismo.methods.motifs.pools import PoolPlan
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 WINDOW_SECONDS = 1e-9  # of a CPU core, with all else that a search does
-BATCH_ON_CPU, BATCH_ON_GPU = 1 << 28, 1 << 33  # windows
+BATCH_ON_CPU, BATCH_ON_GPU = 1 << 27, 1 << 33  # windows
 WAVE_BASES = 1 << 31  # of the sets and controls that are prepared before any is searched, which bounds the memory
 BASES_PER_THREAD = 100_000  # fewer do not repay one
 
@@ -38,11 +38,15 @@ def _cut(items: Sequence[Item], sizes: Sequence[int], n_parts: int) -> Iterator[
         yield [items[number] for number in numbers]
 
 
-def prepare(runner: Runner, label: str, function: Callable[[Item, Cpu], Value], items: Sequence[Item]) -> list[Value]:
+def prepare(
+    runner: Runner, label: str, function: Callable[[Item, Cpu], Value], items: Sequence[Item], sets_each: int = 1
+) -> list[Value]:
     """On CPUs, some items to a task. If there are fewer than threads, each has several."""
     tasks = list(_cut(items, [1] * len(items), TASKS_PER_WORKER * runner.width))
-    work = partial(_prepare, function, max(1, runner.threads // len(tasks)))
-    return [value for values in runner.map(label, work, tasks) for value in values]
+    work, load = partial(_prepare, function, max(1, runner.threads // len(tasks))), Load.MIXED
+    if runner.repays_forks(sets_each * len(items)):
+        tasks, load = with_one_first(tasks), Load.PYTHON
+    return [value for values in runner.map(label, work, tasks, load) for value in values]
 
 
 def _prepare(function: Callable[[Item, Cpu], Value], threads: int, items: Sequence[Item]) -> list[Value]:
@@ -69,10 +73,13 @@ def search_all(
     for own in alike.values():
         sizes = [search.n_windows for _, search in own]
         batches += _cut(own, sizes, max(1, round(sum(sizes) / size)))
+    load = Load.KERNELS
+    if not is_on_gpu and runner.repays_forks(len(sets)):
+        batches, load = with_one_first(batches), Load.PYTHON
     tasks = [Ready([search for _, search in batch], sets[batch[0][0]].pool) for batch in batches]
     work = partial(_search, function, settings, max(1, runner.threads // len(tasks)))
     results: list[list[Any]] = [[] for _ in sets]
-    for batch, values in zip(batches, runner.compute(label, work, tasks), strict=True):
+    for batch, values in zip(batches, runner.compute(label, work, tasks, load), strict=True):
         for (number, _), value in zip(batch, values, strict=True):
             results[number].append(value)
     return results
@@ -82,5 +89,7 @@ def _search(
     function: Callable[[Contrast], Sequence[Value]], settings: SearchSettings, threads: int, batch: Ready, device: str
 ) -> Sequence[Value]:
     threads = min(threads, 1 + sum(len(search.sequences.codes) for search in batch.searches) // BASES_PER_THREAD)
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse, which spares a tenth of the time.
+    np.empty(30 << 20, np.uint8)
     pool = batch.pool.on(device) if batch.pool else None
     return function(contrast_of(get_device(device, threads), settings, batch.searches, pool))

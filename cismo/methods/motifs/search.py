@@ -65,6 +65,7 @@ def search_together(job: Job, options: MotifsOptions, comparisons: Sequence[Comp
     for number, (plan, found) in enumerate(sets):
         null = nulls.get(number, np.empty(0))
         facts = {"null_description": plan.null_description, "null_sets": len(null), "is_tested": number in nulls}
+        facts |= {"device": job.runner.device}  # a batch's sets are finished on CPUs
         searched.append(Searched(found, null, facts | {"conservation_weighted": plan.conserved}))
     return searched
 

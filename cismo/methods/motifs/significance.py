@@ -68,7 +68,7 @@ class NullSets:
     def _search(self, blocks: list[Draw]) -> Array:
         size = min(BLOCK, -(-BLOCK * len(blocks) // self._runner.width))  # so that every worker draws some
         draws = [own._replace(numbers=own.numbers[at : at + size]) for own in blocks for at in range(0, BLOCK, size)]
-        drawn = prepare(self._runner, "Drawing null sets", partial(_draw, self._seed), draws)
+        drawn = prepare(self._runner, "Drawing null sets", partial(_draw, self._seed), draws, size)
         ready = [one for sets in drawn for one in sets]
         scores = search_all(self._runner, "Searching null sets", best_scores, self._settings, ready)
         return np.reshape(list(map(max, scores)), (-1, BLOCK))
