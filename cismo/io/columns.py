@@ -11,12 +11,11 @@ from itertools import compress, count, filterfalse, islice
 
 import numpy as np
 
-from cismo.engine.dna import Array
 from cismo.engine.statistics import mid_ranks
 from cismo.errors import CismoError, examples
 from cismo.io import headings
 from cismo.io.genome.features import are_whole, is_whole
-from cismo.io.tables import Rows, TableSource, column_of, is_missing, read_lines, to_number
+from cismo.io.tables import Rows, TableSource, column_of, is_missing, numbers_of, read_lines, to_number
 
 SAMPLE_ROWS = 1000
 FOLLOWS = 0.8  # the rank correlation from which a column says the same as the p-values
@@ -66,10 +65,6 @@ class Table:
         given = list(islice(filterfalse(is_missing, (row[at] for row in self.sample if at < len(row))), 25))
         return 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in given) > len(given)
 
-    def numbers(self, at: int) -> Array:
-        """Of the sample, with NaN for whatever is no number."""
-        return np.array(list(map(to_number, column_of(self.sample, at))), float)
-
     def columns(self, *meanings: str) -> list[int]:
         """Those with one of these meanings, the surest first."""
         return [at for own in meanings for at in headings.find(self.header, own) if self._bears_out(at, own)]
@@ -87,9 +82,10 @@ class Table:
             return any(are_whole(pair, 0) and float(pair[0]) <= float(pair[1]) for pair in pairs)
         if meaning in (*headings.LABELS, "symbol", "gene_id"):
             return not self.holds_numbers(at) or all(is_whole(cell.lstrip("-")) or is_missing(cell) for cell in cells)
-        values = self.numbers(at)
+        values = numbers_of(self.sample, at)
+        most = np.inf if headings.words(self.header[at]).replace(" ", "").endswith(("evalue", "eval")) else 1
         is_belied = {
-            "p_value": np.any((values < 0) | (values > 1)),  # narrowPeak's pValue is -log10 p
+            "p_value": np.any((values < 0) | (values > most)),  # narrowPeak's pValue is -log10 p
             "rank": np.any(
                 (values < 0) | ((values > 1) & (2 * values > np.floor(2 * values)))
             ),  # in GSEA's files it is the metric
@@ -99,15 +95,16 @@ class Table:
 
     def agreement_with_p_values(self, at: int) -> float:
         """The highest rank correlation with a column of them; 0 where there is too little to tell."""
-        pairs = (np.array([self.numbers(at), self.numbers(other)]) for other in self.columns("p_value"))
+        values = numbers_of(self.sample, at)
+        pairs = (np.array([values, numbers_of(self.sample, other)]) for other in self.columns("p_value"))
         known = (pair[:, ~np.isnan(pair).any(axis=0)] for pair in pairs)
         ranks = (list(map(mid_ranks, pair)) for pair in known if pair.shape[1] >= 5)
         return max((np.corrcoef(pair)[0, 1] for pair in ranks if np.ptp(pair, axis=1).all()), default=0)
 
     def is_like_p_values(self, at: int) -> bool:
-        """From 0 to 1, and some far smaller than any of so many shares would be. A named score gets that leeway."""
-        values = np.array(list(map(to_number, column_of(self.rows, at))), float)
-        small = SMALL_P / len(values) if headings.says(self.header[at], "any_score") else SMALL_P
+        """From 0 to 1, and some very small: under the heading of a score, far smaller than one of so many would be."""
+        values = numbers_of(self.rows, at)
+        small = SMALL_P / len(values) if headings.says(self.header[at], "any_score", "amount") else SMALL_P
         return not np.any((values < 0) | (values > 1)) and bool(np.any((values > 0) & (values < small)))
 
 
@@ -145,7 +142,7 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
     def is_header(row: list[str], name: str) -> bool:
         """It may hold numbers too, such as time points."""
         is_over_row_names = not name or (len(row) < width and is_whole(name) and not is_whole(names[-1]))
-        is_named = headings.says(name, *headings.NAMES) or n_headings(row) > 1 + bool(n_numbers(row))
+        is_named = headings.says(name, *headings.NAMES, "row_number") or n_headings(row) > 1 + bool(n_numbers(row))
         return (is_over_row_names and row is rows[0]) or (is_named and (len(row) < width or not is_name(name)))
 
     in_title = any(map(is_header, rows[:9], names))  # above a header, one number may be a year

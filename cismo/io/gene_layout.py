@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from cismo.errors import CismoError
 from cismo.io import headings
@@ -12,14 +11,11 @@ from cismo.io.names import Lookup
 from cismo.io.places import Locator, place_of
 from cismo.io.tables import TableSource, column_of, is_missing, read_lines
 
-_BETWEEN_NAMES = re.compile(r"[\s,;|]+|///?")
+_BETWEEN_NAMES = re.compile(r"[\s,;|+]+|///?")
+MOST_ROWS = 100_000  # of a table of genes
 SAME_GENES = 0.98  # the share of rows in which two kinds of id for one gene agree
-
-
-class GeneLayout(NamedTuple):
-    table: Table  # with a row for each gene, also where a cell named several
-    genes_in: int
-    intervals: IntervalLayout | None  # if the rows are intervals
+# With a row for each gene, also where a cell named several; the column of genes; and the layout of any intervals.
+GeneLayout = tuple[Table, int, IntervalLayout | None]
 
 
 def read_layout(origin: TableSource, locator: Locator, column: str | None = None) -> GeneLayout:
@@ -35,7 +31,7 @@ def read_layout(origin: TableSource, locator: Locator, column: str | None = None
     for row, cell in zip(table.rows, column_of(table.rows, at), strict=True):
         names = _names_in(cell, locator)
         split += [[*row[:at], name, *row[at + 1 :]] for name in names] if names != [cell] else [row]
-    return GeneLayout(replace(table, rows=split), at, intervals)
+    return replace(table, rows=split), at, intervals
 
 
 def is_name(cell: str, lookup: Lookup) -> bool:
@@ -72,11 +68,13 @@ def _regions(cell: str, lookup: Lookup) -> tuple[int, ...]:
 
 
 def _candidates(table: Table) -> list[int]:
-    """Counts and row numbers would pass for Entrez ids, so numbers need a heading, or to be the first others."""
-    counting = [str(number) for number in range(len(table.rows) + 1)]
-    first = int(len(table.header) > 1 and column_of(table.rows, 0) in (counting[1:], counting[:-1]))
-    others = range(first + 1, len(table.header))
-    return [first, *(at for at in others if not table.holds_numbers(at) or table.means(at, *headings.NAMES))]
+    """Counts and row numbers would pass for Entrez ids, so numbers need a heading, or else to stand first."""
+    cells, headed = column_of(table.rows, 0), table.columns(*headings.NAMES)
+    # Sorting and filtering leave row numbers in any order, but smaller than many ids.
+    most = MOST_ROWS if headed else len(cells)
+    are_row_numbers = 0 not in headed and all(cell.isdecimal() and int(cell) <= most for cell in cells)
+    first = int(are_row_numbers and len(table.header) > 1)
+    return [first, *(at for at in range(first + 1, len(table.header)) if at in headed or not table.holds_numbers(at))]
 
 
 @dataclass(frozen=True)
@@ -145,10 +143,12 @@ def _best(columns: list[_Column], table: Table) -> _Column:
 
 
 def _are_intervals(table: Table, intervals: IntervalLayout, locator: Locator) -> bool:
-    """Genes with two counts each look like BED, but chromosomes have a heading, or regions, or several rows each."""
-    names = column_of(table.sample, intervals.chromosome)
-    are_known = 2 * sum(map(locator.has_chromosome, names)) >= len(names)
-    return are_known or 2 * len(set(names)) <= len(names) or table.means(intervals.chromosome, "chromosome")
+    """Genes with two counts each look like BED. Chromosomes have a heading, or regions, or several rows each."""
+    names = column_of(table.sample, at := intervals.chromosome)
+    if table.means(at, "chromosome") or 2 * sum(map(locator.has_chromosome, names)) >= len(names):
+        return True
+    n_genes = sum(bool(locator.find(name).rows) and not name.isdecimal() for name in set(names))
+    return 4 * n_genes < 2 * len(set(names)) <= len(names) and not table.means(at, *headings.NAMES)
 
 
 def _by_place(table: Table, intervals: IntervalLayout, locator: Locator) -> GeneLayout:
@@ -162,4 +162,4 @@ def _by_place(table: Table, intervals: IntervalLayout, locator: Locator) -> Gene
         there = locator.find(place).rows
         is_named = len(there) > 1 and set() < set(locator.by_name.find(feature.name).rows) < set(there)
         rows.append([*row, *[""] * (width - len(row)), feature.name if is_named else place])
-    return GeneLayout(replace(table, given_header=[*table.header, "the intervals"], rows=rows), width, intervals)
+    return replace(table, given_header=[*table.header, "the intervals"], rows=rows), width, intervals

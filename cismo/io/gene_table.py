@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress, product
-from typing import Any, Self
+from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from cismo.io.columns import FOLLOWS, Table
 from cismo.io.gene_layout import read_layout
 from cismo.io.genome.intervals import IntervalLayout
 from cismo.io.places import Locator
-from cismo.io.tables import Rows, TableSource, column_of, is_missing, to_number
+from cismo.io.tables import Rows, TableSource, column_of, is_missing, numbers_of, to_number
 
 log = logging.getLogger(__name__)
 _OPERATORS = {
@@ -47,30 +47,6 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
 EFFECTS = "log_fold_change", "effect", "signed", "ratio"
 
 
-@dataclass(frozen=True)
-class Condition:
-    column: str
-    absolute: bool
-    holds: Callable[[Any, Any], Any]
-    value: str
-
-    @property
-    def suits_text(self) -> bool:
-        return self.holds in (operator.eq, operator.ne) and not self.absolute
-
-
-def parse_where(expression: str) -> list[list[Condition]]:
-    """Alternatives, each a list of comparisons that must all hold."""
-    text = expression.strip()
-    if len(parts := _split(text, _OR)) > 1:
-        return [alternative for part in parts for alternative in parse_where(part)]
-    if len(parts := _split(text, _AND)) > 1:
-        return [list(chain(*choice)) for choice in product(*map(parse_where, parts))]
-    if text.startswith("(") and text.endswith(")"):
-        return parse_where(text[1:-1])
-    return [[_condition(text)]]
-
-
 def _split(text: str, separator: str) -> list[str]:
     """At each separator outside quotes and brackets."""
     parts, start, depth = [], 0, 0
@@ -80,15 +56,6 @@ def _split(text: str, separator: str) -> list[str]:
             parts.append(text[start : match.start()])
             start = match.end()
     return [*parts, text[start:]]
-
-
-def _condition(text: str) -> Condition:
-    bare = re.sub(_QUOTED, "", text)
-    if not (match := _COMPARISON.fullmatch(text)) or bare.count("(") != bare.count(")"):
-        raise CismoError(f'Cannot read {text!r} in --where; write it like "padj < 0.05 and abs(logFC) > 1".')
-    absolute = _ABSOLUTE.fullmatch(match["left"])
-    column = (absolute[1] or absolute[2]) if absolute else match["left"]
-    return Condition(column, bool(absolute), _OPERATORS[match["sign"]], match["right"].strip("\"'` "))
 
 
 @dataclass(frozen=True)
@@ -121,17 +88,17 @@ class GeneTable:
     def names(self) -> list[str]:
         return column_of(self.rows, self.genes_in)
 
-    def _headed(self, *meanings: str) -> list[str]:
+    def headed(self, *meanings: str) -> list[str]:
         return [self.header[at] for at in self.whole.columns(*meanings)]
 
     @property
     def p_columns(self) -> list[str]:
-        return self._headed("p_value")
+        return self.headed("p_value")
 
     @cached_property
     def effect_column(self) -> str | None:
         """The one that says up or down, and how much."""
-        return next(iter(self._headed(*EFFECTS)), None)
+        return next(iter(self.headed(*EFFECTS)), None)
 
     @cached_property
     def numeric_columns(self) -> list[str]:
@@ -158,11 +125,12 @@ class GeneTable:
 
     def loose_values(self, column: str) -> Array:
         """NaN for whatever is no number: a column that was not asked for causes no error."""
-        return np.array(list(map(to_number, column_of(self.rows, self.header.index(column)))), float)
+        return numbers_of(self.rows, self.header.index(column))
 
     def unchanged(self, effect: str) -> int:
         """The value that means no change. A ratio may be written with a sign, as -2 for a half."""
-        return int(headings.says(effect, "ratio") and not np.any(self.whole.numbers(self.header.index(effect)) < 0))
+        values = numbers_of(self.whole.sample, self.header.index(effect))
+        return int(headings.says(effect, "ratio") and not np.any(values < 0))
 
     def effects(self, column: str) -> Array:
         """Above 0 for up."""
@@ -179,7 +147,7 @@ class GeneTable:
     def value_column(self) -> str:
         """The only column of numbers, or else the only log fold change, or else the score of intervals."""
         numeric = self.numeric_columns
-        chosen = numeric if len(numeric) == 1 else self._headed("log_fold_change")
+        chosen = numeric if len(numeric) == 1 else self.headed("log_fold_change")
         if not chosen and self.intervals and self.intervals.score is not None:
             chosen = [self.header[self.intervals.score]]
         if not numeric and (len(self.header) == 1 or self.intervals):
@@ -192,10 +160,7 @@ class GeneTable:
 
     def where(self, expression: str) -> Self:
         """The rows that pass. A missing value passes no comparison."""
-        kept = np.zeros(len(self.rows), bool)
-        for conditions in parse_where(expression):
-            kept |= np.all([self._passes(condition) for condition in conditions], axis=0)
-        if not kept.any():
+        if not (kept := self._passes(expression.strip())).any():
             raise CismoError(f"No row of {self.path} has {expression}; loosen --where.")
         log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
         return replace(self, rows=list(compress(self.rows, kept)))
@@ -207,8 +172,8 @@ class GeneTable:
         return self
 
     def speaks_of(self, where: str | None, *meanings: str) -> bool:
-        conditions = chain(*parse_where(where)) if where else ()
-        return any(self.whole.means(self.whole.index(own.column), *meanings) for own in conditions)
+        compared = (rf"(?<![\w.]){re.escape(heading)}[`'\")|\s]*[<>=!]" for heading in self.headed(*meanings))
+        return any(re.search(pattern, where or "", re.IGNORECASE) for pattern in compared)
 
     def groups(self, column: str) -> dict[str, Self]:
         """The rows of each value in that column, in the order of first appearance."""
@@ -230,27 +195,33 @@ class GeneTable:
 
     def column_that_repeats_genes(self) -> str | None:
         """One of clusters or comparisons, in several of which the same gene has a row."""
-        names = self.names
-        for place, heading in enumerate(self.header):
-            if headings.says(heading, "group"):
-                pairs = {
-                    pair for pair in zip(names, column_of(self.rows, place), strict=True) if not is_missing(pair[0])
-                }
-                if len(pairs) > len({name for name, _ in pairs}):
-                    return heading
+        for at in headings.find(self.header, "group"):
+            pairs = {pair for pair in zip(self.names, column_of(self.rows, at), strict=True) if not is_missing(pair[0])}
+            if len(pairs) > len({name for name, _ in pairs}):
+                return self.header[at]
         return None
 
-    def _passes(self, condition: Condition) -> Array:
-        cells, limit = column_of(self.rows, self.whole.index(condition.column)), to_number(condition.value)
+    def _passes(self, text: str) -> Array:
+        for separator, combine in ((_OR, np.logical_or), (_AND, np.logical_and)):
+            if len(parts := _split(text, separator)) > 1:
+                return combine.reduce([self._passes(part.strip()) for part in parts])
+        if text.startswith("(") and text.endswith(")"):
+            return self._passes(text[1:-1].strip())
+        bare = re.sub(_QUOTED, "", text)
+        if not (match := _COMPARISON.fullmatch(text)) or bare.count("(") != bare.count(")"):
+            raise CismoError(f'Cannot read {text!r} in --where; write it like "padj < 0.05 and abs(logFC) > 1".')
+        absolute = _ABSOLUTE.fullmatch(match["left"])
+        column = (absolute[1] or absolute[2]) if absolute else match["left"]
+        holds, wanted = _OPERATORS[match["sign"]], match["right"].strip("\"'` ")
+        cells, limit = column_of(self.rows, self.whole.index(column)), to_number(wanted)
         # Clusters may be called 1, 2a and NK.
         has_words = any(to_number(cell) is None and not is_missing(cell) for cell in cells)
-        if condition.suits_text and (limit is None or has_words):
-            wanted = condition.value.casefold()
-            return np.array([condition.holds(cell.casefold(), wanted) and not is_missing(cell) for cell in cells])
+        if holds in (operator.eq, operator.ne) and not absolute and (limit is None or has_words):
+            return np.array([holds(cell.casefold(), wanted.casefold()) and not is_missing(cell) for cell in cells])
         if limit is None:
-            raise CismoError(f"In --where, {condition.value!r} is not a number; join comparisons with 'and' or 'or'.")
-        values = self.values(condition.column)
-        return condition.holds(np.abs(values) if condition.absolute else values, limit) & ~np.isnan(values)
+            raise CismoError(f"In --where, {wanted!r} is not a number; join comparisons with 'and' or 'or'.")
+        values = self.values(column)
+        return holds(np.abs(values) if absolute else values, limit) & ~np.isnan(values)
 
 
 def _numbers(cells: list[str], origin: str) -> Array:
@@ -273,8 +244,11 @@ def take_end(
 ) -> list[str]:
     """The `count` best genes or, with `bottom`, those of the other end. A repeated gene counts once."""
     option = "--bottom" if bottom else "--top"
+    for at in headings.find(table.header, "group"):
+        if len(groups := sorted(set(column_of(table.rows, at)) - {""})) > 1:
+            message = '%s: %s takes from all %d values of %s at once; --where "%s == %r" keeps one.'
+            log.warning(message, table.path, option, len(groups), table.header[at], table.header[at], groups[0])
     if column is None and not table.numeric_columns:
-        _warn_of_several_groups(table, option)
         listed = list(dict.fromkeys(filter(is_name, table.names)))
         return listed[-count:] if bottom else listed[:count]
 
@@ -285,7 +259,6 @@ def take_end(
             f"{heading} in {table.path} is a label, which {option} cannot rank by; "
             f'to keep the rows of one value, use --where "{heading} == 1".'
         )
-    _warn_of_several_groups(table, option)
     values = table.values(wanted)
     if np.isnan(values).all():
         raise CismoError(f"No row of {table.path} that is kept has a {heading}; choose another --column.")
@@ -317,7 +290,7 @@ def take_end(
 def _effect_beside(table: GeneTable, heading: str) -> str | None:
     """In a table of several comparisons, that of the same one."""
     words = set(headings.words(heading).split())
-    effects = [table.header[at] for at in table.whole.columns(*EFFECTS)]
+    effects = table.headed(*EFFECTS)
     return max(effects, key=lambda own: len(words.intersection(headings.words(own).split())), default=None)
 
 
@@ -326,11 +299,13 @@ def _small_is_significant(table: Table, at: int) -> bool | None:
     if table.means(at, "p_value"):
         return True
     if table.means(at, "log_p_value"):
-        return not np.any(table.numbers(at) > 0)  # log p, not -log p
+        return not np.any(numbers_of(table.sample, at) > 0)  # log p, not -log p
     agreement = table.agreement_with_p_values(at)
     if table.means(at, "rank"):
         return agreement > -FOLLOWS
-    if headings.says(table.header[at], "p_value") and (agreement <= -FOLLOWS or not np.any(table.numbers(at) < 1)):
+    if headings.says(table.header[at], "p_value") and (
+        agreement <= -FOLLOWS or not np.any(numbers_of(table.sample, at) < 1)
+    ):
         return False  # -log p
     return True if agreement >= FOLLOWS and not table.means(at, *EFFECTS, "amount") else None
 
@@ -351,21 +326,18 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
 
 def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool) -> bool:
     """For a column that is not known to measure significance. Where it may, the user is asked."""
-    heading, values = table.header[at], np.array(list(map(to_number, column_of(table.rows, at))), float)
+    heading, values = table.header[at], numbers_of(table.rows, at)
     values = values[~np.isnan(values)]
     # Among down-regulated genes alone, the strongest is the lowest.
     if table.means(at, *EFFECTS) or values.min() < 0 < values.max():
         return highest_kept <= int(table.means(at, "ratio"))
-    if heading == "score" or (table.means(at, "amount") and not headings.says(heading, "p_value", "rank")):
-        return False
-    is_unknown = not was_named and not table.means(at, "any_score")
-    if (
-        headings.says(heading, "p_value", "rank")
-        or table.is_like_p_values(at)
-        or table.agreement_with_p_values(at) >= FOLLOWS / 2
-        or (is_unknown and values.max() <= 1)
-        or (np.array_equal(np.sort(values), np.arange(len(values)) + 1) and not table.means(at, "any_score"))
-    ):
+    may_be_order = (
+        table.agreement_with_p_values(at) >= FOLLOWS / 2
+        or np.array_equal(np.sort(values), np.arange(len(values)) + 1)
+        or (values.max() <= 1 and not was_named)
+    )
+    is_unclear = headings.says(heading, "p_value", "rank") or table.is_like_p_values(at)
+    if heading != "score" and (is_unclear or (may_be_order and not table.means(at, "amount", "any_score"))):
         raise CismoError(
             f"Column {heading} of {table.origin} may hold p-values or ranks, so it is unclear which end is best. "
             f'Say which, with --column "{heading}:lowest" or "{heading}:highest".'
@@ -378,10 +350,3 @@ def warn_of_mixed_groups(groups: Mapping[str, GeneTable]) -> None:
     if mixed := {name: condition for name, group in groups.items() if (condition := group.going_up)}:
         message = '%s: up- and down-regulated genes are mixed in %s; --where "%s" keeps those that go up.'
         log.warning(message, next(iter(groups.values())).path, examples(mixed), next(iter(mixed.values())))
-
-
-def _warn_of_several_groups(table: GeneTable, option: str) -> None:
-    for index, heading in enumerate(table.header):
-        if headings.says(heading, "group") and len(groups := sorted(set(column_of(table.rows, index)) - {""})) > 1:
-            message = '%s: %s takes from all %d values of %s at once; --where "%s == %s" keeps one.'
-            log.warning(message, table.path, option, len(groups), heading, heading, repr(groups[0]))

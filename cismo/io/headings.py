@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _P = (
-    r"((adj(usted)? )?[pq]|p (raw|nom(inal)?|corr(ected)?|holm|bonf|perm|emp(irical)?)|pr(ob)? ([ftz]|chi.*)|pep|"
-    r"(.*\b)?(adj(usted)?|raw|nom|corrected)? "
+    r"((adj(usted)? )?q|(adj(usted)? |.*\b)?p|p (raw|nom(inal)?|corr(ected)?|holm|bonf|perm|emp(irical)?)|pep|"
+    r"pr(ob)? ([ftz]|chi.*)|(.*\b)?(adj(usted)?|raw|nom|corrected)? "
     r"([pqse] (val(ue)?s?|adj(ust(ed)?)?)|[lp]?fdr|lfsr|fwer|bh|bonferroni|benjamini|holm)(\b.*|\d.*)?)"
 )
 _LOG = r"((neg|minus|n|m)? (log (10|2)?|ln))"
@@ -25,15 +25,16 @@ _SPELLINGS = {
     "summit": ["abs summit", "summit|peak", "(peak|relative)? summit (offset|pos(ition)?)?|peak offset|point source"],
     "score": ["signal value|fold enrichment", "normalized tag count|peak score|stat", "score", "fold|signal|value"],
     "name": ["(peak id|name) (cmd.*)?", "peak name|id", "transcript stable id|ensembl transcript id|tx name"],
-    "symbol": ["(external|approved|official)? gene (short)? name|(hgnc|mgi|approved|official)? (gene)? symbol"],
+    "symbol": ["(external)? gene name|(hgnc|mgi|approved|official)? (gene)? symbol|name2|standard name"],
     "gene_id": ["(ensembl)? gene (stable)? id"],
     # What the table is about, unlike `nearest_gene`.
     "gene": [
         "(hgnc|mgi|approved|official|external|target)? (genes? (short)? (names?|symbols?)?|symbols?)|names|orf",
         "(ensembl|entrez|ncbi|refseq)? (gene|transcript) (stable)? ids?|transcript|feature (name|id)?",
     ],
-    "label": [r"(.*\b)?ids?|entrez (gene)?|refseq|alias|name2|idx|index|row|unnamed \d+"],
-    "group": ["cluster|group|cell type|contrast|comparison"],
+    "label": [r"(.*\b)?ids?|entrez (gene)? (id)?|refseq|alias"],
+    "row_number": [r"idx|index|row|unnamed \d+"],
+    "group": ["(seurat)? clusters?|leiden|louvain|group (name)?|cell type|contrast|comparison"],
     "p_value": [rf"(?!.*\b{_LOG}\b){_P}"],  # or the like, such as an FDR or an E-value
     "log_p_value": [rf"(.*\b)?{_LOG} {_P}|{_P} {_LOG}"],
     "rank": [r"(?!.*(score|metric))((.*\b)?rank(ing)?(\b.*)?|top)"],
@@ -50,7 +51,7 @@ _PATTERNS = {
     for meaning, spellings in _SPELLINGS.items()
 }
 NAMES = "gene", "name", "label"
-LABELS = *NAMES, "group", "chromosome", "start", "end", "strand"  # numbers under these measure nothing
+LABELS = *NAMES, "row_number", "group", "chromosome", "start", "end", "strand"  # numbers under these measure nothing
 
 
 def words(heading: str) -> str:

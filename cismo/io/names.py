@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 # Only ids known to carry a version lose it: Y54G11A.17 is a name.
 _VERSIONED = re.compile(r"([nx][mrp]_\d+|ens[a-z]*\d+|uc\d{3}[a-z]{3})(\.\d+(_\d+)?)?(_par_y)?")
 _COPY = re.compile(r"#\d+$")
-_SYMBOL = re.compile(r"(approved|hgnc|gene|mgi)?.?symbol|(external.)?gene.?name|name2|standard.?name", re.IGNORECASE)
 _NOT_NAMES = re.compile(
     r"start|\bend|_end|strand|chrom|locat|locus.?(type|group)|type|status|date|descr|group|family|pubmed|length|"
     r"count|content|source|tss|band|approved name|^(prev|alias).name",
@@ -119,7 +118,7 @@ def add_names(table: RegionTable, path: Path) -> RegionTable:
             f"No name in {path} ({examples(body[-1])}) is a region's ({examples(table.name)}); "
             "the table needs a column of those ids."
         )
-    symbol = next((index for index in columns if _SYMBOL.fullmatch(header[index])), None)
+    symbol = next((index for index in headings.find(header, "symbol") if index in columns), None)
     if symbol is None and len(columns) == 2:
         (symbol,) = set(columns) - {key}
 

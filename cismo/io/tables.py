@@ -11,6 +11,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from cismo.engine.dna import Array
 from cismo.errors import CismoError
 from cismo.io.files import open_input, read_text, require_file
 
@@ -98,6 +101,11 @@ def to_number(cell: str) -> float | None:
         return float(cell.replace("\u2212", "-").replace(",", "."))
     except ValueError:
         return None
+
+
+def numbers_of(rows: Rows, index: int) -> Array:
+    """NaN for whatever is no number."""
+    return np.array(list(map(to_number, column_of(rows, index))), float)
 
 
 def column_of(rows: Rows, index: int) -> list[str]:

@@ -74,6 +74,8 @@ def test_the_genes_their_p_values_and_their_direction(chosen, caplog, tool):
         ("gene|minusLog10Pval", "{g}|{l}", None),
         ("gene|rank", "{g}|{e}", None),  # GSEA's metric
         ("gene|min_rank_AUC", "{g}|{n}", None),
+        ("gene|E-value", "{g}|{n}.5", None),
+        ("gene|corr_p", "{g}|{p}", None),
         ("gene|RRA|p", "{g}|{p}|{p}", "RRA"),
         (",myAUC,avg_diff,power", "{g},0.9,{e},0.8", "avg_diff"),
     ],
@@ -112,6 +114,20 @@ def test_a_clusters_markers_may_go_both_ways(chosen, caplog):
 
 def test_clusters_called_by_numbers_are_headings(chosen):
     assert chosen(table('"0" "1" "2"', '"{g}" {n} {e} 0'), top=1, column="1") == "UP"
+
+
+def test_row_numbers_are_no_entrez_ids(write, tmp_path):
+    promoters = write("p.fa", fasta(dict.fromkeys(["7", "12", "100507436"], "ACGT")))
+    with pytest.raises(cismo.CismoError, match="None of the 2 names"):
+        cismo.export(promoters, tmp_path / "o.fa", genes=write("t", ",gene\n12,ENSG01\n7,ENSG02\n"))
+    found = cismo.export(promoters, tmp_path / "o.fa", genes=write("t", ",gene\n100507436,MICA\n7,X\n"))
+    assert list(read_fasta(found)) == ["7", "100507436"]
+    with pytest.raises(cismo.CismoError, match="Places need regions with coordinates"):
+        cismo.export(promoters, tmp_path / "p2.fa", genes=write("bed", "7 10 30\n7 50 90\n"))
+
+
+def test_genes_that_repeat_are_no_chromosomes(chosen):
+    assert chosen("UP 0 5\nUP 1 9\nT 0 2\nT 1 3\n") == "UP T"
 
 
 def test_joined_tables_repeat_their_header(chosen):
