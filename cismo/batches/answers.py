@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from cismo.cluster import progress
 from cismo.cluster.runner import JobError, Load, Runner, with_one_first
 from cismo.engine.device import is_cuda_fault
 from cismo.errors import CismoError, describe, with_keywords
+from cismo.io.wide_table import WideTable
 from cismo.methods.enrich.findings import test_sets
 from cismo.methods.enrich.scores import Tables
 from cismo.methods.job import Job, command_line
@@ -36,8 +37,24 @@ log = logging.getLogger(__name__)
 Outcome = dict[str, Any]  # a task's status, with its main figures or its error
 Keep = Callable[[Task, Result], Outcome]  # gets each result as soon as it exists, and gives its main figures
 Work = Callable[[Sequence[Task], Runner], dict[str, Outcome]]  # answers a group; outcomes are by the name of each task
+ALL_Z, RESULT = "all z", "whole result"  # the keys in an outcome that are no columns of the summary
 WAVE_BASES = 1 << 23  # for each core, which searches them in the few seconds that a kill may lose
 GPU_CORES, MOST_IN_WAVE = 16, 1024  # a GPU counts as so many cores; sets
+
+
+class Outcomes:
+    """Those of a job's tasks. The z of all matrices, or the whole result, that one brings is kept apart."""
+
+    def __init__(self) -> None:
+        self.by_task, self.results, self.z = dict[str, Outcome](), dict[str, Result](), WideTable()
+
+    def add(self, finished: Mapping[str, Outcome]) -> None:
+        for name, outcome in finished.items():
+            if ALL_Z in outcome:
+                self.z[name] = outcome[ALL_Z]
+            if RESULT in outcome:
+                self.results[name] = outcome[RESULT]
+            self.by_task[name] = {key: value for key, value in outcome.items() if key not in (ALL_Z, RESULT)}
 
 
 def answer(job: Job, options: SetOptions) -> Any:
@@ -47,35 +64,28 @@ def answer(job: Job, options: SetOptions) -> Any:
         (result,) = step.answer(job, [step.ask(job, open_input_of(job, options), options)])
         return result
     tasks = tasks_of(job, options)
+    outcomes = Outcomes()
     if options.summary_only:
         with without_notes():
-            outcomes = answer_tasks(job, tasks, partial(summarise_group, None))
+            answer_tasks(job, tasks, partial(summarise_group, None), outcomes)
         return summary_of(job, tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
-    outcomes = answer_tasks(job, tasks, partial(answer_group, _in_memory, None))
-    results = _take_kept(tasks, outcomes)
-    batch = batch_of(tasks, outcomes, job.record(options, n_sets=len(tasks)), None)
-    batch.results = results
-    add_activity(job, tasks[0], batch, {})
+    answer_tasks(job, tasks, partial(answer_group, _in_memory, None), outcomes)
+    batch = batch_of(tasks, outcomes.by_task, job.record(options, n_sets=len(tasks)), None)
+    batch.results = {task.name: outcomes.results[task.name] for task in tasks if task.name in outcomes.results}
+    add_activity(job, tasks[0], batch, outcomes.z)
     return batch
 
 
-def summary_of(
-    job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str, Any], folder: Path | None
-) -> Batch:
+def summary_of(job: Job, tasks: Sequence[Task], outcomes: Outcomes, run: dict[str, Any], folder: Path | None) -> Batch:
     """From the outcomes of `summarise_group`."""
-    z_by_task = _take_kept(tasks, outcomes)
-    batch = batch_of(tasks, outcomes, run, folder)
-    if z_by_task and not any(key.endswith("library") for key in tasks[0].labels):  # all have the same matrices
-        add_activity(job, tasks[0], batch, z_by_task)
+    batch = batch_of(tasks, outcomes.by_task, run, folder)
+    if outcomes.z and not any(key.endswith("library") for key in tasks[0].labels):  # all have the same matrices
+        add_activity(job, tasks[0], batch, outcomes.z)
     return batch
-
-
-def _take_kept(tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Any]:
-    return {task.name: outcomes[task.name].pop("kept") for task in tasks if "kept" in outcomes[task.name]}
 
 
 def _in_memory(task: Task, result: Result) -> Outcome:
-    return {"kept": result, **result.headline()}
+    return {RESULT: result, **result.headline()}
 
 
 def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path | None = None) -> Result:
@@ -94,29 +104,30 @@ def analyse(steps: Mapping[str, SetOptions], runner: Runner, checkpoints: Path |
     return Analysis.of(results) if len(results) > 1 else next(iter(results.values()))
 
 
-def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, done: Collection[str] = ()) -> dict[str, Outcome]:
-    """Those that are not `done`. They keep the groups that they had before, and so find their checkpoints."""
-    if not (pending := [task for task in tasks if task.name not in done]):
-        return {}
+def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, outcomes: Outcomes) -> None:
+    """Add the `outcomes` that are missing. Tasks keep their earlier groups, and so find their checkpoints."""
+    if not (pending := [task for task in tasks if task.name not in outcomes.by_task]):
+        return
     _prepare(job, pending)
-    step, kinds, outcomes = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"]), dict[str, Outcome]()
+    step, kinds = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"])
 
     def do(groups: list[list[Task]], load: Load = Load.ANALYSES) -> None:
         with closing(_spread(job.runner, work, groups, load)) as finished:
             for own in finished:
-                outcomes.update(own)
+                outcomes.add(own)
 
     if step and step.search and len(kinds) < max(2, job.runner.width) and not tasks[0].options.settings().get("paper"):
         for kind in kinds:
-            for wave in _searched_in_waves(job, step.search, kind, outcomes):
+            for wave in _searched_in_waves(job, step.search, kind, outcomes.by_task):
                 if job.runner.repays_forks(len(wave)):
                     do(with_one_first(in_groups(wave, job.runner)), Load.PYTHON)
                 else:
                     do(in_groups(wave, job.runner))
     else:
-        groups = ([task for task in group if task.name not in done] for group in in_groups(tasks, job.runner))
+        groups = (
+            [task for task in group if task.name not in outcomes.by_task] for group in in_groups(tasks, job.runner)
+        )
         do(list(filter(None, groups)))
-    return outcomes
 
 
 def _spread(runner: Runner, work: Work, groups: list[list[Task]], load: Load) -> Generator[dict[str, Outcome]]:
@@ -189,12 +200,12 @@ def summarise_group(checkpoints: Path | None, group: Sequence[Task], runner: Run
             if isinstance(tested, CismoError):
                 outcomes[name] = _failure(tested)
             else:
-                outcomes[name] = {"status": "done", **tested.headline(), "kept": tested.z.astype(np.float32)}
+                outcomes[name] = {"status": "done", **tested.headline(), ALL_Z: tested.z.astype(np.float32)}
     return {task.name: outcomes.get(task.name) or dict(shared[""]) for task in group}
 
 
 def _summarised(task: Task, result: Result) -> Outcome:
-    return result.headline() | ({"kept": z_by_id(result.tables["enrichment"])} if task.command == "find" else {})
+    return result.headline() | ({ALL_Z: z_by_id(result.tables["enrichment"])} if task.command == "find" else {})
 
 
 def _ask_each(job: Job, tasks: Sequence[Task], outcomes: dict[str, Outcome]) -> dict[str, Question[Any]]:

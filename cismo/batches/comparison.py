@@ -1,13 +1,13 @@
 """The tables that compare the sets of a batch."""
 
 import csv
-from collections.abc import Mapping
 
 import numpy as np
 
 from cismo.batches.tasks import Task
 from cismo.engine.dna import Array
 from cismo.io.tsv import Table, unguarded
+from cismo.io.wide_table import WideTable
 from cismo.methods.enrich.sets import compare_sets
 from cismo.methods.job import Job
 from cismo.options.analyses import EnrichOptions
@@ -16,7 +16,7 @@ from cismo.questions.library import with_library
 from cismo.results.batch import Batch
 
 
-def add_activity(job: Job, first: Task, batch: Batch, z_by_task: Mapping[str, Array]) -> None:
+def add_activity(job: Job, first: Task, batch: Batch, z_by_task: WideTable) -> None:
     """`enrich` gives its z in the library's order, and `find` as `z_by_id` does. The rest come from the results."""
     done = [row for row in batch.rows if row["status"] == "done"]
     options = first.steps.get("enrich") or first.steps.get("find")
@@ -24,17 +24,17 @@ def add_activity(job: Job, first: Task, batch: Batch, z_by_task: Mapping[str, Ar
         return
     if not options.is_set("library"):
         options = with_library(job, open_input_of(job, options), options)
-    matrices, z_by_set = open_library(job, options.library), {}
+    matrices = open_library(job, options.library)
     label = "set" if len({row["set"] for row in done}) == len(done) else "task"
-    for row in done:
-        if (z := z_by_task.get(row["task"])) is None:
-            z_by_motif = _saved_z(batch, row["task"], options.command)
-            z = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices], np.float32)
+    headings, places = {row["task"]: row[label] for row in done}, np.argsort([one.id for one in matrices]).argsort()
+    for task in headings:
+        if task not in z_by_task:
+            z_by_motif = _saved_z(batch, task, options.command)
+            z_by_task[task] = np.array([z_by_motif.get(matrix.id, np.nan) for matrix in matrices])
         elif options.command == "find":
-            z = z[np.argsort([matrix.id for matrix in matrices]).argsort()]
-        z_by_set[row[label]] = z
+            z_by_task[task] = z_by_task[task][places]
     sizes = np.array([row.get("regions") or row[f"{options.command}_regions"] for row in done])
-    tables, batch.best = compare_sets(matrices, z_by_set, sizes)
+    tables, batch.best = compare_sets(matrices, z_by_task, headings, sizes)
     batch.tables |= tables
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cismo.batches.answers import Outcome, answer_group, answer_tasks, batch_of
+from cismo.batches.answers import Outcome, Outcomes, answer_group, answer_tasks, batch_of
 from cismo.batches.comparison import add_activity
 from cismo.batches.summaries import summarise_tasks
 from cismo.batches.tasks import Task, tasks_of
@@ -198,35 +198,38 @@ def run_tasks(
     if kept:
         log.info("%d of %d tasks were finished earlier and are kept.", len(kept), len(own))
 
-    outcomes = {name: {"status": "done", **summary} for name, summary in kept.items()}
+    outcomes = Outcomes()
+    outcomes.add({name: {"status": "done", **summary} for name, summary in kept.items()})
     with claimed_folder(output) as scratch:
         saver = Saver(output.absolute(), scratch.absolute(), signatures, saving.report)
         _do(job, saver, [replace(task, key=folders.keys[task.name]) for task in own], outcomes, folders, is_replacing)
         check_still_claimed(scratch)
-    done = {name for name, outcome in outcomes.items() if outcome["status"] == "done"}
+    done = {name for name, outcome in outcomes.by_task.items() if outcome["status"] == "done"}
     folders.remove_leftovers({task.name for task in own}, done)
-    finished = batch_of(own, outcomes, run | job.measurements(), output)
+    finished = batch_of(own, outcomes.by_task, run | job.measurements(), output)
     if is_replacing and own and not done:
         log.warning("No task succeeded, so %s keeps the earlier job's results.", output)
         return finished
     if is_replacing and done <= kept.keys():
         folders.remove_outdated()
     if shard is None and has_summary:
-        add_activity(job, tasks[0], finished, {})
+        add_activity(job, tasks[0], finished, outcomes.z)
         finished.save(output, force=True, report=saving.report)
     return finished
 
 
 def _do(
-    job: Job, saver: Saver, tasks: list[Task], outcomes: dict[str, Outcome], folders: TaskFolders, is_replacing: bool
+    job: Job, saver: Saver, tasks: list[Task], outcomes: Outcomes, folders: TaskFolders, is_replacing: bool
 ) -> None:
     """Add the `outcomes` that are missing."""
-    pending, checkpoints = [task for task in tasks if task.name not in outcomes], saver.output / CHECKPOINTS
+    pending, checkpoints = [task for task in tasks if task.name not in outcomes.by_task], saver.output / CHECKPOINTS
     if pending and not is_replacing:
         folders.remove_outdated()
     # An earlier job's results go, all at once, when this one has its first. A mistake that fails every task loses none.
     for task in pending if is_replacing else []:
-        outcomes |= answer_group(replace(saver, before_saving=folders.remove_outdated), checkpoints, [task], job.runner)
-        if outcomes[task.name]["status"] == "done":
+        outcomes.add(
+            answer_group(replace(saver, before_saving=folders.remove_outdated), checkpoints, [task], job.runner)
+        )
+        if outcomes.by_task[task.name]["status"] == "done":
             break
-    outcomes |= answer_tasks(job, tasks, partial(answer_group, saver, checkpoints), outcomes.keys())
+    answer_tasks(job, tasks, partial(answer_group, saver, checkpoints), outcomes)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cismo.batches.answers import Outcome, answer_tasks, summarise_group, summary_of, without_notes
+from cismo.batches.answers import ALL_Z, Outcome, Outcomes, answer_tasks, summarise_group, summary_of, without_notes
 from cismo.batches.tasks import Task
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
@@ -30,20 +30,20 @@ log = logging.getLogger(__name__)
 class Journal:
     folder: Path
 
-    def read(self) -> dict[str, Outcome]:
+    def read(self) -> Outcomes:
         """Of the tasks that are done."""
-        outcomes: dict[str, Outcome] = {}
+        outcomes = Outcomes()
         for path in self.folder.glob("*.*.npz"):
             if entry := Checkpoints(self.folder).load(path.name.partition(".")[0]):
                 done = json.loads(entry["done"])
                 for outcome, z in zip(done.values(), entry["z"], strict=False):
-                    outcome["kept"] = z
-                outcomes |= done
+                    outcome[ALL_Z] = z
+                outcomes.add(done)
         return outcomes
 
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
         done = {name: dict(outcome) for name, outcome in outcomes.items() if outcome["status"] == "done"}
-        z = np.array([outcome.pop("kept") for outcome in done.values() if "kept" in outcome])
+        z = np.array([outcome.pop(ALL_Z) for outcome in done.values() if ALL_Z in outcome])
         Checkpoints(self.folder).save(identity_of(list(done)), {"done": json.dumps(done), "z": z})
 
 
@@ -74,10 +74,10 @@ def summarise_tasks(
 
     own = [replace(task, key=identity_of(task.name)) for task in (tasks if shard is None else shard)]
     outcomes = journal.read()
-    if n_kept := sum(task.name in outcomes for task in own):
+    if n_kept := sum(task.name in outcomes.by_task for task in own):
         log.info("%d of %d tasks were finished earlier and are kept.", n_kept, len(own))
     with without_notes():
-        outcomes |= answer_tasks(job, own, partial(_recorded, journal), outcomes.keys())
+        answer_tasks(job, own, partial(_recorded, journal), outcomes)
     run = run | job.measurements() | {"n_sets": len(tasks), "recipe": key}
     summary = summary_of(job, own, outcomes, run, output)
     if shard is None:

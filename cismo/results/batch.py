@@ -1,7 +1,7 @@
 """The results of many analyses: the steps of one run, and the tasks of a batch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -9,6 +9,8 @@ from urllib.parse import quote
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import SIGNIFICANT
 from cismo.io.tsv import rows_of
+from cismo.io.wide_table import WideTable
+from cismo.methods.enrich.sets import FIRST_COLUMNS
 from cismo.report.comparison import comparison
 from cismo.report.page import Link, Page, Section, methods_section
 from cismo.results.base import Finding, Result, file_of_sets, frame_of, page_of
@@ -59,8 +61,8 @@ class Analysis(Result):
 class Batch(Result):
     """What `batch` and `run` return, and any analysis of many sets. The latter keeps each set's own in `results`."""
 
-    TABLES = ("summary", "activity", "contrast", "shared")
-    LARGE_TABLES = ("activity", "contrast")
+    TABLES = ("summary", "shared")
+    OTHER_FILES = ("activity.tsv", "contrast.tsv")  # each a `WideTable`
     MATRIX_FILES = (("best", "best.meme"),)
     has_report = True
 
@@ -90,13 +92,23 @@ class Batch(Result):
     def headline(self) -> dict[str, Any]:
         return {"sets": len(self.rows), "failed": len(self.failed)}
 
+    def write(self, folder: Path) -> None:
+        Result.write(
+            replace(self, tables={name: own for name, own in self.tables.items() if name in self.TABLES}), folder
+        )
+        for name, table in self.tables.items():
+            if isinstance(table, WideTable):
+                table.save(folder / f"{name}.tsv")
+
     def _save_parts(self, folder: Path, report: bool) -> None:
         for name, result in self.results.items():
             result.save(folder / name, report=report)
 
     @classmethod
     def _read_fields(cls, folder: Path, run: dict[str, Any]) -> dict[str, Any]:
-        return super()._read_fields(folder, run) | {"folder": folder}
+        fields, wide = super()._read_fields(folder, run), [folder / name for name in cls.OTHER_FILES]
+        fields["tables"] |= {path.stem: WideTable.load(path, len(FIRST_COLUMNS)) for path in wide if path.exists()}
+        return fields | {"folder": folder}
 
     def page(self) -> Page:
         rows, n_failed = self.rows, len(self.failed)

@@ -10,6 +10,7 @@ from cismo.engine.dna import Array
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import SIGNIFICANT, q_values, two_sided
 from cismo.io.tsv import Table, named_columns
+from cismo.io.wide_table import WideTable
 
 FIRST_COLUMNS = ("motif", "name", "family")
 FAMILIES_KEPT = 40
@@ -18,23 +19,25 @@ DOUBT = 100  # a library of so many matrices is half believed when it says that 
 
 
 def compare_sets(
-    matrices: Sequence[Matrix], z_by_set: Mapping[str, Array], sizes: Array
+    matrices: Sequence[Matrix], z_by_task: Mapping[str, Array], headings: Mapping[str, str], sizes: Array
 ) -> tuple[dict[str, Table], list[Matrix]]:
-    """The tables, and the best matrix of the leading families of each. The arrays are reordered in place."""
+    """The tables, and the best matrix of the leading families of each. `headings` and `sizes` are by task."""
     families = np.array([matrix.family for matrix in matrices])
     tables, leaders = dict[str, Table](), list[int]()
 
     def add(name: str, columns: Iterable[Array], strength: Array) -> None:
         order = np.argsort(-np.nan_to_num(strength), kind="stable")
-        tables[name] = table = dict(_named(matrices, order))
-        for heading, column in zip(z_by_set, columns, strict=True):
-            column[:] = column[order]
-            table[f"{heading} (set)" if heading in FIRST_COLUMNS else heading] = column
+        tables[name] = table = WideTable(_named(matrices, order))
+        for heading, column in zip(headings.values(), columns, strict=True):
+            table[f"{heading} (set)" if heading in FIRST_COLUMNS else heading] = column[order]
         leaders.extend(order[first_of_each(families[order])][:FAMILIES_KEPT].tolist())
 
-    z = np.array(list(z_by_set.values())) if 1 < len(z_by_set) <= MOST_COMPARED else None
-    add("activity", z_by_set.values(), reduce(np.fmax, map(np.abs, z_by_set.values())))
-    if z is not None:
+    def each_z() -> Iterable[Array]:
+        return (z_by_task[task] for task in headings)
+
+    add("activity", each_z(), reduce(np.fmax, map(np.abs, each_z())))
+    if 1 < len(headings) <= MOST_COMPARED:
+        z = np.array(list(each_z()))
         contrast = _against_the_others(z, sizes)
         add("contrast", contrast, np.fmax.reduce(contrast))  # a set is told from the others by what it has
         shared, tables["shared"] = _shared(matrices, families, z)
