@@ -46,9 +46,20 @@ class Tested:
     @property
     def order(self) -> Array:
         """Enrichment, best first; then depletion, strongest first; then what was not tested."""
+        return np.lexsort(self._sort_keys()[::-1])
+
+    @property
+    def best(self) -> int:
+        """The first of that order, without sorting."""
+        leading = np.arange(len(self.z))
+        for key in self._sort_keys():
+            leading = leading[~(key[leading] > np.fmin.reduce(key[leading]))]
+        return int(leading[0])
+
+    def _sort_keys(self) -> list[Array]:
         strength = np.abs(self.scored.departures.slope) / self.scored.departures.standard_error
         is_depleted = (self.z < 0) | ((self.z == 0) & (self.scored.departures.slope < 0))
-        return np.lexsort((-strength, -np.abs(self.z), self.q_values, is_depleted, np.isnan(self.z)))
+        return [np.isnan(self.z), is_depleted, self.q_values, -np.abs(self.z), -strength]
 
     @property
     def is_significant(self) -> Array:
@@ -62,7 +73,7 @@ class Tested:
 
     def headline(self) -> dict[str, Any]:
         """Its columns in the summary of a batch."""
-        matrices, best = self.matrices, int(self.order[0])
+        matrices, best = self.matrices, self.best
         is_depleted = self.is_significant & (self.z < 0)
         return {
             "regions": len(self.scored.comparison.promoters),
@@ -98,7 +109,7 @@ def _test(tables: Tables, scored: ScoredSet, new_motifs: dict[int, Matrix], seed
     from scipy.special import ndtri
 
     z, retested = scored.departures.z.copy(), dict[int, ScoredSet]()
-    tested_on, of_discovery = np.full(len(z), THE_SET, object), dict[int, float]()
+    tested_on, of_discovery = np.array([THE_SET], object).repeat(len(z)), dict[int, float]()
     origins = {number: matrix.origin for number, matrix in new_motifs.items() if matrix.origin}
     comparison = scored.comparison
     for discovery in dict.fromkeys(origin.discovery for origin in origins.values()):

@@ -1,7 +1,7 @@
 """The regions that a set is measured against. Sets of one universe and of about one size share them."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -151,8 +151,11 @@ def _least_size(lengths: Array) -> int:
 def _sample(seed: int, rows: Array, size: int) -> Array:
     """A larger sample holds every smaller one."""
     size = min(size, MOST_REGIONS)
-    if len(rows) <= size:
-        return rows
-    runs = stream(seed, "reference").permutation(-(-len(rows) // RUN))[: -(-size // RUN)]
+    return rows if len(rows) <= size else rows[_sampled_places(seed, len(rows), size)]
+
+
+@lru_cache(8)  # the sets of a batch ask for the same few
+def _sampled_places(seed: int, n_rows: int, size: int) -> Array:
+    runs = stream(seed, "reference").permutation(-(-n_rows // RUN))[: -(-size // RUN)]
     places = (np.sort(runs)[:, None] * RUN + np.arange(RUN)).ravel()
-    return rows[places[places < len(rows)]]
+    return places[places < n_rows]
