@@ -24,6 +24,7 @@ DeviceArray = Any  # NumPy's on the CPU, CuPy's on the GPU
 
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 THREADS = 256
+NO_DRIVER, NO_CARD = "this machine has no NVIDIA driver", "CUDA sees no card here"
 C_TYPES = {
     "unsigned char": np.uint8,
     "short": np.int16,
@@ -168,9 +169,12 @@ def has_cupy() -> bool:
 def count_gpus() -> int | str:
     """How many this process sees, none without CuPy; or else the reason why they cannot be counted."""
     try:
-        return import_module("cupy").cuda.runtime.getDeviceCount() if has_cupy() else 0
+        if not has_cupy():
+            return 0
+        runtime = import_module("cupy").cuda.runtime
+        return runtime.getDeviceCount() if runtime.driverGetVersion() else NO_DRIVER
     except Exception as error:  # a missing library and the driver each raise their own kind
-        return cuda_words(error)
+        return NO_CARD if "cudaErrorNoDevice" in str(error) else cuda_words(error)
 
 
 @cache
@@ -229,11 +233,11 @@ def get_device(name: str, threads: int = 1) -> Device:
 
 
 def do_without_gpu(name: str, reason: str | None) -> None:
-    """Stop if the device `name` insists on a GPU, or else say why there is none. `reason` is None without CuPy."""
+    """Stop if the device `name` insists on a GPU, or else say why one is of no use. `reason` is None without CuPy."""
     if name == "gpu":
         cause = reason or "it needs an NVIDIA driver and cismo's cuda12 or cuda13 extra"
         raise CismoError(f"No usable GPU: {cause}. Use --device cpu to run without one.")
-    if reason:
+    if reason not in (None, NO_DRIVER, NO_CARD):  # one environment often serves nodes with and without cards
         with _first_use["warning"]:
             _warn_once(reason)
 

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -15,10 +16,13 @@ from cismo.cluster.gpus import survey_gpus
 from cismo.cluster.runner import Runner
 from cismo.engine import device as devices
 from cismo.io.resident import resident
+from cismo.methods.modules import runs
 from tests.support.data import dna
-from tests.support.processes import CISMO, results_in
+from tests.support.processes import CISMO, results_in, start, wait_until
+from tests.support.softgpu.controls import memory_held
 
 BUSY = "cudaErrorDevicesUnavailable: CUDA-capable device(s) is/are busy or unavailable"
+CARD_BYTES = 150_000  # room for one small enrich
 # How the software GPU is broken, and what the user must be told.
 DEFECTS = {
     "busy": (lambda gpu: gpu.fail("malloc", 46), BUSY),
@@ -51,6 +55,14 @@ def test_auto_says_nothing_without_cupy(monkeypatch, caplog):
     monkeypatch.setattr(devices, "has_cupy", lambda: False)
     monkeypatch.setattr(devices, "count_gpus", devices.count_gpus.__wrapped__)
     assert (Runner("auto", threads=1).choose_device(60), caplog.text) == ("cpu", "")
+
+
+def test_auto_says_nothing_on_a_machine_without_a_card(soft_gpu, monkeypatch, caplog):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert (Runner("auto", threads=1).choose_device(60), caplog.text) == ("cpu", "")
+    with pytest.raises(cismo.CismoError, match="sees no card"):
+        Runner("gpu")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
 
 
 @pytest.mark.parametrize("how", ["here", "local:1", "worker"])
@@ -114,16 +126,67 @@ def test_one_process_uses_every_gpu_that_works(soft_gpu, broken, used):
         ("modules", {"library": "jaspar:diatoms", "population": 10, "generations": 2, "restarts": 2, "folds": 0}),
     ],
 )
-def test_a_batch_on_two_gpus_gives_the_cpus_files(soft_gpu, tmp_path, command, options):
+def test_a_batch_on_two_gpus_gives_the_cpus_files(soft_gpu, few_regions, tmp_path, command, options):
     def run(device):
         sets = {name: [f"g{n}" for n in range(first, first + 8)] for name, first in (("a", 0), ("b", 3))}
-        cismo.batch(command, fasta, sets, tmp_path / device, device=device, threads=1, report=False, **options)
+        cismo.batch(command, few_regions[0], sets, tmp_path / device, device=device, threads=1, report=False, **options)
         return results_in(tmp_path / device)
 
-    (fasta := tmp_path / "all.fa").write_text("".join(f">g{n}\n{dna(random.Random(n), 50)}\n" for n in range(60)))
     soft_gpu.set_devices(2)
     assert run("gpu") == run("cpu")
     assert soft_gpu.devices_used().keys() == {"0", "1"}
+
+
+@pytest.fixture
+def few_regions(tmp_path):
+    (tmp_path / "all.fa").write_text("".join(f">g{n}\n{dna(random.Random(n), 50)}\n" for n in range(60)))
+    (tmp_path / "genes.txt").write_text("".join(f"g{n}\n" for n in range(8)))
+    return tmp_path / "all.fa", tmp_path / "genes.txt"
+
+
+@pytest.mark.parametrize("n_devices", [1, 3])
+@pytest.mark.parametrize("paper", [False, True])
+def test_a_module_search_gives_the_cpus_models_on_any_number_of_gpus(
+    soft_gpu, few_regions, monkeypatch, paper, n_devices
+):
+    def run(device):
+        search = {"population": 10, "generations": 3, "restarts": 3, "folds": 0, "paper": paper}
+        result = cismo.modules(*few_regions, library="jaspar:diatoms", device=device, threads=1, **search)
+        return results_in(result.save(few_regions[0].parent / device, report=False))
+
+    def evolve_together(*arguments):
+        all_evolving.wait(240)
+        names.add(arguments[-1])
+        return evolve(*arguments)
+
+    on_cpu, evolve, names, all_evolving = run("cpu"), runs._evolve, set(), threading.Barrier(n_devices)
+    monkeypatch.setattr(runs, "SHORTEST_GENERATION", 1e-12)  # so that this small search is worth dividing
+    monkeypatch.setattr(runs, "_evolve", evolve_together)
+    soft_gpu.set_devices(n_devices)
+    assert run("gpu") == on_cpu
+    assert len(names) == len(soft_gpu.devices_used()) == n_devices
+
+
+def test_two_commands_that_share_a_card_both_finish(soft_gpu, few_regions, tmp_path, monkeypatch):
+    def command(output):
+        monkeypatch.setenv("CISMO_CACHE_DIR", f"{output} cache")  # or it would find its table kept
+        given = "--genes", few_regions[1], "--library", "jaspar:diatoms", "--no-report", "--threads", 1
+        return start("enrich", few_regions[0], *given, "--device", "gpu", "-o", output, stderr=subprocess.PIPE)
+
+    cismo.enrich(*few_regions, library="jaspar:diatoms", device="cpu").save(tmp_path / "cpu", report=False)
+    soft_gpu.share_card(tmp_path / "card", CARD_BYTES)
+    first = command(tmp_path / "first")
+    try:
+        wait_until(lambda: memory_held().get(first.pid, 0) > CARD_BYTES // 2 or (tmp_path / "first/run.json").exists())
+        first.send_signal(signal.SIGSTOP)
+        second = command(tmp_path / "second")
+        warnings = second.communicate()[1]
+    finally:
+        first.send_signal(signal.SIGCONT)
+        first.communicate()
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert b"CPU" in warnings
+    assert results_in(tmp_path / "first") == results_in(tmp_path / "second") == results_in(tmp_path / "cpu")
 
 
 def test_a_single_task_starts_a_single_gpu(soft_gpu):

@@ -10,6 +10,8 @@ FAILURE = "SOFTGPU_FAILURE"  # CALL=STATUS, or CALL@DEVICE=STATUS
 DEVICES = "SOFTGPU_DEVICES"  # how many, unless CUDA_VISIBLE_DEVICES lists them
 ARCHITECTURE = "SOFTGPU_ARCHITECTURE"  # what NVRTC compiles for, as in "90"
 LARGEST_ALLOCATION = "SOFTGPU_LARGEST_ALLOCATION"  # bytes
+CARD = "SOFTGPU_CARD"  # a folder in which the processes that share a card note the bytes that they hold
+MEMORY = "SOFTGPU_MEMORY"  # bytes, of that card
 
 
 def record(event, detail=""):
@@ -21,6 +23,12 @@ def record(event, detail=""):
 def read_journal(path):
     """The (event, detail) of each line."""
     return [tuple(line.split("\t", 1)) for line in path.read_text().splitlines()]
+
+
+def memory_held():
+    """By the id of each living process on the shared card, the most bytes that it has used, as a pool keeps them."""
+    notes = (note for note in Path(os.environ[CARD]).iterdir() if Path("/proc", note.name).exists())
+    return {int(note.name): note.stat().st_size for note in notes}
 
 
 class Controls:
@@ -63,6 +71,12 @@ class Controls:
     def limit_allocations(self, n_bytes):
         """Any larger array runs out of memory."""
         self._monkeypatch.setenv(LARGEST_ALLOCATION, str(n_bytes))
+
+    def share_card(self, folder, n_bytes):
+        """The processes that start from now on have so much memory between them. See `memory_held`."""
+        folder.mkdir(exist_ok=True)
+        self._monkeypatch.setenv(CARD, str(folder))
+        self._monkeypatch.setenv(MEMORY, str(n_bytes))
 
     def reset_counts(self):
         self._counted_from = len(read_journal(self._journal))

@@ -6,12 +6,13 @@ import sys
 import threading
 from ctypes import c_char_p, c_uint, c_uint64, c_void_p
 from functools import partial
+from pathlib import Path
 
 from cupy_backends.cuda import libs
 from cupy_backends.cuda.api import driver as driver_api
 from cupy_backends.cuda.api import runtime as runtime_api
 
-from tests.support.softgpu import bridge, sorting
+from tests.support.softgpu import bridge, controls, sorting
 from tests.support.softgpu.build import shared_library
 from tests.support.softgpu.controls import ARCHITECTURE, DEVICES, FAILURE, LARGEST_ALLOCATION, record
 from tests.support.softgpu.translate import translate
@@ -104,7 +105,9 @@ def device_properties(device):
 
 
 def memory_info():
-    return MEMORY - _machine.softgpu_bytes_in_use(), MEMORY
+    held = controls.memory_held() if controls.CARD in os.environ else {}
+    held[os.getpid()], total = _machine.softgpu_bytes_in_use(), int(os.environ.get(controls.MEMORY, MEMORY))
+    return max(total - sum(held.values()), 0), total
 
 
 def allocate(size):
@@ -112,6 +115,9 @@ def allocate(size):
     if size > min(memory_info()[0], int(os.environ.get(LARGEST_ALLOCATION, MEMORY))):
         raise runtime_api.CUDARuntimeError(OUT_OF_MEMORY)
     record("allocation", size)
+    if controls.CARD in os.environ:
+        with Path(os.environ[controls.CARD], str(os.getpid())).open("a") as note:
+            note.truncate(max(note.tell(), _machine.softgpu_bytes_in_use() + size))  # a size is never half written
     return _machine.softgpu_allocate(size)
 
 
