@@ -106,7 +106,11 @@ def write_large_table(path: Path, table: Table) -> None:
 
 
 def _quoted(cell: str) -> bytes:
-    return ('"' + cell.replace('"', '""') + '"' if needs_quotes([cell]) else cell).encode()
+    return (in_quotes(cell) if needs_quotes([cell]) else cell).encode()
+
+
+def in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def append_rows(file: Any, columns: Mapping[str, Any], names: Sequence[str], quoted: bool) -> None:

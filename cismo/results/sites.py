@@ -1,13 +1,15 @@
 """The results of `scan` and `evaluate`, which have no report."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from cismo.engine.compare import first_of_each
-from cismo.engine.scan.scanner import LEVELS, similarity
+from cismo.engine.matrix import Matrix
+from cismo.engine.scan.reading import HitReader
+from cismo.engine.scan.scanner import LEVELS, Hits
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.methods.scan import Scanned
@@ -26,19 +28,16 @@ class ScanResult(ResultWithSites):
     @classmethod
     def of(cls, scanned: Scanned, run: dict[str, Any]) -> Self:
         matrices, regions = scanned.profile.matrices, regions_of(scanned.promoters)
-        hits = [scanned.hits.of(number) for number in range(len(matrices))]
+        hits, reader = [scanned.hits.of(number) for number in range(len(matrices))], HitReader(scanned.sequences)
         table = {
             "motif": [matrix.id for matrix in matrices],
             "name": [matrix.name for matrix in matrices],
             "cutoff": scanned.profile.levels / LEVELS,
-            "n_regions": [
-                np.count_nonzero(np.diff(regions.offsets.searchsorted(own.position, "right"), prepend=0))
-                for own in hits
-            ],
+            "n_regions": [np.count_nonzero(np.diff(reader.sequences_at(own.position), prepend=-1)) for own in hits],
             "n_sites": [len(own.keys) for own in hits],
             "family": [matrix.family for matrix in matrices],
         }
-        return cls({"matrices": table}, run, regions, _SiteGroups(scanned, regions))
+        return cls({"matrices": table}, run, regions, _SiteGroups(matrices, hits, reader, regions))
 
     def by_family(self) -> Table:
         """The matrix of each family that has sites in most regions; those with most come first."""
@@ -54,15 +53,14 @@ class ScanResult(ResultWithSites):
 class _SiteGroups:
     """Made a matrix at a time, since a scan may have hundreds of millions of sites."""
 
-    scanned: Scanned
+    matrices: list[Matrix]
+    hits: list[Hits]  # of each
+    reader: HitReader
     regions: ResultRegions
 
     def __iter__(self) -> Iterator[SiteGroup]:
-        sequences = self.scanned.sequences
-        for number, matrix in enumerate(self.scanned.profile.matrices):
-            sites = self.scanned.hits.of(number).sites(sequences)
-            letters = sites.letters(sequences, matrix.width)
-            sites, core = replace(sites, score=similarity(matrix, letters)), similarity(matrix, letters, core=True)
+        for matrix, hits in zip(self.matrices, self.hits, strict=True):
+            sites, letters, core = self.reader.read(hits, matrix)
             yield group_of_letters(matrix, sites, letters, self.regions, {"core_score": core})
 
 

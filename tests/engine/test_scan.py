@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from cismo.engine.device import Cpu
-from cismo.engine.dna import BREAK, Sequences
+from cismo.engine.dna import BREAK, Sequences, decode, reverse_complement
 from cismo.engine.scan.cutoffs import Cutoff
+from cismo.engine.scan.reading import HitReader
 from cismo.engine.scan.scanner import Scanner
 from tests.naive import modules as naive
 from tests.support.data import awkward_sequences, dna, matrix_for, random_matrix
@@ -39,6 +40,21 @@ def test_equals_naive(device, seed, cutoff, core_cutoff):
     found = scan(device, matrices, Sequences.of(texts), cutoff, core_cutoff)
     assert [hit[:4] for hit in found] == [hit[:4] for hit in expected]
     assert [hit[4] for hit in found] == pytest.approx([hit[4] for hit in expected], abs=1)
+
+
+def test_hits_are_read_as_the_naive_twin_reads_them():
+    rng = random.Random(5)
+    matrix, texts = random_matrix(rng, "m", 8), [*awkward_sequences(5), "", "A", dna(rng, 9), dna(rng, 200)]
+    sequences = Sequences.of(texts)
+    hits = Scanner(Cpu(), [matrix], np.array([4000])).scan(sequences)
+    sites, letters, cores = HitReader(sequences).read(hits, matrix)
+    expected = [(index, *hit[:2]) for index, text in enumerate(texts) for hit in naive.hits(matrix, text, 0.5)]
+    assert list(zip(sites.sequence, sites.start, np.where(sites.reverse, "-", "+"), strict=True)) == expected
+    words = [(texts[index][start : start + 8].upper(), strand) for index, start, strand in expected]
+    words = [reverse_complement(word) if strand == "-" else word for word, strand in words]
+    assert list(map(decode, letters)) == words
+    assert sites.score.tolist() == pytest.approx([naive.similarity(matrix, word) for word in words])
+    assert cores.tolist() == pytest.approx([naive.similarity(matrix, word, core=True) for word in words])
 
 
 def test_no_site_crosses_a_break_and_none_is_lost_at_a_tile_edge(device):

@@ -119,7 +119,7 @@ class Scanner:
 
     def _on_cpu(self, cpu: Cpu, words: Array, reach: Array, n_positions: int) -> Array:
         """A matrix's hits are found in order, so they need only be dealt out by matrix."""
-        found, counts = [], [np.zeros(len(self.widths), np.int64)]
+        found, totals, counts = [], [], [np.zeros(len(self.widths), np.int64)]
         filters, first_step, lanes, exact = self._tables
         scan_tile = partial(_scan_tile, filters.view(np.uint8), first_step, lanes, exact, words, reach)
 
@@ -128,8 +128,9 @@ class Scanner:
             tiles = range(0, n_positions, TILE)
             pieces = [buffer[: scan_tile(group, at, min(at + TILE, n_positions), buffer)].copy() for at in tiles]
             found.append(pieces)
+            totals.append(sum(map(len, pieces)))
+            check_count(sum(totals))
             counts.append(sum((np.bincount(own >> MATRIX_SHIFT, None, len(self.widths)) for own in pieces), counts[0]))
-            check_count(sum(int(own.sum()) for own in counts))
 
         cpu.each(work, range(self._n_groups))
         cursors = offsets_of(np.sum(counts, axis=0))
@@ -267,9 +268,9 @@ def losses(matrix: Matrix, core: bool = False) -> Array:
     return lost / (lost.max(axis=1).sum() or 1)
 
 
-def similarity(matrix: Matrix, letters: Array, core: bool = False) -> Array:
+def similarity(matrix: Matrix, letters: Array) -> Array:
     """Of each row of letters."""
     lost = np.zeros(len(letters))
-    for of_position, column in zip(losses(matrix, core), letters.T, strict=True):  # four times as quick as one gather
+    for of_position, column in zip(losses(matrix), letters.T, strict=True):  # four times as quick as one gather
         lost += of_position.take(column)
     return 1 - lost
