@@ -6,12 +6,26 @@ from contextlib import chdir
 from pathlib import Path
 
 import cismo
+from benchmarks.cells import make_cells, make_peaks
 from benchmarks.measure import cismo as command_line
 from benchmarks.measure import promoters, save
+from benchmarks.variants import write_vcf
 
 LIBRARY = "jaspar:vertebrates"
-SMALL = 200  # regions of 1,000 bp in 8 species, of which a tenth are the set
-SAVED = ("find", "motifs", "enrich", "spacing", "scan", "modules", "predict", "catalog", "evaluate")
+SMALL = 200  # regions of 1,000 bp in 8 species, of which a tenth are the set; or cells, with ten times as many peaks
+SAVED = (
+    "find",
+    "motifs",
+    "enrich",
+    "spacing",
+    "scan",
+    "modules",
+    "predict",
+    "catalog",
+    "evaluate",
+    "variants",
+    "activity",
+)
 
 
 def _calls(n_regions, device):
@@ -33,6 +47,8 @@ def _calls(n_regions, device):
         "catalog": (["build"], {"library": LIBRARY}),
         "evaluate": ([], {"known": "simulate/truth.tsv", "predicted": "motifs", "store": "build"}),
         "background": (["build"], {"library": LIBRARY, "device": device}),
+        "variants": (["chromosome.fa"], {"vcf": "alleles.vcf", "library": LIBRARY, "device": device}),
+        "activity": ([], {"counts": "cells.h5ad", "genome": "genome.fa", "library": LIBRARY, "device": device}),
         "run": (["sweep.toml"], {"output": "run", "device": device}),
     }
 
@@ -63,6 +79,10 @@ def _time_all(route, folder, n_regions, device):
             f'input = "build"\ngenes = "simulate/genes.txt"\n[enrich]\nlibrary = "{LIBRARY}"\n[sweep]\nseed = [1, 2]'
         )
         Path("sweep.toml").write_text(sweep)
+        chromosome = promoters(1, 1000 * n_regions, planted="")
+        save(Path("chromosome.fa"), chromosome)
+        write_vcf(Path("alleles.vcf"), *chromosome.texts(), 10 * n_regions)
+        make_cells(Path("cells.h5ad"), make_peaks(Path(), 10 * n_regions, 300), n_regions, 1000)
         seconds = {command: route(command, *call) for command, call in _calls(n_regions, device).items()}
     shutil.rmtree(folder)
     return seconds

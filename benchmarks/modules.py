@@ -5,10 +5,10 @@ import time
 import numpy as np
 
 import cismo
-from benchmarks.measure import over_floor, timed
+from benchmarks.measure import over_floor, save, timed
 from cismo.engine.compare import twins
 from cismo.engine.device import get_device
-from cismo.engine.dna import Sequences
+from cismo.engine.dna import Sequences, encode
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.fitness import affinity_space
 from cismo.engine.modules.affinity.strengths import Strengths
@@ -99,7 +99,7 @@ def _evolve(name, data, n_runs):
 
 def evolution(name, folder):
     """Runs of the default model, of 200 models and 30 generations, with 120 matrices on promoters of 1,000 bp."""
-    small, large = (cismo.simulate(folder / str(n), kind="singles", regions=n) for n in (1000, 10_000))
+    small = cismo.simulate(folder / "small", kind="singles", regions=1000)
     one_core = _evolve("cpu", small, 24)[0] / 24
     print(f"  24 runs, 1,000 promoters, one core: {24 * one_core:.2f} s")
     if name == "gpu":
@@ -108,7 +108,20 @@ def evolution(name, folder):
         print(f"  the host waited for a generation's end, so the GPU was surely busy, for {waiting:.0%} of that")
         return
     print(f"  240 runs: {_evolve(name, small, 240)[0]:.2f} s")
+    large = cismo.simulate(folder / "large", kind="singles", regions=10_000)
     print(f"  24 runs, 10,000 promoters: {_evolve(name, large, 24)[0]:.2f} s")
+
+
+def reporters(folder, n_regions):
+    """A FASTA file of sequences of 110 bp, and a table of values that rise with the sites of three yeast factors."""
+    rng = np.random.default_rng(0)
+    bases, values = rng.integers(0, 4, (n_regions, 110), dtype=np.uint8), rng.normal(size=n_regions)
+    for word in ("TTACCCGG", "GTCACGTGA", "ATGACTCAT"):
+        rows = np.flatnonzero(rng.random(n_regions) < 0.3)
+        bases[rows[:, None], rng.integers(0, 100, (len(rows), 1)) + np.arange(len(word))] = encode(word)
+        values[rows] += 2
+    (folder / "values.tsv").write_text("gene\tvalue\n" + "".join(f"g{n}\t{own:.3f}\n" for n, own in enumerate(values)))
+    return save(folder / "reporters.fa", Sequences.of(bases)), folder / "values.tsv"
 
 
 BENCHMARKS = [module_scores, evolution]

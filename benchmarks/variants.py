@@ -9,7 +9,7 @@ from benchmarks.measure import cismo, promoters, save
 BASES = 20_000_000
 
 
-def _write_vcf(path, text, n_variants):
+def write_vcf(path, text, n_variants):
     """Nine in ten are substitutions, and the rest insertions and deletions of two bases."""
     positions = np.sort(np.random.default_rng(0).integers(1, len(text) - 2, n_variants)).tolist()
     with path.open("w") as file:
@@ -27,7 +27,7 @@ def variants(name, folder):
     genome, (text,) = save(folder / "genome.fa", chromosome), chromosome.texts()
     options = "--library", "jaspar:vertebrates", "--device", name, "--threads", 1, "--force", "-o", output
     for n_variants in (10, 1000, 100_000, 1_000_000):
-        _write_vcf(vcf, text, n_variants)
+        write_vcf(vcf, text, n_variants)
         finished = cismo("variants", genome, "--vcf", vcf, *options)
         assert json.loads((output / "run.json").read_text())["alleles"]["scored"] == n_variants
         if n_variants > 10:  # the first compiles

@@ -1,4 +1,4 @@
-"""Check and time this machine's GPU, the most important steps first. All of them end within 8 minutes."""
+"""Check and time this machine's GPU, the checks first. All of them end within 8 minutes."""
 
 import argparse
 import os
@@ -8,13 +8,16 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.gpu_check.steps import SKIPPED_STATUS, STEPS
+from benchmarks.gpu_check.steps import CHECKS, GOALS, SKIPPED_STATUS, STEPS
 from tests.support import softgpu
 
 SECONDS = 470  # for all steps
+LATE = "OUT OF TIME"
+_running = set()  # the process groups of steps
 
 
 def parse():
@@ -37,42 +40,63 @@ def parse():
     return given
 
 
+def stop(group):
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
 def run_step(command, seconds, say):
     """Show the command's lines as they come, and return the outcome. Nothing that it starts outlives it."""
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0)
     is_late = threading.Event()
 
-    def stop():
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
-
-    timer = threading.Timer(seconds, lambda: (is_late.set(), stop()))
+    _running.add(child.pid)
+    timer = threading.Timer(seconds, lambda: (is_late.set(), stop(child.pid)))
     timer.start()
     try:
         for line in child.stdout:
-            say(f"  {line.rstrip()}")
+            say(line.rstrip())
         status = child.wait()
     finally:
         timer.cancel()
-        stop()
+        stop(child.pid)
+        _running.discard(child.pid)
     if is_late.is_set():
-        return "OUT OF TIME"
+        return LATE
     return {0: "passed", SKIPPED_STATUS: "skipped"}.get(status, "FAILED")
 
 
 def run_steps(given, folder, say):
     """The outcome of each."""
-    chosen = [name for name in STEPS if name in given.steps or name == "card" or not given.steps]
-    deadline, outcomes = time.monotonic() + SECONDS, {}
-    for name in chosen:
-        began = time.monotonic()
-        say(f"{name}: {STEPS[name].__doc__}")
-        command = [sys.executable, "-P", "-u", "-m", __package__, *sys.argv[1:], "--child", name, folder]
-        outcomes[name] = run_step(command, threading.TIMEOUT_MAX if given.software else deadline - began, say)
-        say(f"  {outcomes[name]} after {time.monotonic() - began:.0f} s")
-        if outcomes["card"] != "passed":
-            break
-    return outcomes
+    deadline, outcomes, is_stopped = time.monotonic() + SECONDS, {}, threading.Event()
+
+    def in_turn(names):
+        for name in names:
+            if is_stopped.is_set() or (given.steps and name not in ("card", *given.steps)):
+                continue
+            began = time.monotonic()
+            say(f"{name}: {STEPS[name].__doc__}")
+            command = [sys.executable, "-P", "-u", "-m", __package__, *sys.argv[1:], "--child", name, folder]
+            seconds = threading.TIMEOUT_MAX if given.software else deadline - began
+            outcomes[name] = run_step(command, seconds, lambda line: say(f"  {name:9} {line}"))  # noqa: B023
+            say(f"  {name:9} {outcomes[name]} after {time.monotonic() - began:.0f} s")
+
+    in_turn(["card"])
+    if outcomes["card"] == "passed":
+        with ThreadPoolExecutor() as pool:
+            try:
+                list(pool.map(in_turn, CHECKS))
+            except KeyboardInterrupt:  # which reaches only this thread
+                is_stopped.set()
+                list(map(stop, _running.copy()))
+                raise
+        in_turn(GOALS)
+    return {name: outcomes[name] for name in STEPS if name in outcomes}
+
+
+def is_healthy(outcomes):
+    """A card that is too slow to reach every goal in the time is not at fault."""
+    return all(own in ("passed", "skipped") or (own == LATE and name in GOALS) for name, own in outcomes.items())
 
 
 def main():
@@ -84,15 +108,17 @@ def main():
     if given.software:
         os.environ["PYTHONPATH"] = softgpu.python_path()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    speaking = threading.Lock()
     with given.output.open("w") as report, tempfile.TemporaryDirectory() as folder:
 
         def say(line):
-            print(line, flush=True)
-            print(line, file=report, flush=True)
+            with speaking:
+                print(line, flush=True)
+                print(line, file=report, flush=True)
 
         outcomes = run_steps(given, folder, say)
         say("; ".join(f"{name} {outcome}" for name, outcome in outcomes.items()))
-    sys.exit(0 if set(outcomes.values()) <= {"passed", "skipped"} else 1)
+    sys.exit(0 if is_healthy(outcomes) else 1)
 
 
 if __name__ == "__main__":

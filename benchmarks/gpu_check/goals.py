@@ -1,5 +1,6 @@
 """The speeds that a GPU is meant to reach. A goal that is missed is no fault of the card, and fails nothing."""
 
+import json
 import logging
 import os
 import subprocess
@@ -13,6 +14,7 @@ import cismo
 from benchmarks import measure
 from benchmarks.commands import random_yeast_sets
 from benchmarks.measure import promoters, save
+from benchmarks.modules import reporters
 from tests.support.processes import differences, results_in
 
 ANALYSES = {"motifs --paper": None, "scan": None, "motifs": None, "modules": 10}  # times as fast as 16 cores
@@ -88,7 +90,7 @@ def searches(given, folder):
             sets.write_text("".join(f"s{k}\t\t" + "\t".join(f"g{n + k}" for n in range(8)) + "\n" for k in (0, 1)))
         else:
             store, sets = random_yeast_sets(own, n_sets)
-        options = ("--widths", 6, "--null-sets", 8) if given.toy else ("--cluster", f"local:{CPU_COUNT}")
+        options = ("--widths", 6, "--null-sets", 8) if given.toy else ()
         command = "motifs", store, "--genes", sets, "--summary-only", "--no-report", *options, "--device", device
         seconds[device] = measure.cismo(*command, "-o", own / "o", env={"CISMO_CACHE_DIR": str(own)}).seconds
     if differing := differences(results_in(folder / "sets cpu/o"), results_in(folder / "sets gpu/o")):
@@ -112,6 +114,17 @@ def rates(given, folder):
         return
     names = "evolution", "module_scores", "linear"
     sys.exit(subprocess.run([sys.executable, "-P", "-m", "benchmarks", "--device", "gpu", *names]).returncode)
+
+
+def fit(given, folder):
+    """`modules --expression` on a million sequences of 110 bp, as a whole command."""
+    n_regions, library = (60, "jaspar:diatoms") if given.toy else (1_000_000, "jaspar:fungi")
+    search = ("--population", 10, "--generations", 1, "--restarts", 1) if given.toy else ()
+    fasta, values = reporters(folder, n_regions)
+    options = "--expression", values, "--library", library, "--folds", 0, "--no-report", "--device", "gpu", *search
+    finished = measure.cismo("modules", fasta, *options, "-o", folder / "fit")
+    stages = json.loads((folder / "fit/run.json").read_bytes())["timings"]
+    print(f"{n_regions:,} x 110 bp: {finished}; goal 60 s. By stage: {stages}")
 
 
 def sweep(given, folder):

@@ -8,8 +8,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from dask.system import CPU_COUNT
+
 from benchmarks.gpu_check.answers import commands
-from benchmarks.gpu_check.goals import rates, searches, sweep, table, timings
+from benchmarks.gpu_check.goals import fit, rates, searches, sweep, table, timings
 from benchmarks.gpu_check.plugin import LAUNCHES, smallest_tests
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +44,9 @@ def _test(*command, **settings):
 
 def kernels(given, folder):
     """The CUDA kernels against their naive twins."""
-    chosen = ["tests/engine/test_scan.py"] if given.toy else ["-n", "auto"]  # most of the time is compiling
+    chosen = (
+        ["tests/engine/test_scan.py"] if given.toy else ["-n", str(-(-CPU_COUNT * 2 // 3))]
+    )  # most of the time is compiling
     if _test(*PYTEST, "-m", "kernel", *chosen, **{LAUNCHES: str(folder / "launches")}):
         sys.exit(1)
 
@@ -55,13 +59,20 @@ def sanitizer(given, folder):
     if not (folder / "launches").exists():
         kernels(given, folder)
 
-    def check(tool):
+    def commands_of(tool):
         tests, n_kernels = smallest_tests(folder / "launches", only_shared=tool == "racecheck")
         print(f"{tool}: {n_kernels} kernels in {len(tests)} tests")
-        return tests and _test("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *PYTEST, *tests)
+        shares = filter(None, (tests[first::n_each] for first in range(n_each)))
+        return [("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *PYTEST, *own) for own in shares]
 
-    with ThreadPoolExecutor() as pool:
-        sys.exit(1 if any(list(pool.map(check, ("memcheck", "racecheck")))) else 0)
+    n_each = -(-CPU_COUNT // 4)  # on an H100 a test took 1.5 s under memcheck, and 7 s under racecheck
+    with ThreadPoolExecutor(2 * n_each) as pool:
+        statuses = pool.map(lambda command: _test(*command), [*commands_of("racecheck"), *commands_of("memcheck")])
+        sys.exit(1 if any(list(statuses)) else 0)
 
 
-STEPS = {step.__name__: step for step in (card, kernels, commands, timings, searches, table, rates, sweep, sanitizer)}
+CHECKS = [["kernels", "sanitizer"], ["commands"]]  # side by side, since nothing in them is timed
+GOALS = ["table", "rates", "timings", "searches", "sweep", "fit"]  # each has the machine to itself
+STEPS = {
+    step.__name__: step for step in (card, kernels, sanitizer, commands, table, rates, timings, searches, sweep, fit)
+}

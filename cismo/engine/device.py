@@ -98,7 +98,7 @@ class Gpu:
         checked = []
         for (parameter, dtype, is_pointer), value in zip(_parameters(file, name), arguments, strict=True):
             if not is_pointer:
-                checked.append(dtype(value.item() if isinstance(value, np.generic) else value))
+                checked.append(_as_scalar(dtype, value))
             elif self._holds(value) and value.dtype == dtype and value.flags.c_contiguous:
                 checked.append(value)
             else:
@@ -120,6 +120,14 @@ class Gpu:
 
 
 Device = Cpu | Gpu
+
+
+def _as_scalar(dtype: Any, value: Any) -> Any:
+    """A large card holds arrays whose length no int does. They are split, or go to the CPU, as if too large."""
+    try:
+        return dtype(value.item() if isinstance(value, np.generic) else value)
+    except OverflowError as error:
+        raise MemoryError(str(error)) from error
 
 
 def blocks(n_threads: int, per_block: int = THREADS) -> int:

@@ -24,6 +24,7 @@ import numpy as np
 from cismo.engine.device import C_TYPES, Device, Gpu, blocks
 
 threads: Callable[[int], range] = numba.prange  # a plain range, as kernels are serial
+MOST_THREADS = 1 << 30  # a thread adds their number to its own, in 32 bits. More is treated as too large for the card
 _TYPE_NAMES = {dtype: name for name, dtype in C_TYPES.items()} | {np.bool_: "unsigned char"}
 _FUNCTIONS: dict[Any, str] = {
     **{function: function.__name__ for function in (len, abs, min, max, np.floor, np.rint, np.sqrt)},
@@ -54,6 +55,8 @@ def launch(device: Device, kernel: Callable[..., None], n_threads: int, *argumen
     """Run a kernel whose loop over `threads` has this many rounds."""
     if not isinstance(device, Gpu):
         return kernel(*arguments)
+    if n_threads > MOST_THREADS:
+        raise MemoryError(f"{kernel.__name__} has more items than a GPU's thread can count")
     values: list[Any] = []
     source = _kernel_source(kernel, tuple(_flatten(argument, values) for argument in arguments))
     device.launch(source, kernel.__name__, (blocks(n_threads, 128),), *values, threads=128)

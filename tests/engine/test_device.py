@@ -246,5 +246,5 @@ def test_launch_checks_its_arguments(gpu):
     for wrong in (np.zeros(64, np.int32), gpu.xp.zeros(64, np.float32), right[::2]):
         with pytest.raises(TypeError, match="shells must be a contiguous int32"):
             launch(wrong)
-    with pytest.raises(OverflowError):
+    with pytest.raises(MemoryError):
         launch(right, np.int64(2**40))

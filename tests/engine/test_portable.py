@@ -75,3 +75,8 @@ def test_what_has_no_translation_is_named():
 
     with pytest.raises(NotImplementedError, match="No CUDA for `1:`"):
         portable.with_helpers("probe.cu", tail)
+
+
+def test_more_items_than_a_thread_can_count_are_too_many_for_a_gpu(gpu):
+    with pytest.raises(MemoryError):
+        launch(gpu, _figures, 2633 * 1_000_000)  # all of JASPAR in a million regions

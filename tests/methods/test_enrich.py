@@ -50,6 +50,13 @@ def test_a_set_finds_its_factor_and_marks_the_relative(enrich):
     assert (table.z < 0).is_monotonic_increasing and table.q_value[table.z >= 0].is_monotonic_increasing
 
 
+def test_a_site_that_fits_both_strands_is_listed_once():
+    rng = random.Random(1)
+    texts = {f"g{n}": planted(rng, "ATGACGTCAT", 90) if n < 40 else dna(rng, 100) for n in range(300)}
+    sites = cismo.enrich(texts, HIGH, library=[matrix_for("ap1", "TGACGTCAT")]).sites
+    assert sorted(sites.query("score == 1").region) == sorted(HIGH)
+
+
 def test_depletion(enrich):
     result = enrich([f"g{n}" for n in range(40, 400)], control_genes=[*HIGH, *(f"g{n}" for n in range(400, 500))])
     row = result.enrichment.query("z < 0").iloc[0]

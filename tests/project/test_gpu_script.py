@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.gpu_check.__main__ import run_step
+from benchmarks.gpu_check.__main__ import is_healthy, run_step
 from benchmarks.gpu_check.steps import STEPS
 from tests.support.paths import ROOT
 from tests.support.processes import differences, wait_until
@@ -39,7 +39,7 @@ def test_every_step_passes_and_whole_commands_give_the_cpus_files(script, soft_g
     assert status == 0, report
     assert report.splitlines()[-1] == "; ".join(f"{step} passed" for step in STEPS)
     assert re.search(r"memcheck: [1-9]\d* kernels in [1-9] tests", report)
-    compared = re.findall(r"^  (.*): the same [1-9]\d* files", report, re.MULTILINE)
+    compared = re.findall(r"^  commands +(.*): the same [1-9]\d* files", report, re.MULTILINE)
     assert sorted(compared) == ["enrich", "modules", "motifs", "motifs --paper"]
     assert soft_gpu.counts()["launch"] > 100
 
@@ -55,6 +55,11 @@ def test_a_step_that_runs_out_of_time_keeps_its_figures_and_leaves_no_process():
     assert run_step(["sh", "-c", "sleep 60 & echo $!; wait"], 1, lines.append) == "OUT OF TIME"
     (pid,) = map(int, lines)
     wait_until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie", 10)
+
+
+def test_only_a_goal_may_run_out_of_time_on_a_healthy_card():
+    outcomes = [{"sweep": "OUT OF TIME"}, {"sweep": "FAILED"}, {"sanitizer": "OUT OF TIME"}, {"sanitizer": "skipped"}]
+    assert list(map(is_healthy, outcomes)) == [True, False, False, True]
 
 
 def test_a_changed_or_missing_file_is_a_difference():

@@ -13,8 +13,8 @@ from cismo.engine.device import get_device
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.relatives import without_simple_repeats
-from cismo.engine.scan.scanner import LEVELS
-from cismo.engine.scan.sites import LogOdds
+from cismo.engine.scan.scanner import LEVELS, Hits
+from cismo.engine.scan.sites import LogOdds, best_of_overlapping
 from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.methods.enrich.findings import Tested, find_echoes
@@ -118,7 +118,10 @@ def _find_sites(scoring: Scoring, numbers: list[int], cutoff: Array, sequences: 
     odds = LogOdds([scoring.matrices[number] for number in numbers], scoring.letters)
     sequences = without_simple_repeats(sequences)
     hits = odds.scanner(get_device(device), np.rint(cutoff[numbers] * LEVELS), scoring.both_strands).scan(sequences)
-    return [hits.of(place).sites(sequences) for place in range(len(numbers))]
+    by_matrix = ((hits.of(place), scoring.matrices[number].width) for place, number in enumerate(numbers))
+    return [
+        Hits(own.keys[best_of_overlapping(own.position, own.level, width)]).sites(sequences) for own, width in by_matrix
+    ]
 
 
 def _facts(scored: ScoredSet, listed: Promoters) -> dict[str, Any]:
