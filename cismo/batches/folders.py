@@ -25,7 +25,7 @@ from cismo.methods.job import Job, start
 from cismo.options.shared import Saving, SetOptions
 from cismo.questions.steps import expected_files
 from cismo.results.base import Result
-from cismo.results.batch import Batch
+from cismo.results.batch import Analysis, Batch
 
 log = logging.getLogger(__name__)
 Signatures = Mapping[Path, str]  # of the content of files and stores
@@ -99,12 +99,19 @@ class Saver:
             if self.signatures.get(Path(entry["path"]), entry["checksum"]) != entry["checksum"]:
                 raise CismoError(f"{entry['path']} was rebuilt or changed while the job ran; run the job again.")
         result.run |= {"key": task.key, "task": task.name, "summary": result.headline(), "labels": task.labels}
+        if not task.name:  # it has no summary, and the command line tells these
+            steps = result.steps if isinstance(result, Analysis) else {task.command: result}
+            result.run["verdicts"] = {step: _verdict(own) for step, own in steps.items()}
         check_still_claimed(self.scratch)
         if self.before_saving:
             self.before_saving()
         result.save(self.output / task.name, force=True, report=self.report)
         shutil.rmtree(self.output / CHECKPOINTS / task.key, ignore_errors=True)
         return result.run["summary"]
+
+
+def _verdict(result: Result) -> str:
+    return getattr(result, "verdict", None) or ", ".join(f"{n:,} {what}" for what, n in result.headline().items())
 
 
 def other_code(folder: Path) -> CismoError:
