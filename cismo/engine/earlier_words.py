@@ -46,12 +46,17 @@ def with_earlier_words(
         part = parts[number]
         _sort_words(part.codes, part.offsets, width, margin, sampling, starts[number], entries, edges[number])
 
+    def match(bucket: int) -> None:
+        n_words = int((edges[:, bucket + 1] - edges[:, bucket]).sum())
+        _match_bucket(entries, edges, starts, bucket, latest, np.full(1 << (4 * n_words - 1).bit_length(), -1))
+
     def read(number: int) -> None:
-        earlier = _by_base(entries[edges[number, 0] : edges[number, -1]], len(parts[number].codes))
+        earlier = np.full(len(parts[number].codes), -1)
+        _note_by_base(entries[edges[number, 0] : edges[number, -1]], earlier)
         values[number] = use(parts[number], starts[number], earlier)
 
     cpu.each(sort, range(len(parts)))
-    cpu.each(lambda bucket: _match_bucket(entries, edges, starts, bucket, latest), range(n_buckets))
+    cpu.each(match, range(n_buckets))
     cpu.each(read, range(len(parts)))
     return [values[number] for number in range(len(parts))]
 
@@ -80,27 +85,28 @@ def _sort_words(
             key = min(forward, reverse) * 0x9E3779B97 & (1 << 63 - PLACE_BITS) - 1
             unsorted[np.uint64(n)] = key << PLACE_BITS | at << 1 | (reverse < forward)
             n += (run >= width + 2 * margin) & (key >> 16 & sampling - 1 == 0)
-    edges[0], edges[1:] = start, start + n
+    edges[0], edges[n_buckets] = start, start + n
     if n_buckets > 1:
-        sizes, shift = np.zeros(n_buckets, np.int64), 63 - count_bits(n_buckets - 1)
-        for entry in unsorted[:n]:
-            sizes[np.uint64(entry >> shift)] += 1
-        edges[1:] = start + np.cumsum(sizes)
-        ends = edges.copy()
-        for entry in unsorted[:n]:
-            entries[np.uint64(ends[np.uint64(entry >> shift)])] = entry
-            ends[np.uint64(entry >> shift)] += 1
+        shift = 63 - count_bits(n_buckets - 1)
+        for bucket in range(n_buckets):
+            edges[bucket + 1] = 0
+        for index in range(n):
+            edges[np.uint64((unsorted[index] >> shift) + 1)] += 1
+        for bucket in range(n_buckets):  # each bucket's start, which moves to its end as it fills
+            edges[bucket + 1], start = start, start + edges[bucket + 1]
+        for index in range(n):
+            following = np.uint64((unsorted[index] >> shift) + 1)
+            entries[np.uint64(edges[following])] = unsorted[index]
+            edges[following] += 1
 
 
 @kernel
-def _match_bucket(entries: Array, edges: Array, starts: Array, bucket: int, latest: bool) -> None:
-    """Replace each entry's word by the place of its earlier copy."""
-    slot_bits, n_words = 1, (edges[:, bucket + 1] - edges[:, bucket]).sum()
-    while 1 << slot_bits < 4 * n_words:
-        slot_bits += 1
+def _match_bucket(entries: Array, edges: Array, starts: Array, bucket: int, latest: bool, table: Array) -> None:
+    """Replace each entry's word by the place of its earlier copy. `table` has a power of 2 of empty slots."""
+    slot_bits = count_bits(len(table) - 1)
     # The bits that all words of a bucket share are dropped, which makes room for a place in all of the DNA.
     bucket_bits = count_bits(edges.shape[1] - 2)
-    of_place, table = (1 << PLACE_BITS + bucket_bits) - 1, np.full(1 << slot_bits, -1)
+    of_place = (1 << PLACE_BITS + bucket_bits) - 1
     for part in range(len(edges)):
         own = entries[edges[part, bucket] : edges[part, bucket + 1]]
         for index, entry in enumerate(own):
@@ -114,8 +120,6 @@ def _match_bucket(entries: Array, edges: Array, starts: Array, bucket: int, late
 
 
 @kernel
-def _by_base(entries: Array, n_bases: int) -> Array:
-    earlier = np.full(n_bases, -1)
+def _note_by_base(entries: Array, earlier: Array) -> None:
     for entry in entries:
         earlier[np.uint64((entry & (1 << PLACE_BITS) - 1) >> 1)] = entry >> PLACE_BITS
-    return earlier

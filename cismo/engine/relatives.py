@@ -143,7 +143,13 @@ def _stretches(offsets: Array, part_start: int, repeated: Array, earlier: Array)
 
 @helper
 def _sequence_at(offsets: Array, at: int, guess: int) -> int:
-    return guess if offsets[guess] <= at < offsets[guess + 1] else int(np.searchsorted(offsets, at, side="right")) - 1
+    if offsets[guess] <= at < offsets[guess + 1]:
+        return guess
+    first, n_left = 0, len(offsets)
+    while n_left > 1:
+        half = n_left >> 1
+        first, n_left = first + half * (offsets[np.uint64(first + half)] <= at), n_left - half
+    return first
 
 
 def diverged_copies(sequences: Sequences, cpu: Cpu | None = None) -> Array:
@@ -159,7 +165,10 @@ def diverged_copies(sequences: Sequences, cpu: Cpu | None = None) -> Array:
         bits[1, bit, ::-1][:n_bytes] = ~np.packbits(letters, bitorder="big")
 
     def of_part(part: Sequences, start: int, earlier: Array) -> Array:
-        return _in_copies(bits.view(np.uint64), part.offsets, start, earlier)
+        identical, covered = np.zeros(len(earlier), np.uint8), np.zeros(len(earlier), np.bool_)
+        _count_identical(bits.view(np.uint64), start, earlier, identical)
+        _cover_copies(part.offsets, np.flatnonzero(identical >= LEAST_IDENTICAL), identical, covered)
+        return covered
 
     margin = (64 - SEED) // 2
     return np.concatenate(with_earlier_words(sequences, SEED, of_part, cpu or Cpu(), latest=True, margin=margin))
@@ -173,25 +182,28 @@ def _window(bits: Array, strand: int, bit: int, start: int) -> np.uint64:
 
 
 @kernel
-def _in_copies(bits: Array, offsets: Array, part_start: int, earlier: Array) -> Array:
-    identical, covered = np.zeros(len(earlier), np.uint8), np.zeros(len(earlier), np.bool_)
+def _count_identical(bits: Array, part_start: int, earlier: Array, identical: Array) -> None:
     for at, place in enumerate(earlier):
         own, other, strand = part_start + at - 63, (place >> 1) - 63, place & 1
         if place >= 0 and own - other >= 64:
             other = 64 * bits.shape[2] - 64 - other if strand else other
             low = _window(bits, 0, 0, own) ^ _window(bits, strand, 0, other)
             identical[at] = 64 - count_bits(low | _window(bits, 0, 1, own) ^ _window(bits, strand, 1, other))
-    for sequence in range(len(offsets) - 1):
-        begin, end = offsets[sequence], offsets[sequence + 1]
-        ends = begin + np.flatnonzero(identical[begin:end] >= LEAST_IDENTICAL)  # windows that overlap make one copy
-        first = 0
-        for last in range(len(ends)):
-            if last + 1 == len(ends) or ends[last + 1] - ends[last] > 64:
-                # A diverged copy goes on past the indel that ends the match.
-                margin = BRIDGE * (identical[ends[first] : ends[last] + 1].max() < NEARLY_EXACT)
-                covered[max(ends[first] - 63 - margin, begin) : min(ends[last] + 1 + margin, end)] = True
-                first = last + 1
-    return covered
+
+
+@kernel
+def _cover_copies(offsets: Array, ends: Array, identical: Array, covered: Array) -> None:
+    """`ends` are those of the windows that match. Windows that overlap make one copy."""
+    sequence = first = best = 0
+    for last in range(len(ends)):
+        while offsets[sequence + 1] <= ends[last]:
+            sequence += 1
+        begin, end, best = offsets[sequence], offsets[sequence + 1], max(best, np.int64(identical[ends[last]]))
+        if last + 1 == len(ends) or ends[last + 1] >= min(ends[last] + 65, end):
+            margin = BRIDGE * (best < NEARLY_EXACT)  # a diverged copy goes on past the indel that ends the match
+            for at in range(max(ends[first] - 63 - margin, begin), min(ends[last] + 1 + margin, end)):
+                covered[np.uint64(at)] = True
+            first, best = last + 1, 0
 
 
 def without_simple_repeats(sequences: Sequences, cpu: Cpu | None = None) -> Sequences:

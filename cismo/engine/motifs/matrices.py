@@ -51,7 +51,7 @@ def _count_alike(frequencies: Array, widths: Array, order: Array, stops: Array, 
         for column in range(widths[k]):
             for letter in range(4):
                 columns[k, column, letter] = np.rint((frequencies[k, column, letter] - 0.25) * 128)
-                squares[k] += columns[k, column, letter] ** 2
+                squares[k] += columns[k, column, letter] * columns[k, column, letter]
     for place in range(len(order)):
         first = order[place]
         padded[:] = 0

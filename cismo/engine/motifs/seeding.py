@@ -146,7 +146,7 @@ def _rank_words(
                     is_open |= (over > np.float32(0.9)) & (over * over >= bar * expected)
                 for i in range(64 if is_open else 0):
                     expected = rate[i] * factor * tail[i]
-                    if seen[i] > expected + 1 and (seen[i] - expected) ** 2 >= bar * expected:
+                    if seen[i] > expected + 1 and (seen[i] - expected) * (seen[i] - expected) >= bar * expected:
                         key, place = excess_of(seen[i], expected) << 32 | ~(first + 64 * head + i) & 0xFFFFFFFF, RANKED
                         while place and best[place - 1] < key:
                             place -= 1

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import bdtrc, ndtri
 
 from cismo.engine.dna import Array, N, Sequences
 from cismo.engine.placement.pairs import FLANK, LineUp, SiteMap, letter_counts, orientation_shares
@@ -115,6 +114,8 @@ class _Table:
 
     def standing_out(self, loosest_p: float) -> tuple[Array, Array, Array]:
         """The cells that reach a p-value, with their totals and shares."""
+        from scipy.special import ndtri
+
         # A quick bound spares most cells the exact test. One region's p-value is at least its cell's share.
         least = self.by_gap * self.by_orientation.min(axis=1, initial=1, where=self.by_orientation > 0)[:, None]
         evenly = self.totals[:, None] * least
@@ -146,6 +147,8 @@ class _Table:
 
 
 def p_values(counts: Array | int, totals: Array | int, shares: Array | float) -> Array:
+    from scipy.special import bdtrc
+
     allowed = USUAL_EXCESS * shares / (1 + (USUAL_EXCESS - 1) * shares)
     return np.maximum(bdtrc(counts - 1, totals, allowed), SMALLEST_P)
 

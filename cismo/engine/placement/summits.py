@@ -7,7 +7,6 @@ the region's length and its masked bases. By chance, ranks are uniform.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import bdtrc
 
 from cismo.engine.dna import Array, Sequences
 from cismo.engine.matrix import Sites
@@ -36,6 +35,8 @@ def best_window_p_value(ranks: Array) -> float:
 
     A window ends right at a site, so that its p-value is uniform although counts are whole.
     """
+    from scipy.special import bdtrc
+
     n_sites = len(ranks)
     inside = np.unique(np.ceil(WINDOWS * n_sites).astype(int))
     p = np.clip(bdtrc(inside - 1, n_sites, np.sort(ranks)[inside - 1]).min(), SMALLEST_P, 1 - 1e-9)
