@@ -54,11 +54,14 @@ def _as_list(lines: dict[int, list[str]], lookup: Lookup) -> dict[int, list[str]
 
 
 def _names_in(cell: str, lookup: Lookup) -> list[str]:
-    """A cell that is no name may hold several, or a name and a remark."""
+    """A cell that is no name may hold several, or a name with a remark or another id."""
     if not _BETWEEN_NAMES.search(cell) or lookup.find(cell).rows:
         return [cell]
     names = list(filter(None, _BETWEEN_NAMES.split(cell.partition(" #")[0])))
-    return names if any(lookup.find(name).rows for name in names) else [cell]
+    found = {rows: name for name in reversed(names) if (rows := lookup.find(name).rows)}
+    # What is unknown in a list of genes is reported. In TP53|7157 it is another id.
+    unknown = [name for name in names if not lookup.find(name).rows] if re.search("[,;/]", cell) else []
+    return [*reversed(found.values()), *unknown] if found else [cell]
 
 
 def _regions(cell: str, lookup: Lookup) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ _SPELLINGS = {
     "end": ["(chrom|chr|peak)? (end|stop) (pos|bp)?", "transcript end (bp)?", "(end|stop) position|gene end bp"],
     "strand": ["strand"],
     "width": ["width|length"],
-    "content": ["gc (content)?"],
+    "content": ["gc (content)?|seq(uence)?"],
     "summit": ["abs summit", "summit|peak", "(peak|relative)? summit (offset|pos(ition)?)?|peak offset|point source"],
     "score": ["signal value|fold enrichment", "normalized tag count|peak score|stat", "score", "fold|signal|value"],
     "name": ["(peak id|name) (cmd.*)?", "peak name|id", "transcript stable id|ensembl transcript id|tx name"],

@@ -126,6 +126,10 @@ def test_row_numbers_are_no_entrez_ids(write, tmp_path):
         cismo.export(promoters, tmp_path / "p2.fa", genes=write("bed", "7 10 30\n7 50 90\n"))
 
 
+def test_a_gene_with_two_ids_in_its_cell_counts_once(chosen):
+    assert chosen("gene,logFC\nUP|up,3\nT|6862,2\nB,1\n", top=2) == "UP T"
+
+
 def test_genes_that_repeat_are_no_chromosomes(chosen):
     assert chosen("UP 0 5\nUP 1 9\nT 0 2\nT 1 3\n") == "UP T"
 
@@ -152,6 +156,8 @@ PEAKS = {
     "BEDPE": ("1|10|30|1|70|90|a|5\n1|50|90|2|10|30|b|6\n2|50|90|2|95|99|c|7", "1:10-30", None, None),
     "p-values as scores": ("1|10|30|p|1e-9|+\n1|50|90|q|0.01|+", "p", None, None),
     "a rank as bedGraph": ("chr|start|end|rank\n1|10|30|1.5\n1|50|90|3", "1:10-30", None, None),
+    "kinds are no names": ("chr|start|end|kind\n1|10|30|TSS\n1|50|90|TSS", "1:10-30", None, None),
+    "nor are sequences": ("chr|start|end|sequence\n1|10|30|ACGT\n1|50|90|GGCC", "1:10-30", None, None),
     "a commented header": ("# chr start end name summit\n1 10 30 p 4\n1 50 90 q 9", "p", 14, None),
 }
 

@@ -114,8 +114,10 @@ def _by_headings(table: Table, columns: dict[str, int]) -> IntervalLayout:
         bed, taken = _bed(rows), {at for role, at in columns.items() if role in _PRINTED}
         for role in _PRINTED:
             if (at := getattr(bed, role)) is not None and at not in taken:
-                is_plain = role == "strand" or not table.holds_numbers(at) or (role, len(words)) == ("score", 4)
-                if is_plain or _STAND_IN.fullmatch(words[at]):
+                is_named = table.means(at, *headings.NAMES) or _are_distinct(column_of(rows, at))
+                is_named &= not table.holds_numbers(at) and not headings.says(words[at], "content")
+                is_shown = {"name": is_named, "strand": True, "score": len(words) == 4}.get(role)
+                if is_shown or _STAND_IN.fullmatch(words[at]):
                     columns.setdefault(role, at)
     if columns["chromosome"] > 0 and _are_distinct(column_of(rows, 0)) and not table.holds_numbers(0):
         columns.setdefault("name", 0)
