@@ -11,20 +11,13 @@ import numpy as np
 
 from cismo.engine.dna import Array
 from cismo.engine.matrix import Sites
+from cismo.io.lines import Chosen, Column, Words, values_of, write_lines
 from cismo.io.places import place_of
 from cismo.io.region_table import OPTIONAL, TEXT, Anchors, RegionTable, anchors_of
-from cismo.io.tsv import (
-    CELLS_PER_WRITE,
-    Table,
-    append_rows,
-    arrow_column,
-    as_text,
-    needs_quotes,
-    read_table,
-    text_column,
-)
+from cismo.io.tsv import CELLS_PER_WRITE, Table, as_text, needs_quotes, read_table
 
 SITE_COLUMNS = ("motif", "region", "start", "end", "strand", "sequence", "score", "gene")
+_STRANDS = Words(["+", "-"])
 LONGEST_REGION = 10_000  # a longer record is no promoter or peak
 _ON_MINUS = re.compile(r"-\)?(#\d+)?$")
 _PLACE, _MOTIF, _STRAND = 26, 11, 10  # the lowest bit of each in a site of `_Bed`
@@ -137,11 +130,11 @@ class SiteGroup:
 def site_frame(groups: Iterable[SiteGroup], regions: ResultRegions, columns: Sequence[str]) -> Any:
     """sites.tsv as a DataFrame."""
     import pandas as pd
-    import pyarrow as pa
 
     labels = _Labels(regions, guarded=False)
-    tables = [pa.table(_within_regions(group, labels)).select(columns) for group in groups]
-    return pa.concat_tables(tables).to_pandas() if tables else pd.DataFrame(columns=list(columns))
+    if not (tables := [_within_regions(group, labels) for group in groups]):
+        return pd.DataFrame(columns=list(columns))
+    return pd.DataFrame({name: np.concatenate([values_of(table[name]) for table in tables]) for name in columns})
 
 
 def write_sites(
@@ -153,7 +146,8 @@ def write_sites(
         tsv.write("\t".join(columns).encode() + b"\n")
         for group in groups:
             quoted = labels.need_quotes or needs_quotes([group.motif, group.name])
-            append_rows(tsv, _within_regions(group, labels), columns, quoted)
+            table = _within_regions(group, labels)
+            write_lines(tsv, [table[name] for name in columns], quoted)
             if bed and group.motif not in weak:
                 bed.add(group)
     if bed:
@@ -177,7 +171,7 @@ def read_site_groups(path: Path, regions: ResultRegions, text_columns: Iterable[
 
 
 class _Labels:
-    """The regions' names in Arrow's form, made once for all groups. A file's are `guarded` against spreadsheets."""
+    """The regions' names, made ready once for all groups. A file's are `guarded` against spreadsheets."""
 
     def __init__(self, regions: ResultRegions, guarded: bool) -> None:
         self.guarded = guarded
@@ -185,26 +179,23 @@ class _Labels:
         self.name, self.gene = map(self.of, columns)
         self.need_quotes = any(map(needs_quotes, columns))
 
-    def of(self, texts: Sequence[str]) -> Any:
-        return text_column(list(map(as_text, texts)) if self.guarded else texts)
-
-    def repeated(self, text: str, count: int) -> Any:
-        return self.of([text]).take(arrow_column(np.zeros(count, np.int8)))
+    def of(self, texts: Sequence[str]) -> Words:
+        return Words(list(map(as_text, texts)) if self.guarded else texts)
 
 
-def _within_regions(group: SiteGroup, labels: _Labels) -> dict[str, Any]:
-    sites, rows = group.sites, arrow_column(group.sites.sequence)
+def _within_regions(group: SiteGroup, labels: _Labels) -> dict[str, Column]:
+    sites, the_first = group.sites, np.zeros(len(group.sites), np.int64)
     return {
-        "motif": labels.repeated(group.motif, len(sites)),
-        "name": labels.repeated(group.name, len(sites)),
-        "region": labels.name.take(rows),
-        "gene": labels.gene.take(rows),
-        "start": arrow_column(sites.start),
-        "end": arrow_column(sites.start + group.width),
-        "strand": _strands(sites.reverse),
-        "sequence": arrow_column(group.letters),
-        "score": arrow_column(sites.score.astype(float)),
-        **{name: arrow_column(column) for name, column in group.extra.items()},
+        "motif": Chosen(labels.of([group.motif]), the_first),
+        "name": Chosen(labels.of([group.name]), the_first),
+        "region": Chosen(labels.name, sites.sequence),
+        "gene": Chosen(labels.gene, sites.sequence),
+        "start": sites.start,
+        "end": sites.start + group.width,
+        "strand": Chosen(_STRANDS, sites.reverse.astype(np.int64)),
+        "sequence": group.letters,
+        "score": sites.score.astype(float),
+        **group.extra,
     }
 
 
@@ -220,7 +211,7 @@ class _Bed:
         self._names: list[str] = []
         self._widths: list[int] = []
         chromosomes, chromosome_of = np.unique(regions.chromosome, return_inverse=True)
-        self._chromosomes = list(map(_bed_field, chromosomes.tolist()))
+        self._chromosomes = Words(list(map(_bed_field, chromosomes.tolist())))
         lengths = np.zeros(len(chromosomes), np.int64)
         np.maximum.at(lengths, chromosome_of, regions.position + regions.length)
         self._offsets = lengths.cumsum() - lengths
@@ -249,27 +240,17 @@ class _Bed:
             for at in range(0, len(keys), CELLS_PER_WRITE):
                 own = keys[at : at + CELLS_PER_WRITE]
                 is_new = np.diff(own >> _STRAND, prepend=keys[at - 1] >> _STRAND if at else -1) > 0
-                columns = self._columns(own[is_new])
-                append_rows(file, columns, list(columns), quoted=False)
+                write_lines(file, self._columns(own[is_new]))
 
-    def _columns(self, keys: Array) -> dict[str, object]:
+    def _columns(self, keys: Array) -> list[Column]:
         place, motif = keys >> _PLACE, (keys & (1 << _PLACE) - 1) >> _MOTIF
         chromosome = self._offsets.searchsorted(place, "right") - 1
         start = place - self._offsets[chromosome]
-        return {
-            "chromosome": text_column(self._chromosomes).take(arrow_column(chromosome)),
-            "start": arrow_column(start),
-            "end": arrow_column(start + np.array(self._widths)[motif]),
-            "name": text_column(self._names).take(arrow_column(motif)),
-            "score": arrow_column(1000 - (keys & (1 << _STRAND) - 1)),
-            "strand": _strands(keys >> _STRAND & 1),
-        }
+        end, score = start + np.array(self._widths)[motif], 1000 - (keys & (1 << _STRAND) - 1)
+        name, strand = Chosen(Words(self._names), motif), Chosen(_STRANDS, keys >> _STRAND & 1)
+        return [Chosen(self._chromosomes, chromosome), start, end, name, score, strand]
 
 
 def _bed_field(text: str) -> str:
     """BED has no quoting, and some of its readers split at spaces."""
     return as_text(re.sub(r'[\s"]+', "_", text))
-
-
-def _strands(is_reverse: Array) -> Any:
-    return arrow_column(np.where(is_reverse, b"-", b"+"))
