@@ -24,7 +24,7 @@ BLOCK_BYTES = 1 << 22  # read at a time
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 # Formats that no reader takes: how they begin, what they are, and what to give in their place.
 _FOREIGN = [
-    (rb"\s*<\?xml.*<(meme|streme|dreme)\b", "the MEME Suite's XML", "give the .txt file beside it"),
+    (rb"\s*<\?xml.*<(!doctype )?(meme|streme|dreme|mast)\b", "the MEME Suite's XML", "give the .txt file beside it"),
     (
         rb"\s*<(!doctype|html).*(<title>\s*(meme|streme|dreme)|homer)",
         "a motif finder's web page",

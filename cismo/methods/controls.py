@@ -71,6 +71,7 @@ def find_comparison(
         universe = _cut_to_length(promoters, _others(promoters, other, control.rows, True, disjoint))
         if len(universe) >= fewest_given:
             mask = _shared_mask(promoters, other) if control.is_other_input else promoters.mask
+            universe = _joined_to_length(promoters, replace(universe, mask=mask))
             pool = _pool(promoters, control.rows) if universe.source is source else None
             return Comparison(replace(promoters, mask=mask), replace(universe, mask=mask), given=True, pool=pool)
         comparison = find_comparison(promoters, None)
@@ -152,6 +153,27 @@ def _cut_to_length(promoters: Promoters, universe: Promoters) -> Promoters:
     if available.mean() <= 1.25 * wanted.mean() or n_short_enough >= 3 * len(promoters):
         return universe
     return recut(universe, wanted)
+
+
+def _joined_to_length(promoters: Promoters, control: Promoters) -> Promoters:
+    if not is_too_short(control, promoters):
+        return control
+    if not can_be_joined(control, promoters) or control.mask.votes:
+        raise CismoError(
+            f"The control's regions have about {control.lengths.mean():,.0f} bp and the set's "
+            f"{promoters.lengths.mean():,.0f}, so length alone tells them apart; give one that is cut like the set."
+        )
+    return recut(control.sample(MOST_PIECE_BASES, stream(0, "joined")), promoters.lengths, may_join=True)
+
+
+def is_too_short(control: Promoters, promoters: Promoters) -> bool:
+    """Whether length alone would tell a set from its control."""
+    return bool(np.mean(1.5 * control.lengths > promoters.lengths.mean()) < 0.05)
+
+
+def can_be_joined(control: Promoters, promoters: Promoters) -> bool:
+    """Whether a control has the DNA for enough regions as long as the set's."""
+    return bool(control.lengths.sum() > FEWEST_CONTROLS * promoters.lengths.mean())
 
 
 def recut(regions: Promoters, wanted: Array, may_join: bool = False) -> Promoters:

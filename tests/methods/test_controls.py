@@ -91,3 +91,12 @@ def test_a_universe_may_go_by_other_isoforms_of_the_sets_genes(write):
     quick = {"library": "jaspar:diatoms", "folds": 0, "restarts": 1, "generations": 1}
     result = cismo.modules(own, control=write("all.fa", fasta(records)), **quick)
     assert result.run["control"]["regions"] <= 54
+
+
+def test_a_control_of_far_shorter_regions_is_joined_or_refused():
+    rng = random.Random(0)
+    own, short = ({f"r{n}": dna(rng, length) for n in range(count)} for length, count in [(500, 30), (40, 600)])
+    quick = {"library": "jaspar:diatoms", "folds": 0, "restarts": 1, "generations": 1}
+    assert cismo.modules(own, control=short, **quick).run["control"]["mean_length"] == 500
+    with pytest.raises(cismo.CismoError, match="length alone tells them apart"):
+        cismo.modules(own, control=dict(list(short.items())[:60]), **quick)

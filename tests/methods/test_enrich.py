@@ -386,7 +386,7 @@ def test_a_control_of_another_length_enriches_nothing(write, length, n_controls)
     )
     result = cismo.enrich(write("a.fa", own), control=write("c.fa", control), library="jaspar:fungi")
     assert result.enrichment.q_value.min() > 0.001
-    assert result.run["control"]["mean_length"] == min(length, 500)
+    assert result.run["control"]["mean_length"] == 500
 
 
 def test_a_weak_factor_survives_where_erasing_the_others_costs_precision():

@@ -27,7 +27,7 @@ from cismo.io.promoters import Promoters
 from cismo.io.resident import resident
 from cismo.io.source import Source
 from cismo.methods.backgrounds import Background, rank_oligomers, word_counts
-from cismo.methods.controls import FEWEST_CONTROLS, SHUFFLES, Comparison, recut
+from cismo.methods.controls import SHUFFLES, Comparison, can_be_joined, is_too_short, recut
 from cismo.methods.input_facts import describe_input
 from cismo.methods.job import Job
 from cismo.methods.motifs.plans import AlonePlan, Found, Motif, MotifSearch, Plan, RankingPlan, SetPlan, find_all
@@ -188,7 +188,7 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         return RankingPlan(promoters, conserved, pool, comparison.ranking)
     if universe is None:
         return AlonePlan(promoters, conserved, None)
-    if not conserved and _is_too_short(universe, promoters.lengths.mean()):
+    if not conserved and is_too_short(universe, promoters) and can_be_joined(universe, promoters):
         universe = recut(part_of(universe, promoters), promoters.lengths, may_join=True)
     if universe.source is source and not comparison.given:
         pool = shared_pool(job, promoters, conserved, both_strands)
@@ -197,12 +197,6 @@ def _plan(job: Job, comparison: Comparison, options: SearchOptions) -> Plan:
         pool = own_pool(promoters, universe, conserved, both_strands)
         in_pool = len(pool.parts[0]) + np.arange(len(promoters))
     return SetPlan(promoters, conserved, pool, in_pool)
-
-
-def _is_too_short(control: Promoters, length: float) -> bool:
-    """Whether length alone would tell a set from its control, which has the DNA for regions as long as the set's."""
-    lengths = control.lengths
-    return bool(np.mean(1.5 * lengths > length) < 0.05 and lengths.sum() > FEWEST_CONTROLS * length)
 
 
 def follow_paper(
