@@ -361,11 +361,16 @@ def run(options: RunOptions) -> None:
     Example:
       cismo run configs/ga-sweep.toml --cluster local:4
     """
+    from cismo.io.output import read_run
+
     finished = cismo.run(**vars(options))
+    folder = finished.folder or Path()
     if options.dry_run and finished.rows:
         click.echo(format_table(finished.tables["summary"]))
+    elif [row["task"] for row in finished.rows] == [""]:
+        say("".join(f"{step}: {said}\n\n" for step, said in read_run(folder)["verdicts"].items()) + where(folder))
     else:
-        finish_batch(finished, finished.folder or Path())
+        finish_batch(finished, folder)
 
 
 @command

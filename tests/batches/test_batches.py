@@ -73,6 +73,14 @@ def test_changed_input_is_never_answered_from_old_results(cli, project, write):
     cli.refuses("built from other files or settings", "run", project)
 
 
+def test_a_run_of_one_set_tells_its_verdicts(simulated, cli, write):
+    config = f'input = "{simulated}/store.zarr"\ngenes = "{simulated}/genes.txt"\n'
+    config += 'library = "jaspar:diatoms"\n[enrich]\n[scan]'
+    first, again = (cli("run", write("c.toml", config), "-o", "out", "--no-report").stdout for _ in range(2))
+    assert first == again and "status" not in first
+    assert first.startswith(f"enrich: {cismo.load_result('out').steps['enrich'].verdict[:20]}") and "scan: " in first
+
+
 def test_a_warning_names_its_set(simulated, cli, write):
     sets = write("sets.gmt", f"whole\t\t{names(range(1, 9))}\nmisspelt\t\t{names(range(9, 19))}\tTP53\n")
     result = cli("motifs", simulated / "store.zarr", "--genes", sets, "--paper", "--widths", "6,8", "-o", "out")
