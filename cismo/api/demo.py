@@ -8,7 +8,7 @@ from cismo.api.public import public
 from cismo.api.saved import evaluate
 from cismo.api.stores import build, load
 from cismo.api.tools import simulate
-from cismo.batches.answers import analyse
+from cismo.batches.answers import analyse, without_notes
 from cismo.io.motifs import DATA
 from cismo.io.output import RUN, check_folder, read_run, reserved_folder
 from cismo.io.tsv import Table, columns_of, rows_of
@@ -63,7 +63,7 @@ def demo(options: DemoOptions) -> Demo:
     True
     """
     folder, names = Path(options.output), expected_files(["find", "motifs", "modules"], options.report)
-    with reserved_folder(folder, "demo", options.force, names), start(options) as job:
+    with reserved_folder(folder, "demo", options.force, names), start(options) as job, without_notes():
         for part in (path.parent for path in folder.glob(f"simulated/*/{RUN}")):
             check_folder(part, read_run(part).get("command", ""), options.force)
         yeast, evaluation = _analyse_yeast(job), _compare_masks(job, folder / "simulated", options.force)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import click
 
 import cismo
+from cismo.cli.following import commands_for_modules
 from cismo.cli.invocation import PATH, make_command
 from cismo.cli.terminal import format_table, printable, say
 from cismo.errors import CismoError, examples
@@ -90,8 +91,10 @@ def analyse(options: Options, saving: Saving, describe: Describe) -> None:
         result = getattr(cismo, options.command)(**vars(options))
         result.save(folder, force=saving.force, report=saving.report)
     say(f"{describe(result)}\n\n{where(folder)}")
-    if isinstance(result, cismo.Factors) and (following := result.next_command(folder)):
-        say(f"To see how these factors combine:\n  {following}")
+    if isinstance(options, FindOptions) and (motifs := [row["motif"] for row in result.significant]):
+        following = commands_for_modules(options, motifs, folder)
+        if following:
+            say("\n  ".join(["To see how these factors combine:", *following]))
 
 
 def where(folder: Path) -> str:
@@ -226,6 +229,8 @@ def find(result: "cismo.Factors") -> str:
       cismo find human.zarr --genes markers.csv --by cluster -o clusters
       cismo find --regions peaks.narrowPeak --genome genome.fa --annotation genes.gtf -o peaks
     """
+    from cismo.results.spacing import significant_leaders, spacing_verdict
+
     table = dict(result.tables["factors"])
     table["factors"] = [examples(factors.split(","), 4) for factors in table["factors"]]
     columns = ["family", "direction", "q_value", "consensus", "share", "control_share", "n_targets", "factors"]
@@ -234,6 +239,8 @@ def find(result: "cismo.Factors") -> str:
     text = with_table(result, table, columns, most=min(max(len(result.significant), 5), 20))
     if echoes := [family for row in result.significant for family in row["echoes"].split("; ") if family]:
         text += f"\n\nNot significant once those sites are taken out: {examples(echoes)}"
+    if significant_leaders(spacings := result.tables.get("spacing", {})):
+        text += f"\n\n{spacing_verdict(spacings)}"
     return text
 
 
@@ -317,10 +324,9 @@ def modules(result: "cismo.ModuleResult") -> str:
       cismo modules assay.fa --expression activity.tsv --library jaspar:vertebrates -o model
     """
     parts, tables = [result.verdict], result.tables
-    if result.saved.fitted:
-        parts.append(
-            format_table(tables["terms"], ["term", "name", "consensus", "direction", "loss", "where"], most=12)
-        )
+    if fitted := result.saved.fitted:
+        columns = ["term", "name", "consensus", "direction", "loss", "where"]
+        parts.append(format_table(tables["terms"], columns, most=len(fitted.major_terms)))
     else:
         parts += [str(result.model), format_table(tables["matrices"], ["motif", "name", "in_model", "recurrence"], 12)]
     if (p_value := result.figures.permutation_p_value) is not None:

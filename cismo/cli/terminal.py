@@ -13,34 +13,41 @@ from cismo.cluster import progress
 
 
 class _Handler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._notes: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         message = f"{name}: {record.getMessage()}" if (name := progress.subject.get()) else record.getMessage()
         if record.levelno >= logging.WARNING:
             message = f"Warning: {message}"
+        elif record.levelno == logging.INFO:
+            if message in self._notes:  # several steps may each choose the same library
+                return
+            self._notes.add(message)
         print(printable(message), file=sys.stderr)
 
 
 @contextmanager
 def attached(quiet: bool, verbose: bool) -> Iterator[None]:
-    from rich.console import Console  # which `--help` need not wait for
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    logger, handler, console = logging.getLogger("cismo"), _Handler(), Console(stderr=True)
+    logger, handler = logging.getLogger("cismo"), _Handler()
     logger.setLevel(logging.WARNING if quiet else logging.DEBUG if verbose else logging.INFO)
     logger.addHandler(handler)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=console, transient=True, disable=quiet or not console.is_terminal)
+    bars = _progress_bars() if sys.stderr.isatty() and not quiet else None
 
     @contextmanager
     def show(label: str) -> Iterator[progress.Update]:
         logger.debug("%s...", label)
+        if bars is None:
+            yield lambda share: None
+            return
         task = bars.add_task(label, total=1)
         bars.start()
         try:
             yield lambda share: bars.update(task, completed=share)
         finally:
             bars.remove_task(task)
-            if not bars.tasks and not bars.disable:
+            if not bars.tasks:
                 bars.stop()
 
     token = progress.display.set(show)
@@ -49,6 +56,14 @@ def attached(quiet: bool, verbose: bool) -> Iterator[None]:
     finally:
         progress.display.reset(token)
         logger.removeHandler(handler)
+
+
+def _progress_bars() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True)
 
 
 def say(text: str) -> None:

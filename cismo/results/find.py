@@ -1,6 +1,5 @@
 """The table, the verdict and the report of `find`."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from cismo.io.genes import write_gmt
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.io.tsv import columns_of, rows_of
 from cismo.methods.find import Merged
-from cismo.options.declare import listed
 from cismo.report.drawing import COLOURS, Drawing
 from cismo.report.factors import Factor, add_factors, factor_figure
 from cismo.report.page import Section
@@ -26,18 +24,6 @@ from cismo.results.spacing import SPACING_TEST, SpacingResult, add_spacings, sig
 
 COLUMNS = "family direction q_value factors motif new_motif n_targets consensus share control_share changed echoes"
 SortFactors = Callable[[list[str], bool], tuple[list[str], list[str]]]  # by a row's direction: all, and the changed
-_CHOOSING = (
-    "genes",
-    "expression",
-    "where",
-    "top",
-    "bottom",
-    "column",
-    "control_genes",
-    "control",
-    "names",
-    "downstream",
-)
 
 
 @dataclass(repr=False)
@@ -122,17 +108,6 @@ class Factors(Finding):
         best = next(iter(rows_of(self.tables["factors"])), {})
         shown = {name: best.get(name) for name in ("family", "direction", "q_value")}
         return {"regions": self.run["set"]["regions"], "significant": len(self.significant), **shown}
-
-    def next_command(self, folder: Path) -> str:
-        """That which combines what was found; empty if nothing was, or if an input was no file."""
-        given = self.run["parameters"]
-        words = ["cismo", "modules", given["input"]]
-        for name in _CHOOSING:
-            words += [f"--{name.replace('_', '-')}", given[name]] if given[name] is not None else []
-        library = f"{folder / 'factors.meme'}:{','.join(row['motif'] for row in self.significant)}"
-        words += ["--library", library, "-o", folder.with_name(f"{folder.name}-modules")]
-        is_in_memory = any(listed(word) == word or str(word).startswith("<") for word in words)
-        return "" if is_in_memory or not self.is_significant else shlex.join(map(str, words))
 
     def overview(self) -> Drawing:
         return factor_figure(self._for_page())

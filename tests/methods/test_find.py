@@ -92,7 +92,7 @@ def test_a_clusters_markers_are_those_that_go_up(cli, data):
 def test_nothing_is_found_in_other_genes(data):
     result = cismo.find(data / "s", [f"g{n}" for n in range(200, 260)], library=data / "lib", **QUICK)
     assert result.verdict.startswith("No family") and len(result.factors) == 10
-    assert not (result.save("out") / "targets.gmt").read_text() and not result.next_command(Path("out"))
+    assert not (result.save("out") / "targets.gmt").read_text()
 
 
 def test_a_ranking_too_short_to_search_still_gets_the_known_matrices(data, caplog):
@@ -110,6 +110,21 @@ def test_peaks_get_centring_and_spacing(data):
         "FOS",
         "LOW",
     }
+
+
+def test_peaks_of_a_genome_print_their_spacing_and_commands_that_run(cli, data):
+    rng = random.Random(1)
+    stretches = (dna(rng, 400) + KNOWN + dna(rng, 5) + LOW + dna(rng, 77) for _ in range(80))
+    Path("my genome.fa").write_text(f">chr1\n{''.join(stretches)}\n")
+    Path("peaks.bed").write_text("".join(f"chr1\t{500 * n + 350}\t{500 * n + 473}\n" for n in range(80)))
+    given = "--regions", "peaks.bed", "--genome", "my genome.fa", "--repeats", "none", "--library", data / "lib"
+    said = cli("find", *given, "--n-motifs", "0", "-o", "out").stdout
+    assert "their centres 14 bp apart" in said
+    build, modules = (shlex.split(line)[1:] for line in said.splitlines()[-2:])
+    assert shlex.join(build) == "build --genome 'my genome.fa' --regions peaks.bed --repeats none -o out.zarr"
+    cli(*build)
+    cli(*modules, "--restarts", "1", "--generations", "2", "--folds", "0", "--no-report")
+    assert Path("out-modules/model.json").exists()
 
 
 def test_a_config_hands_the_matrices_on(data):
