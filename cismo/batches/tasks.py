@@ -5,11 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError, examples
-from cismo.io.gene_table import GeneTable, warn_of_mixed_groups
+from cismo.io.gene_table import warn_of_mixed_groups
 from cismo.io.genes import read_gmt
 from cismo.io.motifs import library_files
 from cismo.io.output import folder_names
@@ -99,10 +97,10 @@ def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:
         picked = {"by": None, "where": None, "top": None, "bottom": None, "column": None}
         if options.ranking is None and not options.picks_rows:
             refuse_unfiltered(table, options)
-        where = options.where
-        if options.command == "find" and options.ranking is None and where is None and options.bottom is None:
-            where = _going_up(table)  # a cluster's markers may include the genes that it lacks
-        groups = (table.where(where) if where else table).groups(options.by)
+        table = table.where(options.where) if options.where else table
+        if options.command == "find" and options.ranking is None and options.bottom is None:
+            table = table.markers(options.where)
+        groups = table.groups(options.by)
         if options.ranking is None and options.top is None and options.bottom is None:
             warn_of_mixed_groups(groups)
         for name, group in groups.items():
@@ -111,14 +109,6 @@ def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:
             else:
                 changes[name] = picked | {"genes": chosen_names(source, group, options)}
     return {name: replace(options, **own) for name, own in changes.items()}
-
-
-def _going_up(table: GeneTable) -> str | None:
-    """The condition that keeps the genes that go up, if the table has both kinds."""
-    effect = table.effect_column
-    if effect is None or not (np.any((effects := table.effects(effect)) > 0) and np.any(effects < 0)):
-        return None
-    return f"`{effect}` > {int(np.nanmin(table.loose_values(effect)) >= 0)}"
 
 
 def in_groups(tasks: Sequence[Task], runner: Runner) -> list[list[Task]]:
