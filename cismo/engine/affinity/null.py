@@ -152,7 +152,10 @@ def _floors_and_ceilings(codes: Array, quantile: float) -> Array:
     both = np.empty((2, len(codes)), np.int32)
     floors, ceilings = both[0], both[1]
     for matrix, column in enumerate(codes):
-        least, ceilings[matrix] = column.min(), column.max()
+        least = most = column[0]
+        for at in range(len(column)):
+            least, most = min(least, column[at]), max(most, column[at])
+        ceilings[matrix] = most
         counts = np.zeros(ceilings[matrix] - least + 1, np.int32)
         for code in column:
             counts[code - least] += 1

@@ -26,7 +26,8 @@ def weighted_sums(device: Device, sets: SparseWeights, table: DeviceArray) -> Ar
         arguments = *map(device.put, sets), table, *sums.shape, sums
         device.launch("affinity/product.cu", "weighted_sums", (blocks(sums.size),), *arguments)
     else:
-        _weighted_sums(*_by_tile(*sets, blocks(len(table), TILE_ROWS)), table, sums)
+        heaviest = max(int(sets.weights.max(initial=1)), -int(sets.weights.min(initial=0)))
+        _weighted_sums(*_by_tile(*sets, blocks(len(table), TILE_ROWS)), heaviest, table, sums)
     return device.get(sums)
 
 
@@ -49,9 +50,8 @@ def _by_tile(starts: Array, rows: Array, weights: Array, n_tiles: int) -> tuple[
 
 
 @kernel
-def _weighted_sums(edges: Array, rows: Array, weights: Array, table: Array, sums: Array) -> None:
+def _weighted_sums(edges: Array, rows: Array, weights: Array, heaviest: int, table: Array, sums: Array) -> None:
     tile, total = np.zeros((TILE_ROWS, TILE_COLUMNS), np.int16), np.empty(TILE_COLUMNS, np.int32)
-    heaviest = max(1, int(weights.max()), -int(weights.min())) if len(weights) else 1
     for left in range(0, table.shape[1], TILE_COLUMNS):
         width = min(TILE_COLUMNS, table.shape[1] - left)
         for top in range(0, len(table), TILE_ROWS):
