@@ -338,6 +338,14 @@ def test_planted_factors_are_the_only_findings_at_any_size(size):
     assert result.enrichment.query("q_value <= 0.05").family.nunique() > len(shares)
 
 
+@pytest.mark.parametrize(("every", "n_kb", "is_found"), [(30, 1, False), (30, 8, False), (10, 8, True)])
+def test_a_rare_old_repeat_is_no_finding_against_shuffles_in_regions_of_any_length(every, n_kb, is_found):
+    rng = random.Random(3)
+    kilobases = [planted(rng, UP, 991) if n % every == 0 else dna(rng, 1000) for n in range(100 * n_kb)]
+    texts = {f"g{n}": "".join(rng.sample(kilobases[n * n_kb : (n + 1) * n_kb], n_kb)) for n in range(100)}
+    assert cismo.enrich(texts, library=[matrix_for("up", UP)]).is_significant == is_found
+
+
 def test_no_z_is_clipped_to_zero():
     rng = random.Random(12)
     texts = {f"g{n}": dna(rng, 200, "ACGT" + "GC" * (n < 100 or n % 3 == 0)) for n in range(600)}

@@ -15,6 +15,7 @@ LEAST_STRAY, REPETITIVE_STRAY = 0.2, 0.6
 FEW_REGIONS = 40  # larger sets of promoters really do share their general motifs
 CORE_BASES = 250  # of a promoter hold its general motifs, which stand out less in longer regions
 FREE_REGIONS, FREE_KB = 7, 40  # in less, neither the general motifs nor the codons repay the cost of a matrix
+STRAY_BASES = 1000  # of a region, up to which that stray holds
 
 
 def shuffled(sequences: Sequences, rng: np.random.Generator, order: int = 2) -> Sequences:
@@ -99,6 +100,10 @@ def usual_evidence(frequencies: Array, n_regions: int, n_bases: int) -> float:
     return usual_stray(frequencies) * (max(0.0, n_cores - FREE_REGIONS) + max(0.0, n_bases / 1000 - FREE_KB))
 
 
-def usual_shift(frequencies: Array, n_regions: int) -> float:
-    """How far, in standard deviations, a matrix's mean affinity in real regions may lie from that in their shuffles."""
-    return usual_stray(frequencies) + LEAST_STRAY * min(1.0, FEW_REGIONS / n_regions)
+def usual_shift(frequencies: Array, n_regions: int, n_bases: int) -> float:
+    """How far, in standard deviations, a matrix's mean affinity in real regions may lie from that in their shuffles.
+
+    Codons and worn repeats add up with a region's length, and chance only with its root.
+    """
+    growth = max(1.0, n_bases / n_regions / STRAY_BASES) ** 0.5
+    return growth * usual_stray(frequencies) + LEAST_STRAY * min(1.0, FEW_REGIONS / n_regions)

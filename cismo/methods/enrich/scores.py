@@ -217,7 +217,8 @@ def _departures(
         affinities = reference.model.affinities(table.take(rows[at : at + ROWS_AT_ONCE], ["summed"])[0])
         sums += runner.compute("Summing over sets", partial(_product, sets), [affinities])[0]
     if first.has_only_shuffles:  # such a set has a reference of its own
-        allowance[:] = [usual_shift(matrix.frequencies, len(first.promoters)) for matrix in matrices]
+        size = len(first.promoters), int(first.promoters.source.regions.n_acgt[first.promoters.rows].sum())
+        allowance[:] = [usual_shift(matrix.frequencies, *size) for matrix in matrices]
     return reference.model.departures(weightings, sums, allowance)
 
 
