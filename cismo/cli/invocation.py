@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import MISSING
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
@@ -17,9 +17,10 @@ import click
 
 from cismo.cli.terminal import attached, printable
 from cismo.errors import CismoError, describe
-from cismo.io.thread_pools import limit_pools_for_good
+from cismo.io.thread_pools import count_cores, limit_pools_for_good
 from cismo.options.declare import Declaration, Options, describe_default
 from cismo.options.kinds import alternatives
+from cismo.options.shared import Compute
 
 PATH = click.Path(path_type=Path, readable=False)
 RETRY_SECONDS = 0.05
@@ -36,16 +37,14 @@ def make_command(function: Callable[..., None], *classes: type[Options]) -> clic
     ]
 
     def run(quiet: bool, verbose: bool, **flags: object) -> None:
-        limit_pools_for_good()
-        gc.set_threshold(200_000, 50, 50)  # imports make many objects and little garbage
-        atexit.register(gc.freeze)  # spares the exit a search for garbage
+        tune_process()
         try:
             options = [_options_from(own, flags) for own in classes]
             from cismo.methods.job import command_line
 
             token = command_line.set(shlex.join(["cismo", *sys.argv[1:]]))
             click.get_current_context().call_on_close(lambda: command_line.reset(token))
-            with _stopping_cleanly(), attached(quiet, verbose):
+            with _stopping_cleanly(), attached(quiet, verbose), _with_idle_cores(options[0]):
                 function(*options)
         except (CismoError, OSError, MemoryError) as error:
             if verbose or isinstance(error, BrokenPipeError):
@@ -54,6 +53,21 @@ def make_command(function: Callable[..., None], *classes: type[Options]) -> clic
 
     name = function.__name__.replace("_", "-")
     return click.Command(name, callback=run, params=parameters, help=function.__doc__)
+
+
+def tune_process() -> None:
+    """For a process that is cismo's own."""
+    limit_pools_for_good()
+    gc.set_threshold(200_000, 50, 50)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # spares the exit a search for garbage
+
+
+def _with_idle_cores(options: Options) -> AbstractContextManager[object]:
+    if not isinstance(options, Compute) or options.cluster is not None:
+        return nullcontext()
+    from cismo.cli.ahead import compiling_ahead
+
+    return compiling_ahead(options.command, options.threads or count_cores())
 
 
 def _options_from(options: type[Options], flags: dict[str, Any]) -> Options:

@@ -3,12 +3,14 @@
 cismo spreads its work over `--threads` itself. BLAS would add a thread for each core, and those spin between calls.
 """
 
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 # Read by a library when it loads, as SciPy's own BLAS and Arrow may in mid-job.
@@ -114,6 +116,25 @@ def _blas_libraries(n_modules: int) -> list[Any]:
 
 
 def _size_at_loading(pool: _ThreadPool) -> int:
-    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     given = (os.environ.get(name, "") for name in pool.variables)
-    return next((int(size) for size in given if size.isdigit() and int(size)), pool.usual_size or n_cores)
+    return next((int(size) for size in given if size.isdigit() and int(size)), pool.usual_size or _allowed_cores())
+
+
+def _allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def count_cores() -> int:
+    """As dask counts them, without its import, which is a tenth of a small job. A container may have a quota."""
+    with suppress(OSError, ValueError):  # "max" is no number
+        folders = (Path(f"/sys/fs/cgroup/{name}") for name in ("cpu,cpuacct", "cpuacct,cpu"))
+        if first_version := next((folder for folder in folders if folder.exists()), None):
+            limit = [(first_version / f"cpu.cfs_{name}_us").read_text() for name in ("quota", "period")]
+        else:
+            group = Path("/proc/self/cgroup").read_text().strip().rpartition(":")[2]
+            limit = Path(f"/sys/fs/cgroup{group}/cpu.max").read_text().split()
+        quota, period = map(int, limit)
+        if quota > 0:
+            return min(_allowed_cores(), math.ceil(quota / period))
+    return _allowed_cores()

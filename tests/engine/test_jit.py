@@ -166,6 +166,6 @@ def test_a_cached_kernel_can_be_part_of_another_and_loads_without_the_compiler(e
 
 
 def test_numbas_private_api_is_used_in_one_file():
-    """`cgutils` belongs to numba's documented way of writing intrinsics."""
-    private = re.compile(r"numba\.(core(?! import cgutils$)|config|_)|\b_nrt\b|\._cache\b.*Cache", re.MULTILINE)
+    """`cgutils` and `event` belong to numba's documented ways of writing intrinsics and of watching it compile."""
+    private = re.compile(r"numba\.(core(?! import (cgutils|event)$)|config|_)|\b_nrt\b|\._cache\b.*Cache", re.MULTILINE)
     assert [path.name for path in PACKAGE.rglob("*.py") if private.search(path.read_text())] == ["jit.py"]

@@ -12,6 +12,7 @@ import pytest
 import cismo
 from cismo.cluster import servers
 from cismo.cluster.connect import connect
+from cismo.io import thread_pools
 from cismo.io.thread_pools import AT_LOADING, limited_pools
 
 SIZES = """
@@ -108,3 +109,40 @@ main(["convert", "jaspar:diatoms", "--to", "meme", "-o", {str(tmp_path / "a.meme
 show()
 """
     assert set(shown(command)[0][0]) == {1}
+
+
+def test_cores_are_counted_as_dask_counts_them():
+    from dask.system import cpu_count
+
+    assert thread_pools.count_cores() == cpu_count()
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"sys/fs/cgroup/job/cpu.max": "250000 100000\n"}, 3),
+        ({"sys/fs/cgroup/job/cpu.max": "max 100000\n"}, 8),
+        (
+            {
+                "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "100000\n",
+                "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+            },
+            1,
+        ),
+        (
+            {
+                "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "-1\n",
+                "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+            },
+            8,
+        ),
+        ({}, 8),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(monkeypatch, tmp_path, files, expected):
+    for name, text in (files | {"proc/self/cgroup": "0::/job\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(thread_pools, "Path", lambda path: tmp_path / path[1:])
+    monkeypatch.setattr(thread_pools, "_allowed_cores", lambda: 8)
+    assert thread_pools.count_cores.__wrapped__() == expected

@@ -75,7 +75,7 @@ def _min_sum(kept: Array, passing: Array, low: int, high: int) -> int:
 def reaching(lost_levels: Array, probabilities: Array) -> Array:
     """The chance of each level or more, for independent letters."""
     chances = np.zeros((2, LEVELS + 1))
-    _sum_chances(lost_levels.astype(np.int64), np.array(probabilities, order="C"), chances)
+    _sum_chances(lost_levels.astype(np.int64, order="C"), np.array(probabilities, order="C"), chances)
     return chances[len(lost_levels) % 2, ::-1]
 
 
