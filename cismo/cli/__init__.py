@@ -103,22 +103,28 @@ def where(folder: Path) -> str:
 
 
 def describe_contrast(tables: Mapping[str, Any]) -> str:
+    from cismo.io.tsv import columns_of, rows_of
     from cismo.methods.enrich.sets import best_contrasts, shared_families
+    from cismo.results.batch import AT_A_GLANCE
 
     if "contrast" not in tables:
         return ""
-    shared = examples(shared_families(tables["shared"])) or "nothing"
+    shared, contrasts = examples(shared_families(tables["shared"])) or "nothing", best_contrasts(tables["contrast"])
+    if len(rows := rows_of(contrasts)) > AT_A_GLANCE:
+        contrasts = columns_of(sorted(rows, key=lambda row: row["q_value"]), contrasts)
     return (
         f"Most of the sets share (shared.tsv): {shared}\nWhat best tells each from the others (contrast.tsv):\n\n"
-        f"{format_table(best_contrasts(tables['contrast']), most=20)}\n\n"
+        f"{format_table(contrasts, most=AT_A_GLANCE)}\n\n"
     )
 
 
 def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
+    from cismo.results.batch import AT_A_GLANCE
+
     if rows := finished.rows:
-        table = finished.tables["summary"]
-        shown = [name for name in table if name not in ("set", "error")][:8]
-        say(f"{format_table(table, shown, most=20)}\n\n{describe_contrast(finished.tables)}{where(folder)}")
+        table = finished.leading(len(rows))
+        shown = [name for name in table if name not in ("set", "error", "best_match", "score")][:8]
+        say(f"{with_table(finished, table, shown, AT_A_GLANCE)}\n\n{describe_contrast(finished.tables)}{where(folder)}")
     if failed := finished.failed:
         names = examples(row["task"] for row in failed)
         raise CismoError(f"{len(failed)} of {len(rows)} tasks failed: {names}. The others are kept.")

@@ -18,11 +18,13 @@ class _Handler(logging.Handler):
         self._notes: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = f"{name}: {record.getMessage()}" if (name := progress.subject.get()) else record.getMessage()
+        message = record.getMessage()
         if record.levelno >= logging.WARNING:
             message = f"Warning: {message}"
         elif record.levelno == logging.INFO:
-            if message in self._notes:  # several steps may each choose the same library
+            # Several steps may each choose the same library, and the notes of each set would bury the warnings.
+            is_verbose = logging.getLogger("cismo").isEnabledFor(logging.DEBUG)
+            if message in self._notes or (progress.subject.get() and not is_verbose):
                 return
             self._notes.add(message)
         print(printable(message), file=sys.stderr)

@@ -1,9 +1,11 @@
 """Progress of long stages. The library only reports it; whoever runs the library may draw it."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 Update = Callable[[float], None]  # hears the share of a stage that is done
 Display = Callable[[str], AbstractContextManager[Update]]
@@ -30,6 +32,20 @@ def speaking_of(name: str) -> Iterator[None]:
         yield
     finally:
         subject.reset(token)
+
+
+def _name_the_subject(make_record: Callable[..., logging.LogRecord]) -> Callable[..., logging.LogRecord]:
+    def make_named(*arguments: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **keywords)
+        if (name := subject.get()) and str(record.name).startswith("cismo."):
+            record.msg, record.args = f"{name}: {record.getMessage()}", ()
+        return record
+
+    return make_named
+
+
+# A logger's filter would not see its children's records, and a handler's only serves that handler.
+logging.setLogRecordFactory(_name_the_subject(logging.getLogRecordFactory()))
 
 
 def report(share: float) -> None:

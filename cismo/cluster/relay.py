@@ -14,7 +14,9 @@ _logged: ContextVar[list[Logged] | None] = ContextVar("logged", default=None)
 class Collector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (logged := _logged.get()) is not None:
-            logged.append((record.name, record.levelno, progress.subject.get(), record.getMessage()))
+            subject = progress.subject.get()
+            message = record.getMessage().removeprefix(f"{subject}: ") if subject else record.getMessage()
+            logged.append((record.name, record.levelno, subject, message))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
+from cismo.cluster import progress
 from cismo.io.motifs import GROUPS, bundled_matrices
 from cismo.io.region_table import RegionTable
 from cismo.io.source import Source
@@ -26,7 +27,8 @@ _GENE_IDS = re.compile(
 def with_library(job: Job, source: Source, options: Given) -> Given:
     if options.settings().get("library") != BY_ORGANISM:
         return options
-    chosen: Any = {"library": job.once(("library", source.identity), lambda: _library_for(source.regions))}
+    with progress.speaking_of(""):  # it is the same for every set
+        chosen: Any = {"library": job.once(("library", source.identity), lambda: _library_for(source.regions))}
     return replace(options, **chosen)
 
 

@@ -21,6 +21,7 @@ def comparison(tables: Mapping[str, Table], best: Sequence[Matrix]) -> tuple[str
     """The answer in words, and the sections. Only the `best` matrices are drawn."""
     matrices, alone = {matrix.id: matrix for matrix in best}, Section("Each set by itself")
     meaning = "Each set against its control: red is enriched, or with high values, and blue is the opposite."
+    meaning += " A family may stand out here only because its sites overlap a stronger one's; a set's own page tells."
     _add_heatmap(alone, "activity", tables["activity"], matrices, meaning)
     if "contrast" not in tables:
         return "", [alone]

@@ -26,8 +26,8 @@ def heatmap(
     down = np.lexsort((-z.max(axis=1), z[:, across].argmax(axis=1), z.max(axis=1) < -z.min(axis=1)))
     matrices, labels = [matrices[row] for row in down], [short(labels[row], 46) for row in down]
     sets, z, marked = [short(sets[own], 28) for own in across.tolist()], z[down][:, across], marked[down][:, across]
-    width, height = min(max(520 / len(sets), 9), 34), 26  # of a cell
-    size, widest = min(FONT, width - 1), max(matrix.width for matrix in matrices)
+    width, height = min(max(520 / len(sets), 12), 34), 26  # of a cell
+    size, widest = min(FONT, 0.8 * width), max(matrix.width for matrix in matrices)
     step = min(8, 160 / widest)
     left, top = step * widest + text_width(*labels) + 16, text_width(*sets, size=size) * 0.87 + 16
     right = left + width * len(sets)

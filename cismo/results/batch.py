@@ -8,14 +8,14 @@ from urllib.parse import quote
 
 from cismo.engine.matrix import Matrix
 from cismo.engine.statistics import SIGNIFICANT
-from cismo.io.tsv import rows_of
+from cismo.io.tsv import Table, columns_of, rows_of
 from cismo.io.wide_table import WideTable
 from cismo.methods.enrich.sets import FIRST_COLUMNS
 from cismo.report.comparison import comparison
 from cismo.report.page import Link, Page, Section, methods_section
 from cismo.results.base import Finding, Result, file_of_sets, frame_of, page_of
 
-MOST_TASKS = 5000  # on the page
+MOST_TASKS, AT_A_GLANCE = 5000, 20  # on the page, and in the terminal
 
 
 @dataclass(repr=False)
@@ -89,6 +89,22 @@ class Batch(Result):
         """The rows of the tasks that failed, each with its `error`."""
         return [row for row in self.rows if row["status"] == "failed"]
 
+    @property
+    def verdict(self) -> str:
+        rows = self.rows
+        answer = f"{len(rows) - len(self.failed):,} of {len(rows):,} tasks finished."
+        if p_values := [p for row in rows for p in _p_values(row)]:
+            n_significant = sum(p <= SIGNIFICANT for p in p_values)
+            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
+        return answer
+
+    def leading(self, most: int) -> Table:
+        """So many rows of the summary, with the strongest findings first if there are too many to take in."""
+        rows = self.rows
+        if len(rows) > AT_A_GLANCE:
+            rows.sort(key=lambda row: min(_p_values(row), default=1))
+        return columns_of(rows[:most], self.tables["summary"])
+
     def headline(self) -> dict[str, Any]:
         return {"sets": len(self.rows), "failed": len(self.failed)}
 
@@ -111,18 +127,15 @@ class Batch(Result):
         return fields | {"folder": folder}
 
     def page(self) -> Page:
-        rows, n_failed = self.rows, len(self.failed)
-        answer = f"{len(rows) - n_failed:,} of {len(rows):,} tasks finished."
-        p_values = [
-            p for row in rows for name, p in row.items() if name.endswith(("p_value", "q_value")) and p is not None
-        ]
-        if p_values:
-            n_significant = sum(p <= SIGNIFICANT for p in p_values)
-            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
         found, sections = comparison(self.tables, self.best) if self.best else ("", [])
         sections += [_tasks(self), methods_section(self.run, [])]
         title = ", ".join(filter(None, (file_of_sets(self.run.get("parameters", {})), "summary")))
-        return Page(f"cismo: {title}", [(f"{found} {answer}".lstrip(), not n_failed)], sections)
+        return Page(f"cismo: {title}", [(f"{found} {self.verdict}".lstrip(), not self.failed)], sections)
+
+
+def _p_values(row: Mapping[str, Any]) -> list[float]:
+    """Of the best finding of each of a task's steps."""
+    return [p for name, p in row.items() if name.endswith(("p_value", "q_value")) and p is not None and p >= 0]
 
 
 def _has_report(result: Batch, task: str) -> bool:
@@ -133,7 +146,7 @@ def _has_report(result: Batch, task: str) -> bool:
 
 def _tasks(result: Batch) -> Section:
     section = Section("Tasks")
-    table = {name: column[:MOST_TASKS] for name, column in result.tables["summary"].items()}
+    table = dict(result.leading(MOST_TASKS))
     folders = table["task"]
     sets_tell_tasks_apart = len(set(table.get("set", ()))) == len(folders)
     labels = table.pop("set") if sets_tell_tasks_apart else folders
@@ -144,5 +157,8 @@ def _tasks(result: Batch) -> Section:
     section.text(
         "Click a heading to sort. Each p-value is for its own task, not corrected for the number of tasks.", "note"
     )
+    table.pop("error", None)
     section.table(table, {name: name.replace("_", " ") for name in table})
+    for row in result.failed[:MOST_TASKS]:
+        section.text(f"{row['task']} failed: {row['error']}", "note")
     return section

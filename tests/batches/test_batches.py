@@ -88,6 +88,23 @@ def test_a_warning_names_its_set(simulated, cli, write):
     assert line.startswith("Warning: misspelt: ")
 
 
+def test_a_warning_names_its_set_in_python_too(simulated, caplog):
+    sets = {"whole": names(range(1, 9)).split(), "misspelt": [*names(range(9, 19)).split(), "TP53"]}
+    cismo.scan(simulated / "store.zarr", sets, library="jaspar:diatoms")
+    assert [message.split(":")[0] for message in caplog.messages if "TP53" in message] == ["misspelt"]
+
+
+def test_a_long_batch_shows_its_findings_first(simulated, cli, write):
+    planted = "\t".join((simulated / "genes.txt").read_text().split())
+    sets = write(
+        "sets.gmt", "".join(f"r{n}\t\t{names(range(n, n + 9))}\n" for n in range(1, 22)) + f"real\t\t{planted}"
+    )
+    result = cli("motifs", simulated / "store.zarr", "--genes", sets, "--null-sets", 12, "--summary-only", "-o", "out")
+    verdict, _, _, first, *_ = result.stdout.splitlines()
+    assert verdict.startswith("22 of 22 tasks finished.")
+    assert first.startswith("real ")
+
+
 def test_one_failing_set_loses_no_other(simulated, cli, write):
     sets = write("sets.gmt", f"bad\t\tTP53\nGood\t\t{names(range(1, 9))}\ngood\t\t{names(range(9, 19))}\n")
     arguments = [

@@ -47,7 +47,7 @@ def test_results_and_notes_come_back(caplog):
         numbers, processes = zip(*on_forks(work), strict=True)
     assert numbers == tuple(range(9))
     assert [own == os.getpid() for own in processes] == [True] + [False] * 8
-    assert sorted(caplog.messages) == [f"note {number}" for number in range(9)]
+    assert sorted(caplog.messages) == [f"set {number}: note {number}" for number in range(9)]
 
 
 def test_a_mistake_and_a_killed_fork_are_errors():
