@@ -169,10 +169,10 @@ class PredictOptions(_PredictArguments, Anchoring, Opening, Compute):
     mask: Annotated[str | None, Option("A mask in place of the model's.", "MASK", parse=parse_mask)] = None
     fdr: Annotated[
         float | None,
-        Option(f"Call the promoters with a q-value up to this. Without it, {USUAL_FDR}.", above=0, most=1),
+        Option(f"Call the regions with a q-value up to this. Without it, {USUAL_FDR}.", above=0, most=1),
     ] = None
     model_threshold: Annotated[
-        bool, Option("Call the promoters that reach the model's own threshold, as much of a genome does.")
+        bool, Option("Call the regions that reach the model's own threshold, as much of a genome does.")
     ] = False
 
     def without_effect(self) -> Iterator[Unused]:

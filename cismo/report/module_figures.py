@@ -81,7 +81,7 @@ def separation(scores: Array, in_set: Array, threshold: float, held_out: tuple[A
     chart.upright(threshold, INK, dotted=True)
     drawing.text("Scores, with fitted normals (dotted: the threshold)", 62, 11)
     drawing.legend([("Control", CONTROL), ("Set", SET)], 62, 30)
-    chart.x_axis("Promoter score")
+    chart.x_axis("Score")
     chart.y_axis("Density")
     if held_out:
         values, folds, auc = held_out

@@ -63,15 +63,15 @@ class ModuleResult(Finding):
     saved: SavedModel
     figures: Figures
 
-    scores = frame_of("scores", "A row for each promoter of the set and of its control, as in scores.tsv.")
+    scores = frame_of("scores", "A row for each region of the set and of its control, as in scores.tsv.")
     terms = frame_of("terms", "The terms of a default model, those that matter most first, as in terms.tsv.")
     matrices = frame_of("matrices", "The matrices that the runs chose, and how often.")
-    heldout_auc = _validated("heldout_auc", "Of the model by itself, on promoters that the search had not seen")
+    heldout_auc = _validated("heldout_auc", "Of the model by itself, on regions that the search had not seen")
     baseline_auc = _validated("baseline_auc", "The held-out AUC of length and composition alone")
     added_auc = _validated("added_auc", "What the model's matrices add to `baseline_auc`")
-    heldout_r = _validated("heldout_r", "Of the predictions with the values of --expression, on unseen promoters")
+    heldout_r = _validated("heldout_r", "Of the predictions with the values of --expression, on unseen regions")
     baseline_r = _validated("baseline_r", "The same of length and composition alone")
-    p_value = _validated("p_value", "Of what the matrices add on unseen promoters")
+    p_value = _validated("p_value", "Of what the matrices add on unseen regions")
 
     @classmethod
     def of(cls, search: ModuleSearch, run: dict[str, Any]) -> Self:
@@ -86,7 +86,7 @@ class ModuleResult(Finding):
 
     @property
     def fitness(self) -> float:
-        """On the promoters that the model was fitted to."""
+        """On the regions that the model was fitted to."""
         return self.figures.fitness
 
     @property
@@ -118,10 +118,10 @@ class ModuleResult(Finding):
                 f"alone reach {self.baseline_r:.2f}."
             )
         if not self.is_significant:
-            text = f"No model tells {sides} on unseen promoters by its sites: {figures}. Do not trust the best one."
+            text = f"No model tells {sides} on unseen regions by its sites: {figures}. Do not trust the best one."
             return f"{text} {of_values}".strip()
         text = (
-            f"The model tells {sides} on unseen promoters: {figures}. By itself it reaches {self.heldout_auc:.2f}, and "
+            f"The model tells {sides} on unseen regions: {figures}. By itself it reaches {self.heldout_auc:.2f}, and "
             f"the best single matrix, {self.run['best_single_matrix']}, {self.figures.best_single_heldout_auc:.2f}."
         )
         return f"{of_values} {text}".strip() + _chief_terms(self.tables.get("terms"))
@@ -241,7 +241,7 @@ class ModuleResult(Finding):
             text += f" Accuracy was estimated by {run['folds']}-fold cross-validation of the whole search"
             text += ", against a baseline of length and composition alone."
         if run["motifs_found_in_folds"]:
-            text += " The new motifs were found afresh in each fold, without its held-out promoters."
+            text += " The new motifs were found afresh in each fold, without its held-out regions."
         if run["permutations"]:
             text += f" The search was repeated with {run['permutations']} permutations of the labels."
         return text
@@ -368,14 +368,14 @@ def _add_predictions(section: Section, result: ModuleResult) -> None:
 def _add_scores(section: Section, result: ModuleResult) -> None:
     is_compared = np.array(result.tables["scores"]["set"]) != "middle"
     scores = {name: np.array(column)[is_compared] for name, column in result.tables["scores"].items()}
-    caption, held_out = "The histograms show the promoters that the model was fitted to, which flatters it.", None
+    caption, held_out = "The histograms show the regions that the model was fitted to, which flatters it.", None
     if result.heldout_auc is not None:
         held_out = scores["heldout_score"], scores["fold"] - 1, result.heldout_auc
-        caption += " The curve shows the model by itself, on promoters that the search had not seen."
+        caption += " The curve shows the model by itself, on regions that the search had not seen."
     figure = module_figures.separation(scores["score"], scores["set"] == "A", result.saved.threshold, held_out)
     section.figure("module-scores", figure, caption)
     if result.baseline_auc is not None and result.added_auc is not None:
-        caption = "On promoters that the search had not seen. The verdict goes by the difference between the bars."
+        caption = "On regions that the search had not seen. The verdict goes by the difference between the bars."
         section.figure("module-gain", module_figures.gain(result.baseline_auc, result.added_auc), caption)
 
 

@@ -23,12 +23,13 @@ class Prediction(ResultWithSites):
     TABLES = ("scores",)
     EXTRA_SITE_COLUMNS = MODEL_SITE_COLUMNS
 
-    scores = frame_of("scores", "A row for each promoter, best first, as in scores.tsv.")
+    scores = frame_of("scores", "A row for each region, best first, as in scores.tsv.")
 
     @classmethod
     def of(cls, targets: RankedTargets, run: dict[str, Any]) -> Self:
         scored = targets.scored
-        regions, order = regions_of(scored.promoters), np.argsort(-scored.scores, kind="stable")
+        regions = regions_of(scored.promoters)
+        order = np.lexsort((-scored.scores, -scored.values) if scored.saved.curve else (-scored.scores,))
         table = {
             "region": regions.name[order],
             "score": scored.scores[order],
@@ -42,23 +43,28 @@ class Prediction(ResultWithSites):
         return cls({"scores": table}, run, regions, sites_behind(scored, regions))
 
     @property
+    def leading_columns(self) -> list[str]:
+        """Those that answer the question: a model of values is asked for its predictions."""
+        columns = list(self.tables["scores"])
+        return ["region", "prediction", "gene", "fitted"] if "prediction" in columns else columns
+
+    @property
     def false_discovery_rate(self) -> float | None:
         """The share of the calls outside the model's own set that chance would give as well; None without any."""
         return self.run["false_discovery_rate"]
 
     @property
     def verdict(self) -> str:
-        """How many promoters are called, and how far to trust that."""
+        """How many regions are called, and how far to trust that."""
         p_value = self.run.get("model_p_value")
         if p_value is None:
             return f"{self._findings()} The model was not validated, so it may fit nothing but chance."
         if p_value > SIGNIFICANT:
-            failure = f"the model failed on unseen promoters ({chance('p', p_value)})"
+            failure = f"the model failed on unseen regions ({chance('p', p_value)})"
             return f"Do not trust these calls: {failure}. {self._findings()}"
         return self._findings()
 
     def _findings(self) -> str:
-        """A model of values is asked for those, and often calls nothing."""
         if "prediction" not in self.tables["scores"]:
             return self._calls()
         values = np.array(self.tables["scores"]["prediction"], float)
@@ -67,19 +73,20 @@ class Prediction(ResultWithSites):
         text += f", from {values.min():.4g} to {values.max():.4g}." if len(values) else "."
         if (r := self.run.get("model_heldout_r")) is not None:
             text += f" The model's held-out r was {r:z.2f}."
-        return f"{text} {self._calls()}" if self.run["n_called"] else text
+        asked = self.run["parameters"]
+        return f"{text} {self._calls()}" if asked.get("fdr") or asked.get("model_threshold") else text
 
     def _calls(self) -> str:
         run, rate = self.run, self.false_discovery_rate
         fdr, least = run.get("called_at_fdr"), run.get("least_q_value")
         rule = "the model's threshold" if fdr is None else f"a false discovery rate of {100 * fdr:g}%"
-        text = f"{run['n_called']:,} of {len(self.regions):,} promoters are called at {rule}"
+        text = f"{run['n_called']:,} of {len(self.regions):,} regions are called at {rule}"
         if n_fitted := run["n_called"] - run["n_new_called"]:
             text += f"; the model was fitted to {n_fitted:,} of them as its set"
         if rate is None and least is None:
-            return f"{text}. A false discovery rate needs other promoters than that set."
+            return f"{text}. A false discovery rate needs other regions than that set."
         if rate is None:
-            text += f". The best new promoter has a q-value of {least:.2g}."
+            text += f". The best new region has a q-value of {least:.2g}."
             return text if least == 1 else f"{text} scores.tsv ranks them all; a higher --fdr calls more."
         which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
         text += f". Chance would give about {rate:.0%} of {which}."

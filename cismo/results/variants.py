@@ -17,11 +17,10 @@ from cismo.report.drawing import Drawing, short
 from cismo.report.page import Noted, Page, Section, matrix_link, methods_section
 from cismo.report.variant_figures import allele_change, changed_sites
 from cismo.report.wording import chance, library_name
-from cismo.results.base import SIGNIFICANT, Result, frame_of
+from cismo.results.base import SIGNIFICANT, Answer, frame_of
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 N_DRAWN = 12
 _ON_DISK = ("variants", "changes", "mismatches")
@@ -38,12 +37,11 @@ _UNSCORED = {
 
 
 @dataclass(repr=False)
-class VariantResult(Result):
+class VariantResult(Answer):
     """What `variants` returns. Its long tables lie in temporary files, and are read each time they are asked for."""
 
     TABLES = (*_ON_DISK, "strongest")
     MATRIX_FILES = (("matrices", "strongest.meme"),)
-    has_report = True
 
     on_disk: dict[str, TableFile]
     matrices: list[Matrix]  # of the strongest changes
@@ -78,6 +76,11 @@ class VariantResult(Result):
         return {"alleles": self.run["alleles"]["scored"]} | {
             name: self.run["alleles_by_change"][name] for name in ("gained", "lost")
         }
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether any allele changes a site or the prediction; that is no statistical test."""
+        return bool(self.tables["strongest"]["variant"])
 
     @property
     def verdict(self) -> str:
@@ -118,12 +121,6 @@ class VariantResult(Result):
         rows = self.leading_rows(N_DRAWN, only_sites=True)
         matrices = {one_word(matrix.id): matrix for matrix in self.matrices}
         return changed_sites([row | {"motif": one_word(row["motif"])} for row in rows], matrices)
-
-    def plot(self) -> "Figure":
-        """The strongest changes, as a matplotlib Figure."""
-        from cismo.report.plotting import to_figure
-
-        return to_figure(self.overview())
 
     def section(self) -> Section:
         section, has_model = Section("Variants"), self.run["model"] is not None
@@ -178,10 +175,7 @@ class VariantResult(Result):
     def page(self) -> Page:
         title = f"cismo: {Path(self.run['parameters']['vcf']).name.strip('<>')}"
         sections = [self.section(), methods_section(self.run, [self.methods()])]
-        return Page(title, [(self.verdict, bool(self.tables["strongest"]["variant"]))], sections)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.verdict}>"
+        return Page(title, [(self.verdict, self.is_significant)], sections)
 
     def _repr_html_(self) -> str:
         return Page("", self.page().answers, [self.section()]).html(fragment=True)

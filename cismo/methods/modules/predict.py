@@ -69,7 +69,7 @@ def _as_values(saved: SavedModel, scores: Array, sequences: Sequences) -> Array:
 
 def score_regions(runner: Runner, saved: SavedModel, regions: Regions) -> Array:
     parts = regions.split(BATCH_BASES)
-    return np.concatenate(runner.compute("Scoring promoters", partial(model_scores, _light(saved)), parts))
+    return np.concatenate(runner.compute("Scoring regions", partial(model_scores, _light(saved)), parts))
 
 
 def losses_of_terms(saved: SavedModel, regions: Regions, targets: Array) -> list[float]:
@@ -94,7 +94,7 @@ def model_scores(saved: SavedModel, given: Regions, device: str) -> Array:
 def apply_model(runner: Runner, saved: SavedModel, promoters: Promoters) -> ModelScores:
     batches = promoters.batches(BATCH_BASES)
     items = list(zip(np.cumsum([0, *map(len, batches)]).tolist(), batches, strict=False))
-    outcomes = runner.compute("Scoring promoters", partial(_apply, _light(saved)), items)
+    outcomes = runner.compute("Scoring regions", partial(_apply, _light(saved)), items)
     return ModelScores(saved, promoters, *map(np.concatenate, zip(*outcomes, strict=True)))
 
 
@@ -225,7 +225,7 @@ def rank_targets(runner: Runner, saved: SavedModel, promoters: Promoters, option
     fitted = fitted_as(saved.training, promoters)
     is_new = fitted != "set"
     if options.fdr is not None and not is_new.any():
-        raise CismoError("--fdr needs other promoters than the set that the model was fitted to; add some, or drop it.")
+        raise CismoError("--fdr needs other regions than the set that the model was fitted to; add some, or drop it.")
     scored = apply_model(runner, saved, promoters)
     if saved.curve and (n_blank := int(np.isnan(scored.values).sum())):
         log.warning("%d regions get no prediction, since they are N or masked; --mask none reads lower case.", n_blank)

@@ -58,6 +58,14 @@ def test_lower_case_is_read_and_a_region_without_dna_gets_no_prediction(grown, c
     assert prediction.verdict.startswith("2 regions have a predicted value") and "held-out r" in prediction.verdict
 
 
+def test_a_model_of_values_lists_the_highest_predictions_first():
+    small = cismo.modules(TEXTS, expression=VALUES, folds=0, grow=False, **QUICK)
+    prediction = cismo.predict(TEXTS, small)
+    assert prediction.scores.prediction.is_monotonic_decreasing and "called" not in prediction.verdict
+    assert prediction.leading_columns[:2] == ["region", "prediction"]
+    assert "regions are called" in cismo.predict(TEXTS, small, fdr=0.5).verdict
+
+
 def test_its_terms_say_what_acts_where_and_in_which_direction(grown):
     terms = grown.terms
     ap1, mef = (terms[terms.name == name].iloc[0] for name in ("ap1", "mef"))

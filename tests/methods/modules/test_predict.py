@@ -85,7 +85,7 @@ def test_the_own_set_gets_no_q_values_from_itself_nor_from_a_stray_gene(model):
     assert alone.scores.q_value.isna().all()
     assert alone.scores.call.equals(alone.scores.score >= model.saved.threshold)
     assert "called at the model's threshold" in alone.verdict
-    with pytest.raises(cismo.CismoError, match="needs other promoters"):
+    with pytest.raises(cismo.CismoError, match="needs other regions"):
         cismo.predict(own, model, fdr=0.1)
     assert cismo.predict(own | {"stray": "AC" * 150}, model).scores.q_value.min() > 0.5
 

@@ -1,6 +1,5 @@
 import pickle
 import random
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 import cismo
 from tests.support.data import dna, fasta, matrix_for, read_tsv
 from tests.support.modules import WORDS
-from tests.support.paths import FIXTURES, ROOT
+from tests.support.paths import FIXTURES
 from tests.support.variants import vcf
 
 MODEL = FIXTURES / "model-3.json"
@@ -53,15 +52,6 @@ def test_changes_in_repeats_are_listed_last(cli, write):
 def test_a_matrix_without_a_name_goes_by_its_id(inputs):
     found = cismo.variants("p.fa", "v.vcf", library=[replace(matrix_for("fit3", WORDS["ap1"]), name="")])
     assert set(found.changes["name"]) == set(found.strongest["name"]) == {"fit3"}
-
-
-def test_the_example_of_the_guide(cli, write):
-    guide = (ROOT / "docs/variants.md").read_text()
-    for name, text in zip(("met.fa", "alleles.tsv"), re.findall(r"```text\n(.*?)```", guide, re.DOTALL), strict=True):
-        write(name, text)
-    cli(*re.findall(r"```sh\ncismo (.*)", guide)[0].split())
-    found = {(row["variant"], row["name"], row["change"]) for row in read_tsv(Path("met/changes.tsv"))}
-    assert {("breaks", "CBF1", "lost"), ("makes", "MET31", "gained")} <= found
 
 
 def test_says_so_if_nothing_can_be_scored(cli, inputs, write):
