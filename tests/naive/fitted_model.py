@@ -1,4 +1,4 @@
-"""A network of a grown model, as docs/methods-modules.md states it."""
+"""A network of a grown model, as docs/methods-growth.md states it."""
 
 import math
 
@@ -18,7 +18,8 @@ def sites(weights, frame, k, text, origin, conservation):
             score = weights.offsets[k] + sum(weights.log_weights[k, i, "ACGT".index(b)] for i, b in enumerate(word))
             if score > 0:
                 place = np.interp(centre - origin, np.linspace(first, last, 6), np.exp(weights.profiles[k, strand]))
-                yield centre, strand, math.expm1(min(score, 11)) * place * conservation[start + width // 2]
+                strength = math.log1p(math.expm1(min(score, 11)) / 60)
+                yield centre, strand, strength * place * conservation[start + width // 2]
 
 
 def affinity(found, pairs, k):
@@ -28,7 +29,7 @@ def affinity(found, pairs, k):
     if is_second:
         return affinity(found, pairs, partner)
     return sum(
-        a * b / 20
+        a * b
         for x, a_strand, a in found[k]
         for y, b_strand, b in found[partner]
         if nearest <= 2 * abs(y - x) <= farthest
@@ -40,7 +41,7 @@ def affinity(found, pairs, k):
 def output(networks, number, text, origin, conservation):
     weights, frame = (part._make(own[number] for own in part) for part in networks)
     found = [list(sites(weights, frame, k, text, origin, conservation)) for k in range(len(frame.widths))]
-    values = [math.log1p(affinity(found, frame.pairs, k) / 20) for k in range(len(found))]
+    values = [math.log1p(affinity(found, frame.pairs, k) / 5) for k in range(len(found))]
     counts, (first, last), words = np.zeros((6, 64)), frame.spans, []
     for start in range(len(text) - 2):
         if "N" not in (word := text[start : start + 3]) and first <= start + 1.5 - origin < last:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,22 +21,24 @@ from cismo.engine.modules.fitted.inputs import KNOTS, Feeder, Regions
 from cismo.engine.modules.fitted.model import FittedModel
 from cismo.engine.modules.fitted.network import Networks
 from cismo.engine.modules.fitted.seeds import Seed, choose_forward, seeds_of_model
-from cismo.engine.modules.fitted.training import PASSES, Fit, Schedule, Stage, train
+from cismo.engine.modules.fitted.training import PASSES, STAGES, Fit, Schedule, Stage, Trainer
 from cismo.engine.modules.model import Model, Origin
 from cismo.engine.modules.trust import correlation
 from cismo.engine.randomness import stream
+from cismo.io.cache import Checkpoints
 from cismo.io.promoters import Promoters
+from cismo.io.source import digest, identity_of
 from cismo.methods.job import Job
 from cismo.methods.modules.regions import base_weights
 
 FEWEST_REGIONS = 1000  # of a ranking, or of both a set and its control, for a model to grow
 LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance does not reach it
-FEWEST_MATRICES = 20  # of a network; it has one more for each 20 in the square root of the number of regions
+FEWEST_MATRICES = 40  # of a network; it has one more for each 10 in the square root of the number of regions
 PARTS = 16  # a network is checked on one of so many parts of its regions
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
 FEW_BASES = 1_500_000  # under which fits are quick and differ much, so that each restart gets two
 N_SHARED = 256  # regions that all networks of a model predict, to see how far they differ
-SECONDS_PER_BASE = 2e-9  # of one core, for a matrix and a pass
+SECONDS_PER_BASE = 1.5e-9  # of one core, for a matrix and a pass
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def grow(
     job: Job, data: Data, regions: Regions, targets: Array, attempts: Sequence[Attempt], seed: int
 ) -> list[Grown | None]:
     """A network or two for each restart. None where they do not beat the rival on the regions kept from them."""
-    n_matrices, runner = FEWEST_MATRICES + math.isqrt(len(targets)) // FEWEST_MATRICES, job.runner
+    n_matrices, runner = FEWEST_MATRICES + math.isqrt(len(targets)) // 10, job.runner
     if len(regions.sequences.codes) < FEW_BASES:
         attempts = [attempt._replace(models=attempt.models * 2) for attempt in attempts]
     n_fits = sum(len(attempt.models) for attempt in attempts)
@@ -91,7 +94,7 @@ def grow(
         batches.setdefault(len(fit.seeds), []).append(fit)
     at_once = blocks(n_fits, runner.n_gpus) if device == "gpu" else min(blocks(n_fits, runner.width), 4)
     tasks = [own[at : at + at_once] for own in batches.values() for at in range(0, len(own), at_once)]
-    outcomes = runner.compute("Fitting matrices", partial(_train, data), tasks)
+    outcomes = runner.compute("Fitting matrices", partial(_train, data, job.checkpoints), tasks)
     stages = {fit.key: own for fit, own in zip(chain(*tasks), chain(*outcomes), strict=True)}
     return [
         _best_stage(attempt, own, [stages[fit.key] for fit in own], data.anchor)
@@ -99,33 +102,50 @@ def grow(
     ]
 
 
-def _train(data: Data, fits: list[Fit], device: str) -> list[list[Stage]]:
-    feeder = Feeder(get_device(device), data.load())
-    return train(feeder, fits, data.span, Schedule.of(len(data.origins)), progress.report)
+def _train(data: Data, folder: Path | None, fits: list[Fit], device: str) -> list[Sequence[Stage]]:
+    """Each fit has a checkpoint for each stage."""
+    trainer = Trainer(Feeder(get_device(device), data.load()), fits, data.span, Schedule.of(len(data.origins)))
+    files, stages = Checkpoints(Path(folder)) if folder else None, []
+    starts = [[digest(own) for own in state.values()] for state in trainer.states()]
+    names = [identity_of([fit.key, digest(fit.targets), own]) for fit, own in zip(fits, starts, strict=True)]
+    for stage in range(STAGES):
+        keys = [f"{name}-{stage}" for name in names]
+        kept = [state for key in keys if files and (state := files.load(key))]
+        if len(kept) == len(fits):
+            trainer.skip(kept)
+        else:
+            trainer.advance(progress.report)
+            if files:
+                for key, state in zip(keys, trainer.states(), strict=True):
+                    files.save(key, state)
+        stages.append(trainer.stages())
+    return list(zip(*stages, strict=True))
 
 
-def _best_stage(attempt: Attempt, fits: list[Fit], stages: list[list[Stage]], anchor: Origin) -> Grown | None:
+def _best_stage(attempt: Attempt, fits: list[Fit], stages: list[Sequence[Stage]], anchor: Origin) -> Grown | None:
     """The last stage that is within a standard error of the best, if the best beats the rival."""
     checked = np.concatenate([fit.checked[N_SHARED:] for fit in fits])
     targets, is_known = fits[0].targets[checked], ~np.isnan(attempt.rival[checked])
-    by_stage = np.array([_correlation_of_mean(stage, targets) for stage in zip(*stages, strict=True)])
-    error = (1 - by_stage.max() ** 2) / math.sqrt(max(len(checked), 1))
+    # Each checked region is new to one network only.
+    together = list(zip(*stages, strict=True))
+    alone = np.array([correlation(np.concatenate([own.outputs[N_SHARED:] for own in s]), targets) for s in together])
+    by_stage = alone * list(map(_gain_of_mean, together))
+    error = (1 - alone.max() ** 2) / math.sqrt(max(len(checked), 1))
     best = np.flatnonzero(by_stage >= by_stage.max() - error)[-1]
     # The rival has seen the checked regions, where each of its matrices explains 2 ln(m) more for being the best of m.
     explained = correlation(attempt.rival[checked][is_known], targets[is_known]) ** 2
     luck = 2 * math.log(len(attempt.library)) * len(attempt.models[0].matrices) / np.isfinite(attempt.rival).sum()
-    if by_stage.max() <= max(math.sqrt(max(explained - luck * (1 - explained), 0)), 2 * error):
+    if alone.max() <= 2 * error or by_stage.max() <= math.sqrt(max(explained - luck * (1 - explained), 0)):
         return None
     networks = Networks.join([own[best].network for own in stages])
     return Grown(FittedModel(networks.map(lambda own: own.round(6)), anchor), [fit.seeds for fit in fits])
 
 
-def _correlation_of_mean(stage: Sequence[Stage], targets: Array) -> float:
-    """Each checked region is new to one network only. The networks' mean has their covariance with the targets, and
-    their variance less that among them."""
+def _gain_of_mean(stage: Sequence[Stage]) -> float:
+    """The factor from one network's correlation to that of their mean, which has their covariance with the targets
+    and their variance less that among them."""
     shared = np.array([own.outputs[:N_SHARED] for own in stage])
-    alone = correlation(np.concatenate([own.outputs[N_SHARED:] for own in stage]), targets)
-    return round(alone * math.sqrt(shared.var(axis=1).mean() / (shared.mean(axis=0).var() + 1e-12)), 9)
+    return round(math.sqrt(shared.var(axis=1).mean() / (shared.mean(axis=0).var() + 1e-12)), 9)
 
 
 def sample_of(n_regions: int, seed: int) -> Array:

@@ -10,7 +10,7 @@ from cismo.engine.modules.fitted import inputs
 from cismo.engine.modules.fitted.inputs import Feeder, Regions
 from cismo.engine.modules.fitted.network import Networks, Reading, Response, Weights, outputs_of
 from cismo.engine.modules.fitted.seeds import choose_forward, seeds_of_model
-from cismo.engine.modules.fitted.training import Fit, Schedule, train
+from cismo.engine.modules.fitted.training import STAGES, Fit, Schedule, Trainer
 from cismo.engine.modules.model import Group, Model, Module, Pair, Placement, Single
 from tests.naive import fitted_model as naive
 from tests.support.data import dna
@@ -32,9 +32,17 @@ def fit_of(key):
     return Fit(seeds, TARGETS, np.arange(N), np.arange(key), key)
 
 
-def trained(device, keys):
-    stages = train(Feeder(device, REGIONS), list(map(fit_of, keys)), SPAN, Schedule(4, N), lambda done: None)
-    return [own[-1] for own in stages]
+def trained(device, keys, first_stage=None):
+    trainer = Trainer(Feeder(device, REGIONS), list(map(fit_of, keys)), SPAN, Schedule(STAGES, N))
+    for stage in range(STAGES):
+        trainer.skip(first_stage) if first_stage and not stage else trainer.advance(lambda done: None)
+    return trainer.stages()
+
+
+def first_state(key):
+    trainer = Trainer(Feeder(Cpu(), REGIONS), [fit_of(key)], SPAN, Schedule(STAGES, N))
+    trainer.advance(lambda done: None)
+    return trainer.states()[0]
 
 
 @pytest.fixture(scope="module")
@@ -71,10 +79,10 @@ def test_the_gradient_is_the_slope_of_the_naive_error(networks, field):
     assert (gradient * step).sum() == pytest.approx((error(1) - error(-1)) / 2, rel=0.01)
 
 
-def test_a_fit_is_the_same_on_any_device_in_any_batch_and_streamed(device, monkeypatch):
+def test_a_fit_is_the_same_on_any_device_in_any_batch_streamed_and_resumed(device, monkeypatch):
     (alone,) = trained(Cpu(), [2])
     monkeypatch.setattr(inputs, "RESIDENT_BASES", 0)
-    _, beside = trained(device, [3, 2])
+    _, beside = trained(device, [3, 2], [first_state(3), first_state(2)])
     assert np.array_equal(alone.outputs, beside.outputs)
     assert all(
         map(

@@ -1,12 +1,14 @@
 import json
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import cismo
+from cismo.engine.modules.fitted.training import STAGES, Trainer
 from cismo.methods.modules import search
 from tests.support.data import dna, resembles
 from tests.support.modules import LIBRARY, WORDS
@@ -23,7 +25,7 @@ def assay(seed, n):
         words = [WORDS["mef"] * mef, UNKNOWN * unknown]
         words.insert(2 * place, WORDS["ap1"] * ap1)
         texts[name] = "".join((dna(rng, 6) + word + dna(rng, 24))[:24] for word in words)
-        values[name] = 100 + 10 * (ap1 * (2 + 2 * place) - 2 * mef + 2 * unknown + rng.gauss(0, 0.5))
+        values[name] = 100 + 10 * (ap1 * (1 + 3 * place) - 2 * mef + 2 * unknown + rng.gauss(0, 0.5))
     return texts, pd.Series(values)
 
 
@@ -106,6 +108,29 @@ def test_a_damaged_model_is_refused(grown, tmp_path, edit):
 def test_the_model_does_not_depend_on_folds_or_threads(grown):
     other = cismo.modules(TEXTS, expression=VALUES, folds=0, **QUICK | {"threads": 2})
     assert other.scores.prediction.equals(grown.scores.prediction)
+
+
+def test_an_interrupted_fit_goes_on_from_its_last_stage(cli, write, monkeypatch):
+    write("a.fa", "".join(f">{name}\n{text}\n" for name, text in TEXTS.items()))
+    write("a.tsv", VALUES.rename("activity").to_csv(sep="\t", index_label="gene"))
+    search = "restarts = 1\nfolds = 0\npopulation = 20\ngenerations = 5\nlibrary = 'jaspar:vertebrates:FOS'"
+    config = write("a.toml", f"input = 'a.fa'\nreport = false\n[modules]\nexpression = 'a.tsv'\n{search}\n")
+    advance, calls = Trainer.advance, []
+
+    def failing_once(trainer, observe):
+        calls.append(trainer)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        advance(trainer, observe)
+
+    monkeypatch.setattr(Trainer, "advance", failing_once)
+    with pytest.raises(KeyboardInterrupt):
+        cismo.run(config, output="resumed", threads=1)
+    cismo.run(config, output="resumed", threads=1)
+    assert len(calls) == STAGES + 1
+    cismo.run(config, output="whole", threads=1)
+    resumed, whole = (next(Path(name).rglob("fitted.meme")).read_text() for name in ("resumed", "whole"))
+    assert resumed == whole
 
 
 def test_the_search_of_a_large_input_sees_a_sample_and_the_fit_all(monkeypatch):

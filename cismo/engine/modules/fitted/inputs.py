@@ -21,7 +21,8 @@ from cismo.engine.portable import launch, threads
 Index = int | np.uint64
 KNOTS = 6  # of a profile, which is straight between them
 WORDS = 64  # of three letters, which composition counts
-FLOOR = 20.0  # the affinity at which a term turns from linear to logarithmic
+BEND = 60.0  # the odds at which a site's strength turns from linear to logarithmic, so that several sites add up
+FLOOR = 5.0  # the affinity at which a term does
 CHUNK = 16  # regions whose gradient one thread adds up; a batch has a multiple of them
 RESIDENT_BASES = 1 << 28  # more would take 2 GB of a device
 # A pair's columns: the other matrix or -1, the doubled distances, the orientations, and whether this one comes second.
@@ -101,10 +102,10 @@ class Affinities:
         frequencies, self._profiles = xp.empty((n_matrices, MAX_WIDTH, 4)), xp.empty_like(scanners.profiles)
         launch(device, _exponentiate, n_matrices, scanners, frequencies, self._profiles)
         self.sites = sites = find_candidates(cells, frequencies, scanners.widths)
-        # By site: its weight for where it lies; that times its odds less 1; the strength of its partners, or else 1.
-        self._weights, self.strengths, self.company = xp.empty((3, len(sites.places)))
+        # By site: the slope of its strength in its score; its strength; the strength of its partners, or else 1.
+        self._rises, self.strengths, self.company = xp.empty((3, len(sites.places)))
         self.values, self._sums = xp.empty((2, n_networks, n_rows, n_matrices // n_networks))
-        launch(device, _weigh_sites, len(cells), scanners, self._profiles, batch, sites, self._weights, self.strengths)
+        launch(device, _weigh_sites, len(cells), scanners, self._profiles, batch, sites, self._rises, self.strengths)
         launch(device, _sum_sites, len(cells), scanners, sites, self.strengths, self.company, self._sums, self.values)
 
     def gradient(self, slopes: DeviceArray) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
@@ -112,7 +113,7 @@ class Affinities:
         device, scanners, xp = self._device, self._scanners, self._device.xp
         by_site = xp.empty(len(self.strengths), np.int32)
         by_knot = xp.zeros((len(self._cells) // CHUNK, 2, KNOTS), np.int64)
-        given = self.sites, self._weights, self.strengths, self.company, slopes / (FLOOR + self._sums)
+        given = self.sites, self._rises, self.strengths, self.company, slopes / (FLOOR + self._sums)
         launch(device, _share_slopes, len(by_knot), scanners, self._profiles, self._batch, *given, by_site, by_knot)
         letters = tally(self._cells, self.sites, by_site, scanners.widths, 0)[:, FLANK : FLANK + MAX_WIDTH, :4]
         profiles = by_knot.reshape(len(letters), -1, 2, KNOTS).sum(axis=1)
@@ -155,7 +156,7 @@ def _first_knot(spans: Array, network: Index, origin: int, width: int) -> tuple[
 
 @kernel
 def _weigh_sites(
-    scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, weights: Array, strengths: Array
+    scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, rises: Array, strengths: Array
 ) -> None:
     n_rows, least = batch.rows.shape[1], exact_exp(-LEAST_SCORE / ONE)
     for cell in threads(len(sites.matrices)):
@@ -169,7 +170,8 @@ def _weigh_sites(
                 weight = _between_knots(profiles, m, sites.places[i] & 1, x)
                 if len(batch.weights):
                     weight *= np.float64(batch.weights[start + (width >> 1)])
-            weights[i], strengths[i] = weight, weight * max(sites.ratios[i] * least - 1, 0.0)
+            odds = max(sites.ratios[i] * least, 1.0)
+            rises[i], strengths[i] = weight * odds / (odds + BEND - 1), weight * exact_log(1 + (odds - 1) * (1 / BEND))
 
 
 @kernel
@@ -184,7 +186,7 @@ def _sum_sites(
             company[i] = 1.0
             if partner >= 0:
                 other = cell + (partner - k) * n_rows
-                company[i] = _partners(scanners, sites, strengths, m, sites.places[i], other) / FLOOR
+                company[i] = _partners(scanners, sites, strengths, m, sites.places[i], other)
             total += strengths[i] * company[i]
         sums[m // n_own, cell % n_rows, k], values[m // n_own, cell % n_rows, k] = total, exact_log(1 + total / FLOOR)
 
@@ -213,7 +215,7 @@ def _share_slopes(
     profiles: Array,
     batch: Batch,
     sites: Candidates,
-    weights: Array,
+    rises: Array,
     strengths: Array,
     company: Array,
     slopes: Array,
@@ -230,8 +232,8 @@ def _share_slopes(
             origin, cell = batch.origins[batch.rows[network, row]], m * n_rows + row
             zero, step = _first_knot(scanners.spans, network, origin, scanners.widths[m])
             for i in range(np.uint64(sites.firsts[cell]), np.uint64(sites.firsts[cell + 1])):
-                by_site[i] = np.int32(min(max(slope * company[i] * (strengths[i] + weights[i]), -2e9), 2e9))
-                if weights[i] > 0:
+                by_site[i] = np.int32(min(max(slope * company[i] * rises[i], -2e9), 2e9))
+                if rises[i] > 0:
                     x, strand = ((sites.places[i] >> 1) - zero) * step, np.uint64(sites.places[i] & 1)
                     own, later = slope * company[i] * strengths[i] / _between_knots(profiles, m, strand, x), x - int(x)
                     by_knot[chunk, strand, np.uint64(int(x))] += int(own * (1 - later))

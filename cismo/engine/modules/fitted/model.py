@@ -7,16 +7,17 @@ from typing import Self
 import numpy as np
 
 from cismo.engine.compare import RELATIVES, TWINS, align
-from cismo.engine.device import Cpu, Device
+from cismo.engine.device import Cpu, Device, blocks
 from cismo.engine.dna import Array
 from cismo.engine.fixed import exps
 from cismo.engine.matrix import Matrix, Sites
 from cismo.engine.modules.fitted.inputs import FLOOR, IS_SECOND, KNOTS, PARTNER, Affinities, Feeder, Regions
-from cismo.engine.modules.fitted.network import Networks, Reading, Response, outputs_of
+from cismo.engine.modules.fitted.network import ROWS_ON_CPU, Networks, Reading, Response, outputs_of
 from cismo.engine.modules.fitted.seeds import FACINGS, Seed
 from cismo.engine.modules.fitted.training import SOFTNESS
 from cismo.engine.modules.model import Origin, stretch_in_words
 from cismo.engine.modules.trust import correlation
+from cismo.engine.scan.sites import best_of_overlapping
 
 SAME_FACTOR = 0.85  # the similarity to its origin with which a matrix keeps that name
 MINOR_SHARE, MOST_MAJOR = 0.05, 12  # a minor term's loss is under that share of the largest, or comes after so many
@@ -106,6 +107,7 @@ class FittedModel:
                 least = FLOOR * (exps(mean + 1 / max(scale, 0.1)) - 1)
                 for k, matrix in enumerate(term.matrices, term.place):
                     at = firsts[k] + np.flatnonzero(strengths[firsts[k] : firsts[k + 1]] >= least)
+                    at = at[best_of_overlapping(places[at] >> 1, strengths[at], matrix.width)]
                     found[matrix] = Sites.at(regions.sequences, places[at] >> 1, places[at] & 1, strengths[at])
         return [found[matrix] for term in self.major_terms for matrix in term.matrices]
 
@@ -125,8 +127,11 @@ class _Explainer:
     def __init__(self, networks: Networks, seeds: Sequence[Sequence[Seed]], regions: Regions, targets: Array) -> None:
         self._networks, self._seeds, self._targets = networks, seeds, targets
         rows = np.tile(np.arange(len(targets)), (len(seeds), 1))
-        self._reading = Reading(Cpu(), networks, Feeder(Cpu(), regions).batch(rows))
-        self._outputs = Response(Cpu(), networks.weights, self._reading.inputs, self._reading.of_words).outputs[..., 0]
+        feeder, parts = Feeder(Cpu(), regions), np.array_split(rows, blocks(rows.size, ROWS_ON_CPU), axis=1)
+        readings = (Reading(Cpu(), networks, feeder.batch(part)) for part in parts)
+        self._inputs, of_words = map(np.hstack, zip(*((own.inputs, own.of_words) for own in readings), strict=True))
+        self._response = Response(Cpu(), networks.weights, self._inputs, of_words)
+        self._outputs = self._response.outputs[..., 0]
         members = [(n, k) for n, k in np.argwhere(networks.frame.pairs[:, :, IS_SECOND] == 0).tolist()]
         self._sizes = {member: round(float(self._part([member]).var()), 12) + 1e-12 for member in members}
 
@@ -134,11 +139,7 @@ class _Explainer:
         """What they add to each region's output."""
         part = np.zeros(len(self._targets))
         for network in sorted({network for network, _ in members}):
-            own = slice(network, network + 1)
-            inputs = self._reading.inputs[own].copy()
-            inputs[:, :, [place for other, place in members if other == network]] = 0
-            without = Response(Cpu(), self._networks.take(own).weights, inputs, self._reading.of_words[own])
-            part += self._outputs[network] - without.outputs[0, :, 0]
+            part += self._response.gain_from(network, [place for other, place in members if other == network])
         return part / len(self._outputs)
 
     def _columns(self, network: int, place: int) -> Array:
@@ -164,7 +165,7 @@ class _Explainer:
         (network, place), part, whole = members[0], self._part(members), self._outputs.mean(axis=0)
         places = self._places(network, place)
         blends = [self._blend(members if len(places) == 1 else [(network, k)]) for k in places]
-        values = sum(self._reading.inputs[n, :, k] * self._sizes[n, k] for n, k in members)
+        values = sum(self._inputs[n, :, k] * self._sizes[n, k] for n, k in members)
         return FittedTerm(
             matrices=tuple(matrix for matrix, _, _ in blends),
             origins=tuple(origin for _, origin, _ in blends),

@@ -27,6 +27,7 @@ from cismo.engine.modules.fitted.inputs import (
 from cismo.engine.motifs.matrices import MAX_WIDTH, MIN_WIDTH
 from cismo.engine.portable import launch, threads
 
+ROWS_ON_CPU, ROWS_ON_GPU = 1 << 10, 1 << 16  # that all networks read at once
 MOST_DEVIATIONS = 5.0  # of GC content and length; a region beyond counts as one at that edge
 
 
@@ -112,8 +113,16 @@ class Response:
         self._device, self._weights = device, weights
         summed = multiply(device, inputs, weights.direct) + of_words
         self._inputs = device.xp.concatenate([inputs, summed], axis=2)
-        self._units = device.xp.maximum(multiply(device, self._inputs, weights.inner), 0.0)
+        self._sums = multiply(device, self._inputs, weights.inner)
+        self._units = device.xp.maximum(self._sums, 0.0)
         self.outputs = summed + multiply(device, self._units, weights.outer)  # (networks, regions, 1)
+
+    def gain_from(self, network: int, places: Sequence[int]) -> Array:
+        """On the CPU: how much higher a network's outputs are than if those inputs were 0."""
+        gains, weights = np.empty(self.outputs.shape[1]), self._weights
+        layers = weights.direct[network], weights.inner[network], weights.outer[network]
+        _gains(self._inputs[network], self._sums[network], *layers, np.array(places), gains)
+        return gains
 
     def gradient(self, errors: DeviceArray, reading: Reading, frame: Frame) -> Weights:
         """Of half the sum of the squared errors."""
@@ -132,10 +141,27 @@ class Response:
         return Weights(*(own.reshape(like.shape) for own, like in zip(gradients, weights, strict=True)))
 
 
+@kernel
+def _gains(inputs: Array, sums: Array, direct: Array, inner: Array, outer: Array, places: Array, gains: Array) -> None:
+    without = np.empty(len(outer))
+    for row in range(len(gains)):
+        gain = 0.0
+        for unit in range(len(outer)):
+            without[unit] = sums[row, unit]
+        for k in places:
+            gain += inputs[row, k] * direct[k, 0]
+            for unit in range(len(outer)):
+                without[unit] -= inputs[row, k] * (inner[k, unit] + direct[k, 0] * inner[len(inner) - 1, unit])
+        for unit in range(len(outer)):
+            gain += (max(sums[row, unit], 0.0) - max(without[unit], 0.0)) * outer[unit, 0]
+        gains[row] = gain
+
+
 def outputs_of(feeder: Feeder, networks: Networks, rows: Array) -> Array:
     """Like `rows`, of shape (networks, regions). The networks are on the feeder's device."""
     device, outputs = feeder.device, []
-    for part in np.array_split(rows, blocks(rows.size, 1 << 16 if isinstance(device, Gpu) else 1 << 10), axis=1):
+    at_once = ROWS_ON_GPU if isinstance(device, Gpu) else ROWS_ON_CPU
+    for part in np.array_split(rows, blocks(rows.size, at_once), axis=1):
         reading = Reading(device, networks, feeder.batch(part))
         outputs.append(device.get(Response(device, networks.weights, reading.inputs, reading.of_words).outputs))
     return np.concatenate(outputs, axis=1)[:, :, 0]
