@@ -198,7 +198,7 @@ def _cover_copies(offsets: Array, ends: Array, identical: Array, covered: Array)
     for last in range(len(ends)):
         while offsets[sequence + 1] <= ends[last]:
             sequence += 1
-        begin, end, best = offsets[sequence], offsets[sequence + 1], max(best, identical[ends[last]])
+        begin, end, best = offsets[sequence], offsets[sequence + 1], max(best, int(identical[ends[last]]))
         if last + 1 == len(ends) or ends[last + 1] >= min(ends[last] + 65, end):
             margin = BRIDGE * (best < NEARLY_EXACT)  # a diverged copy goes on past the indel that ends the match
             for at in range(max(ends[first] - 63 - margin, begin), min(ends[last] + 1 + margin, end)):
