@@ -11,12 +11,11 @@ from functools import partial, reduce
 from itertools import count, islice
 from typing import Any, TypeVar
 
-from dask.system import CPU_COUNT
-
 from cismo.cluster import forks, progress, relay
 from cismo.engine.device import Gpu, count_gpus, cuda_words, get_device, is_cuda_fault, is_full
 from cismo.errors import CismoError
 from cismo.io.resident import resident
+from cismo.io.thread_pools import count_cores
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -46,7 +45,7 @@ class Runner:
     """Runs tasks on this process's threads. Their kernels run on `device`: on the CPU, or on a GPU for each thread."""
 
     def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
-        self.threads: int = threads or CPU_COUNT
+        self.threads: int = threads or count_cores()
         self._undecided = device == "auto"
         self.repeats = 1.0  # how many jobs like this one each core has to do
         self.is_within_task = False

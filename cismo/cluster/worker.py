@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from dask.system import CPU_COUNT
 
 from cismo.cluster.gpus import survey_gpus
 from cismo.cluster.servers import CPU, GPU, QuietWorker, security_from
 from cismo.engine.device import do_without_gpu
 from cismo.errors import CismoError
+from cismo.io.thread_pools import count_cores
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ async def serve(given: argparse.Namespace, gpus: list[str]) -> None:
     shared["security"] = security_from(given.keys) if given.keys else None
     if given.lifetime:
         shared |= {"lifetime": given.lifetime, "lifetime_stagger": given.lifetime / 20}
-    plan = plan_workers(given.name, given.workers or max(CPU_COUNT, len(gpus)), gpus)
+    plan = plan_workers(given.name, given.workers or max(count_cores(), len(gpus)), gpus)
     nannies = [
         distributed.Nanny(given.scheduler, nthreads=1, worker_class=QuietWorker, **shared, **own) for own in plan
     ]
