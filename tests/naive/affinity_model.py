@@ -5,6 +5,7 @@ from functools import cache
 from itertools import groupby
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from cismo.engine.modules.model import Single
 from tests.naive.modules import pairs
@@ -78,3 +79,13 @@ def ridge_regression(x, y):
     x, y = x - x.mean(axis=0), (y - y.mean()) / y.std()
     weights = np.linalg.solve(x.T @ x + 15 * np.eye(x.shape[1]), x.T @ y)
     return weights, 1 - (np.sum((y - x @ weights) ** 2) + 15 * weights @ weights) / len(y)
+
+
+def shrunk_weights(x, y):
+    """The ridge's, with a further penalty of two standard errors on each. They keep a tenth of what they were."""
+    weights, r_squared = ridge_regression(x, y)
+    x, y, signs = x - x.mean(axis=0), (y - y.mean()) / y.std(), np.where(weights < 0, -1, 1)
+    gram = x.T @ x + 15 * np.eye(x.shape[1])
+    wanted = x.T @ y - 2 * signs * np.sqrt((1 - r_squared) * np.diag(gram))
+    root, least = np.linalg.cholesky(gram), np.abs(weights) / 10
+    return signs * lsq_linear(root.T * signs, np.linalg.solve(root, wanted), (least, np.inf), tol=1e-14).x

@@ -101,12 +101,14 @@ def test_the_regression_equals_naive(device):
     values, left_out = table[0] - 0.5 * table[2] + rng.normal(0, 500, 2500), rng.random(2500) < 0.2
     targets = [Target.of(values > 0), Target.of(values > 0, values).without(left_out)]
     row_of, search_of = np.array([[0, 1, -1, 2], [-1, 3, 1, -1], [5, 4, 2, 0]], np.int32), np.array([1, 0, 1])
-    fit = Regression(device, targets).fit(TermValues(device.put(table), device.put(row_of)), device.put(search_of))
+    given = TermValues(device.put(table), device.put(row_of)), device.put(search_of)
+    fit, shrunk = (Regression(device, targets).fit(*given, shrink) for shrink in (False, True))
     for number, (rows, search) in enumerate(zip(row_of, search_of, strict=True)):
         kept = targets[search].labels >= 0
         x, y = table[rows[rows >= 0]].T[kept] / PER_BIT, targets[search].values[kept] >> 6
         weights, r_squared = naive.ridge_regression(x, y)
         assert device.get(fit.weights)[number, rows >= 0] == pytest.approx(weights, abs=1e-9)
+        assert device.get(shrunk.weights)[number, rows >= 0] == pytest.approx(naive.shrunk_weights(x, y), abs=1e-6)
         assert not device.get(fit.weights)[number, rows < 0].any()
         assert device.get(fit.r_squared)[number] == pytest.approx(r_squared)
         assert device.get(fit.means)[number, rows >= 0] == pytest.approx(x.mean(axis=0))

@@ -102,7 +102,8 @@ class AffinityObjective(Objective):
         launch(self.device, _appraise, len(models), models, search_of, fit, self.targets, sums, self._costs, into)
 
     def completed(self, models: DeviceArray, search_of: DeviceArray) -> DeviceArray:
-        return self._weighted(models, search_of, self._regression.fit(self._scorer.term_values(models), search_of))
+        fit = self._regression.fit(self._scorer.term_values(models), search_of, shrink=True)
+        return self._weighted(models, search_of, fit)
 
     def _weighted(self, models: DeviceArray, search_of: DeviceArray, fit: RidgeFit) -> DeviceArray:
         models = models.copy()

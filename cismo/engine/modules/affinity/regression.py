@@ -16,6 +16,9 @@ from cismo.engine.modules.logic import LEFT_OUT, VALUE_BITS, Target
 from cismo.engine.portable import launch, threads
 
 RIDGE = 15  # in squared bits: it takes the weight from a term that only a handful of promoters have
+# A search picks the terms that chance has flattered, so a finished model's weights lose this many standard errors.
+SHRINKAGE, LEAST_KEPT = 2.0, 0.1
+_SWEEPS = 30  # over the terms, by when those weights have settled
 _TARGET_BITS = 10
 _SUMMED_AT_ONCE = 2048  # products of 20 bits, in 32
 
@@ -36,7 +39,7 @@ class Regression:
         squares = np.maximum(n * (values * values).sum(axis=1) - total * total, 1) / n
         self._moments = device.put(n), device.put(total), device.put(squares)
 
-    def fit(self, values: TermValues, search_of: DeviceArray) -> RidgeFit:
+    def fit(self, values: TermValues, search_of: DeviceArray, shrink: bool = False) -> RidgeFit:
         """`search_of` has an element for each model, and all models have as many of the modules."""
         device, xp, (n_modules, n_places) = self._device, self._device.xp, values.row_of.shape
         # A term's products with itself and later terms, with the target, and with 1.
@@ -50,7 +53,11 @@ class Regression:
         fit = RidgeFit(xp.empty(n_modules), xp.zeros(values.row_of.shape), xp.zeros(values.row_of.shape))
         systems = xp.empty((n_modules, n_places, n_places + 1))
         launch(device, _solve, n_modules, products, values.row_of, search_of, each, *self._moments, systems, fit)
-        return fit
+        if not shrink:
+            return fit
+        shrunk = fit.weights.copy()
+        launch(device, _shrink, n_modules, products, values.row_of, search_of, each, *self._moments, fit, shrunk)
+        return fit._replace(weights=shrunk)
 
 
 @kernel
@@ -93,6 +100,38 @@ def _solve(
             fit.weights[module, k] = weight * (PER_BIT / np.sqrt(squares[search] / n))
             fit.means[module, k] = sums[k, last + 1] / (n * PER_BIT)
         fit.r_squared[module] = explained / squares[search]
+
+
+@kernel
+def _shrink(
+    products: Array,
+    row_of: Array,
+    search_of: Array,
+    each: int,
+    sizes: Array,
+    totals: Array,
+    squares: Array,
+    fit: RidgeFit,
+    shrunk: Array,
+) -> None:
+    """A lasso, by one weight at a time. Each keeps its sign, and LEAST_KEPT of its size."""
+    for module in threads(len(products)):
+        search, last = search_of[module // each], row_of.shape[1]
+        n, rows, sums = sizes[search], row_of[module], products[module]
+        unit, variance = PER_BIT / np.sqrt(squares[search] / n), max(1 - fit.r_squared[module], 0.0)
+        for step in range(_SWEEPS * last):
+            k = step % last
+            if rows[k] < 0:
+                continue
+            left = unit * ((n * sums[k, last] - sums[k, last + 1] * totals[search]) / n)
+            for j in range(last):
+                if j != k and rows[j] >= 0:
+                    covariance = (n * sums[min(j, k), max(j, k)] - sums[j, last + 1] * sums[k, last + 1]) / n
+                    left -= covariance * shrunk[module, j]
+            own = (n * sums[k, k] - sums[k, last + 1] * sums[k, last + 1]) / n + RIDGE * PER_BIT * PER_BIT
+            sign, error = -1.0 if fit.weights[module, k] < 0 else 1.0, PER_BIT * np.sqrt(variance / own)
+            size = sign * left / own - SHRINKAGE * error
+            shrunk[module, k] = sign * max(size, LEAST_KEPT * abs(fit.weights[module, k]))
 
 
 @helper
