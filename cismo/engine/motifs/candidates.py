@@ -209,9 +209,7 @@ def _scan(
 def _passing(words: Array, rough_costs: Array, start: int, width: int, rough: Array, floor: Any) -> int:
     """A bit for each of 64 windows, unless its rough loss on both strands is above that of the background."""
     forward = reverse = floor
-    for pair in range(MAX_WIDTH // 2):
-        if 2 * pair >= max(width, MIN_WIDTH):
-            break
+    for pair in range(max(width, MIN_WIDTH) + 1 >> 1):
         letters = load(words, start + 2 * pair) & 15
         forward = saturating_add(forward, look_up(rough, 32 * pair, letters))
         reverse = saturating_add(reverse, look_up(rough, 32 * pair + 16, letters))
