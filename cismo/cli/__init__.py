@@ -342,13 +342,13 @@ def modules(result: "cismo.ModuleResult") -> str:
 
 @analysis(PredictOptions)
 def predict(result: "cismo.Prediction") -> str:
-    """Rank promoters under a saved model. INPUT is a store or a FASTA file.
+    """Rank regions under a saved model. INPUT is a store or a FASTA file.
 
     \b
     Example:
       cismo predict yeast.zarr --model g1/model.json -o ranked
     """
-    return with_table(result, result.tables["scores"])
+    return with_table(result, result.tables["scores"], result.leading_columns)
 
 
 @analysis(VariantsOptions)
