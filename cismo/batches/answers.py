@@ -108,10 +108,12 @@ def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, outcomes: Outcomes
     """Add the `outcomes` that are missing. Tasks keep their earlier groups, and so find their checkpoints."""
     if not (pending := [task for task in tasks if task.name not in outcomes.by_task]):
         return
-    _prepare(job, pending)
+    has_table = _prepare(job, pending)
     step, kinds = STEPS.get(tasks[0].command), of_each_kind(pending, ["set"])
 
-    def do(groups: list[list[Task]], load: Load = Load.ANALYSES) -> None:
+    def do(groups: list[list[Task]], is_python: bool) -> None:
+        load = Load.PYTHON if is_python and job.runner.repays_forks(sum(map(len, groups))) else Load.ANALYSES
+        groups = with_one_first(groups) if load is Load.PYTHON else groups
         with closing(_spread(job.runner, work, groups, load)) as finished:
             for own in finished:
                 outcomes.add(own)
@@ -119,15 +121,10 @@ def answer_tasks(job: Job, tasks: Sequence[Task], work: Work, outcomes: Outcomes
     if step and step.search and len(kinds) < max(2, job.runner.width) and not tasks[0].options.settings().get("paper"):
         for kind in kinds:
             for wave in _searched_in_waves(job, step.search, kind, outcomes.by_task):
-                if job.runner.repays_forks(len(wave)):
-                    do(with_one_first(in_groups(wave, job.runner)), Load.PYTHON)
-                else:
-                    do(in_groups(wave, job.runner))
+                do(in_groups(wave, job.runner), is_python=True)
     else:
-        groups = (
-            [task for task in group if task.name not in outcomes.by_task] for group in in_groups(tasks, job.runner)
-        )
-        do(list(filter(None, groups)))
+        groups = ([one for one in group if one.name not in outcomes.by_task] for group in in_groups(tasks, job.runner))
+        do(list(filter(None, groups)), is_python=has_table)
 
 
 def _spread(runner: Runner, work: Work, groups: list[list[Task]], load: Load) -> Generator[dict[str, Outcome]]:
@@ -259,8 +256,8 @@ def batch_of(tasks: Sequence[Task], outcomes: dict[str, Outcome], run: dict[str,
     return Batch.of(rows, run, folder)
 
 
-def _prepare(job: Job, tasks: Sequence[Task]) -> None:
-    """Build the table that the groups would otherwise each build for themselves."""
+def _prepare(job: Job, tasks: Sequence[Task]) -> bool:
+    """Build the table that the groups would otherwise each build for themselves, and say whether there is one."""
     if tasks[0].command in ("enrich", "find") and tasks[0].labels_but(["set"]) == tasks[-1].labels_but(["set"]):
         with _recording_failure({}, ""):  # the tasks will meet the mistake themselves
             source = open_input_of(job, options := tasks[0].options)
@@ -268,6 +265,8 @@ def _prepare(job: Job, tasks: Sequence[Task]) -> None:
             if options.control is None and 2 * sum(sizes) > len(source):
                 matrices = open_library(job, with_library(job, source, options).library)
                 Tables(job.runner, options, matrices).of_source(source).build()
+                return True
+    return False
 
 
 @contextmanager

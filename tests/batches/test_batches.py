@@ -10,7 +10,7 @@ from cismo.batches import summaries
 from cismo.batches.answers import analyse
 from cismo.batches.folders import Saver
 from cismo.cli import main
-from cismo.cluster import progress
+from cismo.cluster import progress, runner
 from cismo.cluster.runner import Runner
 from cismo.methods.modules import runs as module_runs
 from cismo.options.modules import ModulesOptions
@@ -79,6 +79,18 @@ def test_a_run_of_one_set_tells_its_verdicts(simulated, cli, write):
     first, again = (cli("run", write("c.toml", config), "-o", "out", "--no-report").stdout for _ in range(2))
     assert first == again and "status" not in first
     assert first.startswith(f"enrich: {cismo.load_result('out').steps['enrich'].verdict[:20]}") and "scan: " in first
+
+
+@pytest.mark.parametrize("summary_only", [False, True])
+def test_enrich_of_many_sets_is_the_same_on_forks(simulated, tmp_path, monkeypatch, summary_only):
+    def run(threads):
+        options = {"library": "jaspar:diatoms", "summary_only": summary_only, "threads": threads}
+        result = cismo.enrich(simulated / "store.zarr", sets, **options)
+        return results_in(result.save(tmp_path / str(threads), report=False))
+
+    monkeypatch.setattr(runner, "FORKED_FROM", 6)
+    sets = {f"s{first}": [f"SIM{n:06}" for n in range(first, first + 20)] for first in range(1, 61, 10)}
+    assert run(2) == run(1)
 
 
 def test_a_warning_names_its_set(simulated, cli, write):
