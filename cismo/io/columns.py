@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, count, filterfalse, islice
+from itertools import compress, count, filterfalse, islice, pairwise
 
 import numpy as np
 
+from cismo.engine.dna import Array
 from cismo.engine.statistics import mid_ranks
 from cismo.errors import CismoError, examples
 from cismo.io import headings
@@ -21,7 +22,7 @@ SAMPLE_ROWS = 1000
 FOLLOWS = 0.8  # the rank correlation from which a column says the same as the p-values
 SMALL_P = 1e-3  # shares and correlations seldom come this close to 0
 # Also with a thousands separator, or as 5% or <0.001.
-_LIKE_A_NUMBER = re.compile(r"[-+\u2212<]?([\d.,' \u00a0]*\d\.?(e[-+]?\d+)?\s?%?|inf(inity)?)", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212<]?([\d.,' \u00a0]*\d\.?(e[-+\u2212]?\d+)?\s?%?|inf(inity)?)", re.IGNORECASE)
 _TITLE = re.compile(r"x|v1|0|.* .*|.*(gene|symbol|name|orf|transcript|feature|locus|list|id|peak|region)s?", re.I)
 
 
@@ -82,16 +83,29 @@ class Table:
             return any(are_whole(pair, 0) and float(pair[0]) <= float(pair[1]) for pair in pairs)
         if meaning in (*headings.LABELS, "symbol", "gene_id"):
             return not self.holds_numbers(at) or all(is_whole(cell.lstrip("-")) or is_missing(cell) for cell in cells)
-        values = numbers_of(self.sample, at)
-        most = np.inf if headings.words(self.header[at]).replace(" ", "").endswith(("evalue", "eval")) else 1
+        values, words = numbers_of(self.sample, at), headings.words(self.header[at])
+        falls, may_exceed_1 = np.any(values < 0), words.replace(" ", "").endswith(("evalue", "eval"))
+        if meaning == "p_value" and re.search("adj|bonf", words) and np.any(values > 1):  # p times N, and not -log p
+            may_exceed_1 = any(0 < value < SMALL_P / len(self.rows) for value in numbers_of(self.rows, at))
         is_belied = {
-            "p_value": np.any((values < 0) | (values > most)),  # narrowPeak's pValue is -log10 p
-            "rank": np.any(
-                (values < 0) | ((values > 1) & (2 * values > np.floor(2 * values)))
-            ),  # in GSEA's files it is the metric
-            "signed": not np.any(values < 0),
+            "p_value": falls or (np.any(values > 1) and not may_exceed_1) or set(cells) == {"0", "1"},
+            "log_p_value": not np.any(np.abs(values) > 1) or (falls and np.any(values > 0)),
+            "rank": falls or np.any(values % 0.5 > 0) or re.search("percent|pct|quantile|%", self.header[at], re.I),
+            "signed": not falls,
         }
         return self.holds_numbers(at) and not is_belied.get(meaning)
+
+    def weakness(self, rows: Rows, at: int) -> Array:
+        """Of p-values or their logarithms: lowest for the most significant."""
+        return -np.abs(numbers_of(rows, at)) if self.means(at, "log_p_value") else numbers_of(rows, at)
+
+    def are_one_test(self, columns: list[int]) -> bool:
+        """Whether these p-values are named for one comparison, or else put the rows in one order."""
+        if len({headings.comparison(self.header[at]) for at in columns}) < 2:
+            return True
+        values = np.array([self.weakness(self.sample, at) for at in columns])
+        values = values[:, np.isfinite(values).all(axis=0)]
+        return values.size > 0 and bool(np.all(np.diff(values[:, np.lexsort(values)]) >= 0))
 
     def agreement_with_p_values(self, at: int) -> float:
         """The highest rank correlation with a column of them; 0 where there is too little to tell."""
@@ -106,6 +120,11 @@ class Table:
         values = numbers_of(self.rows, at)
         small = SMALL_P / len(values) if headings.says(self.header[at], "any_score", "amount") else SMALL_P
         return not np.any((values < 0) | (values > 1)) and bool(np.any((values > 0) & (values < small)))
+
+    def counts_rows(self, at: int) -> bool:
+        numbers = (to_number("".join(row[at : at + 1])) or 0 for row in self.rows)
+        is_counting = len(self.rows) > 2 and all(later - earlier == 1 for earlier, later in pairwise(numbers))
+        return is_counting and not headings.meanings(self.header[at])
 
 
 def read_table(origin: TableSource, is_name: Callable[[str], bool] = lambda cell: False) -> Table:
@@ -122,8 +141,9 @@ def table_of_lines(origin: TableSource, lines: dict[int, list[str]], is_name: Ca
     body = {number: row for number, row in islice(lines.items(), first, None) if row != header}
     if not body:
         raise CismoError(f"{origin} has headings ({examples(header)}) and no rows; check how it was filtered.")
-    table = Table(origin, header, list(body.values()), list(body))
-    return _aligned(table) if header and len(header) == len(table.header) - 1 else table
+    is_filled = len(header) > 1 and bool(header[0]) and not header[-1]  # as a spreadsheet fills up a short header
+    table = Table(origin, header[:-1] if is_filled else header, list(body.values()), list(body))
+    return _aligned(table, is_filled) if header and len(table.given_header) == len(table.header) - 1 else table
 
 
 def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) -> tuple[list[str], int]:
@@ -141,9 +161,9 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
 
     def is_header(row: list[str], name: str) -> bool:
         """It may hold numbers too, such as time points."""
-        is_over_row_names = not name or (len(row) < width and is_whole(name) and not is_whole(names[-1]))
+        is_over_index = not name or ((len(row) < width or not row[0]) and is_whole(name) and not is_whole(names[-1]))
         is_named = headings.says(name, *headings.NAMES, "row_number") or n_headings(row) > 1 + bool(n_numbers(row))
-        return (is_over_row_names and row is rows[0]) or (is_named and (len(row) < width or not is_name(name)))
+        return (is_over_index and row is rows[0]) or (is_named and (len(row) < width or not is_name(name)))
 
     in_title = any(map(is_header, rows[:9], names))  # above a header, one number may be a year
     are_data = (
@@ -161,7 +181,7 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
     return rows[top], next((n for n in range(top + 1, len(rows)) if names[n] or n_numbers(rows[n])), top + 1)
 
 
-def _aligned(table: Table) -> Table:
+def _aligned(table: Table, is_filled: bool) -> Table:
     """One heading is lacking: that of R's row names, or else the last. It is where more of the others are borne out."""
 
     def n_borne_out(own: Table) -> int:
@@ -169,4 +189,5 @@ def _aligned(table: Table) -> Table:
 
     shifted, names = replace(table, given_header=["", *table.given_header]), column_of(table.rows, 0)
     may_be_named = len(set(names)) == len(names) and any(column_of(table.sample, len(table.given_header)))
+    may_be_named &= not (is_filled and table.means(0, *headings.NAMES))
     return shifted if n_borne_out(shifted) + may_be_named > n_borne_out(table) else table

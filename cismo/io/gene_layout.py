@@ -11,7 +11,7 @@ from cismo.io.names import Lookup
 from cismo.io.places import Locator, place_of
 from cismo.io.tables import TableSource, column_of, is_missing, read_lines
 
-_BETWEEN_NAMES = re.compile(r"[\s,;|+]+|///?")
+_BETWEEN_NAMES = re.compile(r"[\s,;|+]+|///?|(?<=\w\w)/(?=[A-Za-z]\w)|(?<=[\d.]{9})_(?=[A-Za-z])")  # ENSG..._TP53
 MOST_ROWS = 100_000  # of a table of genes
 SAME_GENES = 0.98  # the share of rows in which two kinds of id for one gene agree
 # With a row for each gene, also where a cell named several; the column of genes; and the layout of any intervals.
@@ -40,17 +40,17 @@ def is_name(cell: str, lookup: Lookup) -> bool:
 
 
 def _as_list(lines: dict[int, list[str]], lookup: Lookup) -> dict[int, list[str]]:
-    """A list may be written across. One of yeast genes such as ADE5,7, or of places, may look like a table."""
+    """A list may be written across. One of genes such as ADE5,7 or PIP1;2, or of places, may look like a table."""
 
     def n_found(cells: list[str]) -> int:
         return sum(bool(lookup.find(cell).rows) for cell in cells)
 
     *above, last = rows = list(lines.values())[:SAMPLE_ROWS]
+    for mark in ",;":
+        if n_found([mark.join(row) for row in rows if len(row) < 9]) >= max(1, n_found(column_of(rows, 0))):
+            return {number: [mark.join(row)] for number, row in lines.items()}
     is_title = len(above) < 2 and not any(n_found(row) or headings.find(row[1:], "gene") for row in above)
-    if is_title and n_found(last) > 1:
-        return {number: [cell] for number, cell in enumerate(last)}
-    is_joined = n_found([",".join(row) for row in rows if len(row) < 9]) > n_found(column_of(rows, 0))
-    return {number: [",".join(row)] for number, row in lines.items()} if is_joined else lines
+    return {number: [cell] for number, cell in enumerate(last)} if is_title and n_found(last) > 1 else lines
 
 
 def _names_in(cell: str, lookup: Lookup) -> list[str]:

@@ -64,17 +64,20 @@ class GeneTable:
     rows: Rows  # those that `where` has kept
     genes_in: int
     intervals: IntervalLayout | None  # if the rows are intervals
+    has_several_tests: bool  # side by side, such as two contrasts
+    named: tuple[int, ...] = ()  # the columns that the user has filtered or ranked by
 
     @classmethod
     def read(cls, path: TableSource, locator: Locator, gene_column: str | None = None) -> Self:
         table, genes_in, intervals = read_layout(path, locator, gene_column)
+        several = not table.are_one_test(tests := table.columns(*headings.EVIDENCE))
         if len(table.header) > 1:
-            roles = {"p-values": table.columns("p_value"), "up or down": table.columns(*EFFECTS)}
+            roles = {} if several else {"p-values": tests, "up or down": table.columns(*EFFECTS)}
             taken = {"names": genes_in} | {role: next(iter(found), None) for role, found in roles.items()}
             log.info("%s: %s.", path, table.describe(taken))
         if not table.header[genes_in] and "gene" not in table.header:
             table.header[genes_in] = "gene"
-        return cls(table, table.rows, genes_in, intervals)
+        return cls(table, table.rows, genes_in, intervals, several)
 
     @property
     def path(self) -> TableSource:
@@ -89,7 +92,11 @@ class GeneTable:
         return column_of(self.rows, self.genes_in)
 
     def headed(self, *meanings: str) -> list[str]:
-        return [self.header[at] for at in self.whole.columns(*meanings)]
+        """Those of the comparisons that the user has named come first. In a table of several tests, they alone."""
+        found = [self.header[at] for at in self.whole.columns(*meanings)]
+        named = {headings.comparison(self.header[at]) for at in self.named}
+        own = [heading for heading in found if headings.comparison(heading) in named]
+        return own if self.has_several_tests and len(found) > 1 else sorted(found, key=lambda other: other not in own)
 
     @property
     def p_columns(self) -> list[str]:
@@ -103,18 +110,20 @@ class GeneTable:
     @cached_property
     def numeric_columns(self) -> list[str]:
         """Those that measure something, unlike ids and the numbers of rows or clusters."""
-        labels = {self.genes_in, *(self.intervals.describing if self.intervals else ())}
+        roles = "chromosome", "start", "end", "name", "strand", "width", "summit"
+        labels = {self.genes_in, *(getattr(self.intervals, role) for role in roles if self.intervals)}
         return [
             heading
             for at, heading in enumerate(self.header)
             if headings.words(heading) and at not in labels and not self.whole.means(at, *headings.LABELS)
-            if self.whole.holds_numbers(at)
+            if self.whole.holds_numbers(at) and not self.whole.counts_rows(at)
         ]
 
     @property
     def is_unfiltered(self) -> bool:
         """Whether it has p-values, and many that nobody would call significant."""
-        return any(4 * np.sum(self.loose_values(column) > 0.2) > len(self.rows) for column in self.p_columns[:1])
+        first = self.whole.columns("p_value")[:1]
+        return any(4 * np.sum(numbers_of(self.rows, at) > 0.2) > len(self.rows) for at in first)
 
     def values(self, column: str) -> Array:
         """A float for each row, NaN where it is missing."""
@@ -147,33 +156,31 @@ class GeneTable:
     def value_column(self) -> str:
         """The only column of numbers, or else the only log fold change, or else the score of intervals."""
         numeric = self.numeric_columns
-        chosen = numeric if len(numeric) == 1 else self.headed("log_fold_change")
+        chosen = numeric if len(numeric) == 1 else [self.header[at] for at in self.whole.columns("log_fold_change")]
         if not chosen and self.intervals and self.intervals.score is not None:
             chosen = [self.header[self.intervals.score]]
-        if not numeric and (len(self.header) == 1 or self.intervals):
+        if not numeric:
             raise CismoError(f"{self.path} has names but no values; give it as --genes.")
         if len(chosen) != 1:
-            raise CismoError(
-                f"Say with --column which values of {self.path} to use: {examples(numeric or self.header, 30)}."
-            )
+            raise CismoError(f"Say with --column which values of {self.path} to use: {examples(numeric, 30)}.")
         return chosen[0]
 
     def where(self, expression: str) -> Self:
         """The rows that pass. A missing value passes no comparison."""
-        if not (kept := self._passes(expression.strip())).any():
+        named = list(self.named)
+        if not (kept := self._passes(expression.strip(), named)).any():
             raise CismoError(f"No row of {self.path} has {expression}; loosen --where.")
         log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
-        return replace(self, rows=list(compress(self.rows, kept)))
+        return replace(self, rows=list(compress(self.rows, kept)), named=tuple(named))
 
     def markers(self, where: str | None) -> Self:
         """A cluster's markers are those that go up, unless the `where` that kept these rows speaks of direction."""
-        if (effect := self.effect_column) and self.going_up and not self.speaks_of(where, *EFFECTS):
+        if (effect := self.effect_column) and self.going_up and not (where and self.speaks_of(*EFFECTS)):
             return self.where(f"`{effect}` > {self.unchanged(effect)}")
         return self
 
-    def speaks_of(self, where: str | None, *meanings: str) -> bool:
-        compared = (rf"(?<![\w.]){re.escape(heading)}[`'\")|\s]*[<>=!]" for heading in self.headed(*meanings))
-        return any(re.search(pattern, where or "", re.IGNORECASE) for pattern in compared)
+    def speaks_of(self, *meanings: str) -> bool:
+        return any(self.whole.means(at, *meanings) for at in self.named)
 
     def groups(self, column: str) -> dict[str, Self]:
         """The rows of each value in that column, in the order of first appearance."""
@@ -201,23 +208,27 @@ class GeneTable:
                 return self.header[at]
         return None
 
-    def _passes(self, text: str) -> Array:
+    def _passes(self, text: str, named: list[int]) -> Array:
+        """Adds the columns that it compares to `named`."""
         for separator, combine in ((_OR, np.logical_or), (_AND, np.logical_and)):
             if len(parts := _split(text, separator)) > 1:
-                return combine.reduce([self._passes(part.strip()) for part in parts])
+                return combine.reduce([self._passes(part.strip(), named) for part in parts])
         if text.startswith("(") and text.endswith(")"):
-            return self._passes(text[1:-1].strip())
+            return self._passes(text[1:-1].strip(), named)
         bare = re.sub(_QUOTED, "", text)
         if not (match := _COMPARISON.fullmatch(text)) or bare.count("(") != bare.count(")"):
             raise CismoError(f'Cannot read {text!r} in --where; write it like "padj < 0.05 and abs(logFC) > 1".')
         absolute = _ABSOLUTE.fullmatch(match["left"])
         column = (absolute[1] or absolute[2]) if absolute else match["left"]
         holds, wanted = _OPERATORS[match["sign"]], match["right"].strip("\"'` ")
-        cells, limit = column_of(self.rows, self.whole.index(column)), to_number(wanted)
-        # Clusters may be called 1, 2a and NK.
-        has_words = any(to_number(cell) is None and not is_missing(cell) for cell in cells)
-        if holds in (operator.eq, operator.ne) and not absolute and (limit is None or has_words):
-            return np.array([holds(cell.casefold(), wanted.casefold()) and not is_missing(cell) for cell in cells])
+        named.append(at := self.whole.index(column))
+        cells, limit = column_of(self.rows, at), to_number(wanted)
+        # Clusters may be called 1, 2a and NK, or 1.1 and 1.10.
+        is_label = wanted in cells and (wanted != match["right"].strip() or headings.says(self.header[at], "group"))
+        is_text = is_label or limit is None or any(to_number(cell) is None and not is_missing(cell) for cell in cells)
+        if holds in (operator.eq, operator.ne) and not absolute and is_text:
+            is_given = np.array([not is_missing(cell) or cell == wanted for cell in cells])
+            return is_given & [holds(cell.casefold(), wanted.casefold()) for cell in cells]
         if limit is None:
             raise CismoError(f"In --where, {wanted!r} is not a number; join comparisons with 'and' or 'or'.")
         values = self.values(column)
@@ -266,13 +277,15 @@ def take_end(
     if by_evidence is not None:
         lowest = by_evidence != bottom
     else:
-        lowest = bottom or _lowest_is_best(table.whole, at, np.nanmax(values), was_named=column is not None)
+        lowest = bottom or _lowest_is_best(table.whole, at, np.nanmax(values), column is not None)
     log.info("%s: taking the %d %s by %s.", table.path, count, "lowest" if lowest else "highest", heading)
 
-    effect, names = _effect_beside(table, heading), table.names
+    table = replace(table, named=(at,))
+    effect, names = table.effect_column, table.names
     effects = table.effects(effect) if effect else np.zeros(len(names))
     # Ties go by the p-values, the size of the effect and the name, in turn.
-    evidence = np.array([*map(table.loose_values, table.p_columns), -np.abs(effects)])
+    tests = map(table.header.index, table.headed(*headings.EVIDENCE))
+    evidence = np.array([*(table.whole.weakness(table.rows, own) for own in tests), -np.abs(effects)])
     ties = -evidence if bottom and by_evidence is not None else evidence
     order = np.lexsort([np.array(names), *ties[::-1], values if lowest else -values])
     best_rows: dict[str, int] = {}
@@ -287,13 +300,6 @@ def take_end(
     return list(best_rows)
 
 
-def _effect_beside(table: GeneTable, heading: str) -> str | None:
-    """In a table of several comparisons, that of the same one."""
-    words = set(headings.words(heading).split())
-    effects = table.headed(*EFFECTS)
-    return max(effects, key=lambda own: len(words.intersection(headings.words(own).split())), default=None)
-
-
 def _small_is_significant(table: Table, at: int) -> bool | None:
     """None unless the column measures significance, by its heading or because it follows the table's p-values."""
     if table.means(at, "p_value"):
@@ -301,27 +307,28 @@ def _small_is_significant(table: Table, at: int) -> bool | None:
     if table.means(at, "log_p_value"):
         return not np.any(numbers_of(table.sample, at) > 0)  # log p, not -log p
     agreement = table.agreement_with_p_values(at)
-    if table.means(at, "rank"):
-        return agreement > -FOLLOWS
-    if headings.says(table.header[at], "p_value") and (
-        agreement <= -FOLLOWS or not np.any(numbers_of(table.sample, at) < 1)
-    ):
-        return False  # -log p
-    return True if agreement >= FOLLOWS and not table.means(at, *EFFECTS, "amount") else None
+    if abs(agreement) >= FOLLOWS and not table.means(at, *EFFECTS, "amount"):
+        return bool(agreement > 0)
+    return bool(agreement > -FOLLOWS) if table.means(at, "rank") else None
 
 
 def _usual_column(table: GeneTable, bottom: bool) -> str:
     # Scanpy ranks a group's markers by `scores`. Its p-values are as small for the genes that the group lacks.
     if "scores" in table.numeric_columns:
         return "scores"
-    if not table.p_columns:
+    # Numbers that are not what their heading says are asked about, and not passed over.
+    claimed = [heading for heading in table.numeric_columns if headings.says(heading, *headings.EVIDENCE)]
+    if not claimed:
         return table.value_column()
+    tests = table.headed(*headings.EVIDENCE) or claimed
+    if not table.whole.are_one_test(list(map(table.header.index, tests))):
+        raise CismoError(f"{table.path} holds several tests; choose one with --column: {examples(tests, 30)}.")
     if bottom and (effect := table.effect_column):
         raise CismoError(
             f"Say which end of {table.path} --bottom means: add --column {effect} for the most down-regulated genes, "
-            f"or --column {table.p_columns[0]} for the least significant."
+            f"or --column {tests[0]} for the least significant."
         )
-    return table.p_columns[0]
+    return tests[0]
 
 
 def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool) -> bool:
@@ -331,12 +338,13 @@ def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool)
     # Among down-regulated genes alone, the strongest is the lowest.
     if table.means(at, *EFFECTS) or values.min() < 0 < values.max():
         return highest_kept <= int(table.means(at, "ratio"))
+    are_distinct_and_whole = len(np.unique(values)) == len(values) and not np.any(values % 1)
     may_be_order = (
         table.agreement_with_p_values(at) >= FOLLOWS / 2
-        or np.array_equal(np.sort(values), np.arange(len(values)) + 1)
+        or (are_distinct_and_whole and ((not at and not was_named) or np.ptp(values) == len(values) - 1))
         or (values.max() <= 1 and not was_named)
     )
-    is_unclear = headings.says(heading, "p_value", "rank") or table.is_like_p_values(at)
+    is_unclear = headings.says(heading, *headings.EVIDENCE, "rank") or table.is_like_p_values(at)
     if heading != "score" and (is_unclear or (may_be_order and not table.means(at, "amount", "any_score"))):
         raise CismoError(
             f"Column {heading} of {table.origin} may hold p-values or ranks, so it is unclear which end is best. "

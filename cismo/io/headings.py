@@ -14,6 +14,9 @@ _P = (
 )
 _LOG = r"((neg|minus|n|m)? (log (10|2)?|ln))"
 _FOLD = r"(log 2? (fc|fold changes?|ratio)|l2?fc)"
+_STATISTIC = re.compile(
+    r"\b((neg ?|minus ?)?log(10|2)?|l2?fc|fc|fold|changes?|ratio|avg|[pq]|val(ue)?s?|adj(ust(ed)?)?|fdr)+\b"
+)
 # For each meaning its spellings, the surest first. A space in them may be left out.
 _SPELLINGS = {
     "chromosome": ["seq names?", "chr|chrom|chromosome", "chromosome (scaffold)? name", "seq id|contig|scaffold"],
@@ -33,16 +36,19 @@ _SPELLINGS = {
         "(ensembl|entrez|ncbi|refseq)? (gene|transcript) (stable)? ids?|transcript|feature (name|id)?",
     ],
     "label": [r"(.*\b)?ids?|entrez (gene)? (id)?|refseq|alias"],
-    "row_number": [r"idx|index|row|unnamed \d+"],
+    "row_number": [r"idx|index|row|(s|sl|sr)? no|nr|unnamed \d+"],
     "group": ["(seurat)? clusters?|leiden|louvain|group (name)?|cell type|contrast|comparison"],
-    "p_value": [rf"(?!.*\b{_LOG}\b){_P}"],  # or the like, such as an FDR or an E-value
+    "p_value": [rf"(?!.*\b({_LOG}|(1|one) minus)\b){_P}"],  # or the like, such as an FDR or an E-value
     "log_p_value": [rf"(.*\b)?{_LOG} {_P}|{_P} {_LOG}"],
     "rank": [r"(?!.*(score|metric))((.*\b)?rank(ing)?(\b.*)?|top)"],
     "log_fold_change": [rf"(avg)? {_FOLD}"],
     "effect": ["b|beta|fold|coef(ficient)?|estimate|effect (size)?|avg diff"],  # sleuth's b; limma's B is a log odds
     "ratio": ["fc|fold change|ratio"],  # 1 means no change
     # These may also be counts, errors or chi-squares, as csaw's num.up.logFC and DESeq2's lfcSE are.
-    "signed": [rf"(.*\b)?{_FOLD}(\b.*)?", "t|z|(wald|test)? stat(s|istic)?|scores|z score|t (stat(istic)?|value)|nes"],
+    "signed": [
+        rf"(.*\b)?({_FOLD}|fold change|difference)(\b.*)?",
+        "t|z|(wald|test)? stat(s|istic)?|scores|z score|t (stat(istic)?|value)|nes|rho|cor(relation)?",
+    ],
     "amount": [".*(auc|pct|percent|corr(?!ect)|expr|tpm|[fr]pkm|cpm|count|weight|importance|signal|mean|enrich).*"],
     "any_score": [".*scores?.*"],  # more is usually better, but MAGeCK's is best when smallest
 }
@@ -50,13 +56,19 @@ _PATTERNS = {
     meaning: [re.compile(spelling.replace(" ", " ?")) for spelling in spellings]
     for meaning, spellings in _SPELLINGS.items()
 }
+EVIDENCE = "p_value", "log_p_value"
 NAMES = "gene", "name", "label"
 LABELS = *NAMES, "row_number", "group", "chromosome", "start", "end", "strand"  # numbers under these measure nothing
 
 
 def words(heading: str) -> str:
-    apart = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", re.sub(r"^-(?=\w)", "minus ", heading))
+    apart = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", re.sub(r"^(\(?1 ?)?[-\u2212] ?(?=\w)", r"\1 minus ", heading))
     return heading if heading == "B" else " ".join(re.findall(r"[^\W_]+", apart.lower()))
+
+
+def comparison(heading: str) -> str:
+    """What is left without the statistic's name: "ko" of both KO_logFC and KO_padj."""
+    return " ".join(_STATISTIC.sub("", words(heading)).split())
 
 
 @lru_cache(maxsize=1 << 14)

@@ -19,8 +19,8 @@ from cismo.io.region_table import TEXT, RegionTable
 from cismo.io.tables import Rows, column_of, is_missing
 
 log = logging.getLogger(__name__)
-# Only ids known to carry a version lose it: Y54G11A.17 is a name.
-_VERSIONED = re.compile(r"([nx][mrp]_\d+|ens[a-z]*\d+|uc\d{3}[a-z]{3})(\.\d+(_\d+)?)?(_par_y)?")
+# Only ids known to carry a version lose it: Y54G11A.17 is a name. pandas writes the Entrez id 7157 as 7157.0.
+_VERSIONED = re.compile(r"([nx][mrp]_\d+|ens[a-z]*\d+|uc\d{3}[a-z]{3}|\d+(?=\.0$))(\.\d+(_\d+)?)?(_par_y)?")
 _COPY = re.compile(r"#\d+$")
 _NOT_NAMES = re.compile(
     r"start|\bend|_end|strand|chrom|locat|locus.?(type|group)|type|status|date|descr|group|family|pubmed|length|"

@@ -1,6 +1,7 @@
 """Tables as people save them: text with any usual separator, or a workbook."""
 
 import csv
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _PADDING = " \t\u00a0\u200b\ufeff"
 _QUOTES = "\"'\u201c\u201d\u2018\u2019"
 _UNTIDY = re.compile(f"[{_PADDING}{_QUOTES}]")
 _is_comment = re.compile(r"#(?!N/A)|track\s+\w+=|browser\s+[a-z]").match
+_HIDDEN_ROW = re.compile(rb'<row [^>]*hidden="(1|true)"[^>/]*><c')
 _BED_ROW = re.compile(r"[^\s,;]+(\s+\d[\d.e+]*){2}(\s|$)")
 
 
@@ -96,11 +98,12 @@ def is_missing(cell: str) -> bool:
 
 
 def to_number(cell: str) -> float | None:
-    """With a decimal point or comma; None for anything else."""
+    """With a decimal point or comma; None for anything else. <0.001 is just below that bound."""
     try:
-        return float(cell.replace("\u2212", "-").replace(",", "."))
+        number = float(cell.removeprefix("<").replace("\u2212", "-").replace(",", "."))
     except ValueError:
         return None
+    return math.nextafter(number, 0) if cell[0] == "<" else number
 
 
 def numbers_of(rows: Rows, index: int) -> Array:
@@ -152,6 +155,9 @@ def _read_workbook(path: Path) -> Rows:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     except Exception as error:  # zip, XML and openpyxl each raise their own
         raise CismoError(f"{path} is not a readable .xlsx workbook; save it again as .xlsx or .csv.") from error
+    with zipfile.ZipFile(path) as book:  # pandas does not tell of hidden rows
+        if any(_HIDDEN_ROW.search(book.read(part)) for part in book.namelist() if "worksheets/" in part):
+            raise CismoError(f"{path} hides rows; show them all, or copy those that you mean to a new file.")
     filled = {title: sheet.fillna("").to_numpy().tolist() for title, sheet in sheets.items() if not sheet.empty}
     if len(filled) > 1:
         raise CismoError(f"{path} has several sheets ({', '.join(filled)}); save the one you mean as its own file.")

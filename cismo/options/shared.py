@@ -188,7 +188,7 @@ class GeneChoice(Options):
             for option in ("where", "top", "bottom", "column", "gene_column"):
                 yield Unused(option, "without a table of genes, which a .gmt file is not; give one as --genes")
         elif self.top is None and self.bottom is None and self.ranking is None:
-            hint = f'to keep the rows of one value, use --where "{self.column} == 1"'
+            hint = f'--gene-column names the genes, and --where "{self.column} == 1" keeps the rows of one value'
             yield Unused("column", f"without --top or --bottom; {hint}")
 
     def check_together(self) -> None:

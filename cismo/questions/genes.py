@@ -87,9 +87,9 @@ def find_genes(job: Job, source: Source, genes: Genes | None, choice: GeneChoice
     table, where = gene_table(job, source, origin, choice.gene_column), choice.where
     if where is not None:
         table = table.where(where)
-        if choice.command == "find" and not choice.bottom and table.speaks_of(where, "group"):
+        if choice.command == "find" and not choice.bottom and table.speaks_of("group"):
             table = table.markers(where)
-        if not (choice.top or choice.bottom or table.speaks_of(where, *EFFECTS)):
+        if not (choice.top or choice.bottom or table.speaks_of(*EFFECTS)):
             warn_of_mixed_groups({"the chosen rows": table})
     return match_names(chosen_names(source, table, choice), source.locator, origin)
 

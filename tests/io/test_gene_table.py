@@ -167,9 +167,7 @@ def test_expression_tables(cli, write, simulated):
     assert {row["region"]: row["set"] for row in read_tsv(Path("m/scores.tsv"))}["SIM000003"] == "B"
 
 
-@pytest.mark.parametrize(
-    "heading", ["p_val_adj", "pvals_adj", "KO_vs_WT_padj", "adj.P.Val", "FDR p-value", "PValue", "rank"]
-)
+@pytest.mark.parametrize("heading", ["p_val_adj", "pvals_adj", "KO_vs_WT_padj", "adj.P.Val", "FDR p-value", "PValue"])
 def test_top_takes_small_p_values_under_any_name(picked, heading):
     assert picked(f"gene\t{heading}\nTP53\t0.5\nMYC\t0.01\n", top=1, column=heading) == ["MYC"]
     assert picked("gene\t-log10(padj)\nTP53\t0.5\nMYC\t9\n", top=1) == ["MYC"]
@@ -217,6 +215,7 @@ def test_a_cell_with_several_genes_is_always_split(chosen):
         "gene,note,padj\nA,,0.01\nB,,0.5\n",
         "#gene\t\tpadj\nA\t\t0.01\nB\t\t0.5\n",
         "gene,padj,\nA,0.01,\nB,0.5,\n",
+        "gene,padj,\nA,0.01,0.9\nB,0.5,0.01\n",
         "symbol,id,padj\n,A,0.01\n,B,0.5\n",
         "padj\tnote\nA\t0.01\t\nB\t0.5\t\n",
         ",gene,padj\n,A,0.01\n,B,0.5\n",

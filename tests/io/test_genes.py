@@ -24,10 +24,12 @@ def test_excel_dates(picked, caplog):
     assert "into dates (2-Sep)" in caplog.text
 
 
-def workbook(*rows):
+def workbook(*rows, hidden=None):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for cells in rows:
         book.active.append(cells)
+    if hidden:
+        book.active.row_dimensions[hidden].hidden = True
     book.save(file)
     return file.getvalue()
 
@@ -62,3 +64,14 @@ def test_no_row_is_lost_to_a_remark_a_quote_or_a_comma(picked, write):
         list(read_fasta(cismo.export(promoters, promoters.with_name("o2.fa"), genes=write("g", "\n".join(names)))))
         == names
     )
+
+
+def test_rows_that_a_filter_hides_are_asked_about(picked):
+    assert picked(workbook(["TP53"], ["MYC"], hidden=9)) == ["TP53", "MYC"]
+    with pytest.raises(cismo.CismoError, match="hides rows"):
+        picked(workbook(["TP53"], ["MYC"], hidden=2))
+
+
+def test_a_name_with_a_semicolon_is_no_row_of_a_table(write, export):
+    promoters = write("a.fa", fasta(dict.fromkeys(["CYCD3", "CYCD3;1", "CYCD3;2"], "ACGT")))
+    assert list(export(promoters, genes=write("g", "CYCD3;1\nCYCD3;2\n"))) == ["CYCD3;1", "CYCD3;2"]

@@ -39,6 +39,11 @@ TOOLS = {
     "csaw": ("gene,num.tests,num.up.logFC,num.down.logFC,PValue,direction,rep.logFC", "{g},9,{n},1,{p},up,{e}"),
     "ArchR's genes": (",seqnames,start,end,strand,name,idx,Log2FC,FDR", "{n},chr1,900,{n}00,2,{g},{n},{e},{p}"),
     "Loupe": ("FeatureID,FeatureName,C1 Average,C1 Log2 Fold Change,C1 P-Value", "ENSG0{n},{g},1.5,{e},{p}"),
+    "a volcano plot": ("gene|logFC|-log10(padj)", "{g}|{e}|{l}"),
+    "Perseus": ("Gene names|-Log T-test p-value A_B|T-test q-value A_B|T-test Difference A_B", "{g}|{l}|0|{e}"),
+    "Partek": ("Gene symbol|P-value (A vs B)|FDR step up (A vs B)|Fold change (A vs B)", "{g}|{p}|{p}|{e}"),
+    "R's table, saved again": ("baseMean,log2FoldChange,stat,pvalue,padj,", "{g},9.5,{e},{e},{p},{p}"),
+    "a flag before the p-values": ("gene,logFC,pass_fdr,P", "{g},{e},{f},{p}"),
     "edited by hand": ("gene_id|log2.fold.change|P.adjusted", "{g}|{e}|{p}"),
     "a title with a year": ("Exported,2024\ngene,logFC,FDR", "{g},{e},{p}"),
 }
@@ -46,7 +51,7 @@ TOOLS = {
 
 def table(header, row):
     values = ({"g": g, "p": p, "e": e, "a": abs(e), "l": round(-math.log10(p), 2)} for g, (p, e) in GENES.items())
-    return tabs("\n".join([header, *(row.format(n=n, **own) for n, own in enumerate(values, 1))]) + "\n")
+    return tabs("\n".join([header, *(row.format(n=n, f=int(n < 3), **own) for n, own in enumerate(values, 1))]) + "\n")
 
 
 @pytest.fixture
@@ -69,7 +74,6 @@ def test_the_genes_their_p_values_and_their_direction(chosen, caplog, tool):
 @pytest.mark.parametrize(
     ("header", "row", "column"),
     [
-        ("gene|pValue|qValue", "{g}|1{l}|-1", "pValue"),  # -log10, as narrowPeak has them
         ("gene|pvalue|FDR", "{g}|{l}|{p}", "pvalue"),
         ("gene|minusLog10Pval", "{g}|{l}", None),
         ("gene|rank", "{g}|{e}", None),  # GSEA's metric
@@ -85,7 +89,16 @@ def test_the_cells_say_which_end_is_best(chosen, header, row, column):
 
 
 @pytest.mark.parametrize(
-    ("header", "row"), [("id|neg_score", "{g}|{p}"), ("gene|pvalue", "{g}|{l}"), ("gene|order", "{g}|{n}")]
+    ("header", "row"),
+    [
+        ("id|neg_score", "{g}|{p}"),
+        ("gene|pvalue", "{g}|{l}"),
+        ("gene|order", "{g}|{n}"),
+        ("gene|percentile_rank", "{g}|{n}0"),
+        ("gene|rank", "{g}|0.{n}"),
+        ("gene|1-p", "{g}|{p}"),
+        ("gene|log-rank p", "{g}|{p}"),
+    ],
 )
 def test_what_the_cells_leave_open_is_asked(chosen, header, row):
     with pytest.raises(cismo.CismoError, match="unclear which end is best"):
@@ -102,6 +115,68 @@ def test_each_comparison_has_its_own_direction(chosen, caplog):
     text = table("gene,A logFC,A p-value,B logFC,B p-value", "{g},-{a},0.5,{e},{p}")
     assert chosen(text, top=2, column="B p-value") == "UP DOWN"
     assert '"B logFC > 0" keeps' in caplog.text
+
+
+def test_several_tests_need_a_choice(chosen, caplog):
+    text = table("gene,A_logFC,A_pvalue,B_logFC,B_pvalue", "{g},{e},{p},{a},1e-{n}")
+    assert chosen(text, top=1, where="B_logFC > 0") == chosen(text, top=1, where="B_pvalue < 0.5") == "FLAT"
+    assert chosen(text, top=1, where="A_logFC > 0") == "UP"
+    assert "WARNING" not in caplog.text
+    for where in (None, "A_logFC > 0 and B_logFC > 0", "gene != T"):
+        with pytest.raises(cismo.CismoError, match=r"several tests.*A_pvalue, B_pvalue"):
+            chosen(text, top=1, where=where)
+
+
+@pytest.mark.parametrize(
+    ("heading", "best", "worst"),
+    [("FDR", "1.2E\u221209", "9E\u221201"), ("p_adj", "1e-9", "145"), ("P", "< 2.2e-16", "0.5")],
+)
+def test_p_values_as_papers_print_them(chosen, heading, best, worst):
+    text = f"gene,logFC,{heading}\nUP,3,{worst}\nT,1,{best}\n"
+    assert chosen(text, top=1) == chosen(text, where=f"{heading} < 0.05") == "T"
+
+
+def test_a_bound_passes_itself(chosen):
+    assert chosen("gene,p\nUP,<0.001\nT,0.001\n", where="p < 0.001") == "UP"
+
+
+def test_doubtful_p_values_are_not_passed_over(chosen):
+    with pytest.raises(cismo.CismoError, match=r"Column padj .* unclear"):
+        chosen(table("gene,logFC,padj", "{g},{e},{l}"), top=1)
+
+
+def test_log_odds_below_zero_do_not_go_down(chosen):
+    assert chosen(table("gene,B,P.Value", "{g},-{n}.5,{p}"), top=1, column="B") == "UP"
+
+
+@pytest.mark.parametrize("header", [",0", "", "No.,gene", "position,gene"])
+def test_a_column_that_counts_the_rows_ranks_nothing(chosen, header):
+    assert chosen(table(header, "10{n},{g}"), top=2) == "UP DOWN"
+
+
+def test_a_sorted_index_is_no_value(chosen):
+    rows = "7,UP\n30,T\n2,B\n"
+    assert chosen(",0\n" + rows, top=1) == "UP"
+    with pytest.raises(cismo.CismoError, match="unclear which end is best"):
+        chosen(rows, top=1)
+
+
+def test_clusters_are_compared_as_they_are_spelt(chosen):
+    text = "gene,cluster,part\nUP,1.1,1.1\nT,1.10,1.10\nB,None,2.0\n"
+    assert chosen(text, where="cluster == 1.1") == chosen(text, where="part == '1.1'") == "UP"
+    assert chosen(text, where="cluster == 'None'") == chosen(text, where="part == '2'") == "B"
+
+
+@pytest.mark.parametrize(
+    "text", ["Term|P-value|Genes\na b|1e-5|UP;DOWN\nc|0.5|T;B", "ID|P-value|geneID\nGO:1|1e-5|UP/DOWN\nGO:2|0.5|N/A"]
+)
+def test_the_genes_of_enriched_terms(chosen, text):
+    assert chosen(tabs(text), where="P-value < 0.05") == "UP DOWN"
+
+
+def test_ids_as_pandas_and_rsem_write_them(chosen):
+    assert chosen("ENSG00000100000.3_UP\nENSG00000100007_T\n") == "UP T"
+    assert cismo.load({"7157": "ACGT"}).lookup.find("7157.0").rows == (0,)
 
 
 def test_a_clusters_markers_may_go_both_ways(chosen, caplog):
@@ -149,6 +224,12 @@ PEAKS = {
     ),
     "BED6 and counts": ("1|10|30|p|7|.|3|5|9|2\n1|50|90|q|8|.|12|30|9|11", "p", None, 7),
     "BED6 and DESeq2": ("1|10|30|p|7|.|55.5|-1.5|0.01\n1|50|90|q|8|.|12.5|2.5|0.2", "p", None, 7),
+    "broadPeak and a count": ("1|10|30|p|7|.|2.5|4.1|3.1|1\n1|50|90|q|8|.|3.5|9.5|8.5|1", "p", None, 2.5),
+    "BED6, means and a count": ("1|10|30|p|7|.|9.5|6.5|1.5|9\n1|50|90|q|8|.|2.5|4.5|9.5|20", "p", None, 7),
+    "bedtools coverage": ("1|10|30|p|7|.|2|15|20|0.75\n1|50|90|q|8|.|3|10|40|0.25", "p", None, 7),
+    "joined to two files": ("1|10|30|1|1|20|90\n1|10|30|2|1|5|15", "1:10-30", None, None),
+    "methylKit": ("chr|start|end|strand|qvalue|meth.diff\n1|11|30|*|0.01|-25.5", "1:10-30", None, None),
+    "a gene's start beside it": ("chr|start|end|strand|geneStart\n1|10|30|*|70", "1:10-30", None, None),
     "BED3 and counts": ("1|10|30|5|7|9\n1|50|90|5|8|2", "1:10-30", None, None),
     "BED4 and counts": ("1|10|30|p|5|7|9\n1|50|90|q|6|8|2", "p", None, None),
     "bedGraph of counts": ("1|10|30|5\n1|50|90|5\n1|90|99|7", "1:10-30", None, 5),
@@ -168,6 +249,30 @@ def test_a_format_must_fit_every_column(write, kind):
     peak, *_ = read_annotation(write("peaks", tabs(text) + "\n"))
     assert (peak.name, peak.start, peak.end, peak.summit) == (name, 10, 30, summit)
     assert math.isnan(peak.score) if score is None else peak.score == score
+
+
+def test_a_file_may_say_by_its_name_that_it_is_narrowpeak(write):
+    peak, _ = read_annotation(write("a.narrowPeak", tabs("1|10|30|p|7|.|9|6|1|0\n1|50|90|q|8|.|2|4|9|1\n")))
+    assert (peak.summit, peak.score) == (10, 9)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("peak_chr|peak_start|peak_end|chr|start|end|strand\n1|10|30|1|50|90|-", "several intervals"),
+        ("gene_chr|gene_start|gene_end|peak_chr|peak_start|peak_end\n1|10|30|1|50|90", "several intervals"),
+        ("chr|start|end|gene_start|gene_end|strand\n1|10|30|50|90|-", "several intervals"),
+        ("1|1|10|30\n2|1|50|90\n3|2|10|30", "row numbers"),
+    ],
+)
+def test_doubtful_intervals_are_refused(write, text, cause):
+    with pytest.raises(cismo.CismoError, match=cause):
+        read_annotation(write("peaks", tabs(text) + "\n"))
+
+
+def test_a_gtf_that_a_spreadsheet_saved(write):
+    (gene,) = read_annotation(write("a", tabs('c|x|exon|11|30|.|+|.|"gene_id ""g""; transcript_id ""t"";"\n')))
+    assert (gene.name, gene.gene) == ("t", "g")
 
 
 @pytest.mark.parametrize("name", ["gene-Adh", "FBgn01", "Adh1", "AAF53", "XLOC_1"])

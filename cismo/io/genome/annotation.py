@@ -102,6 +102,7 @@ def _read_gff(lines: Iterable[Line]) -> list[Feature]:
         if len(columns) < 8:
             raise line.error("a GFF or GTF row needs 9 fields separated by tabs; the file may be cut short")
         chromosome, _, kind, start, end, _, sign, _, text, *_ = [*columns, ""]
+        text = text[1:-1].replace('""', '"') if text.startswith('"') else text  # as a spreadsheet saves it
         if start == "1" and _CIRCULAR.search(text):
             circumferences[chromosome] = span(line, start, end, 1)[1]
         is_gene, is_gff3 = kind.endswith("gene"), bool(_GFF3.match(text))

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from cismo.errors import CismoError
@@ -27,6 +28,7 @@ _TOOLS = {
     "HOMER": r"^(peak id|name cmd)",
     "GRanges": r"\bseqnames\b",
     "DiffBind": r"\bconc\b",
+    "methylKit": r"\bmeth diff\b",
     "featureCounts": r"^gene ?id chr start end strand\b",
     "BioMart": r"\b(gene|transcript) start bp\b|\bchromosome name\b",
 }
@@ -55,31 +57,36 @@ class IntervalLayout:
     tool: str = ""
     summit_is_position: bool = False  # and not the distance from the start
 
-    @property
-    def describing(self) -> set[int | None]:
-        """The columns that say where an interval lies and what it is called."""
-        return {self.chromosome, self.start, self.end, self.name, self.strand, self.width, self.summit}
-
 
 def read_intervals(origin: TableSource, named: Sequence[str] = ()) -> list[Feature]:
     """`named` are the user's own choices, such as summit=peak_max or score=7."""
     table = read_table(origin)
     if (layout := find_layout(table)) is None:
         start, end = (next(iter(headings.find(table.header, role)), at) for role, at in (("start", 1), ("end", 2)))
-        if table.holds_numbers(start) and table.holds_numbers(end):  # say what is wrong with them
+        if table.holds_numbers(end) and (not table.given_header or headings.find(table.header, "start")):  # say why
             span(Line(origin, table.line_numbers[0]), column_of(table.rows, start)[0], column_of(table.rows, end)[0])
         if isinstance(origin, FrameTable):
             raise CismoError("A DataFrame of intervals needs one column each for chrom, start and end, as in BED.")
-        raise CismoError(f"{origin} holds no features; give {FORMATS}.")
+        raise CismoError(f"{origin} holds no features; give {FORMATS}. BED may not begin with row numbers.")
     roles = dict[str, Any]()
     for role, _, column in (item.partition("=") for item in named):
         roles[role] = None if column == "none" else table.index(column)
-    layout = replace(layout, **roles)
+    _require_one_interval(table, layout := replace(layout, **roles))
     if roles.get("summit") and not (layout := _with_summit_checked(layout, table.sample, True)).summit:
         raise CismoError(f"{table.title(roles['summit'])} of {origin} holds no places within the intervals.")
     if roles.get("score") and not _are_numbers(column_of(table.rows, roles["score"])):
         raise CismoError(f"{table.title(roles['score'])} of {origin} holds no plain numbers.")
     return features_of(table, layout)
+
+
+def _require_one_interval(table: Table, layout: IntervalLayout) -> None:
+    """As where each peak has its gene's place beside it. The strand may then be either's."""
+    starts = [at for at, heading in enumerate(table.given_header) if "start" in headings.words(heading).split()]
+    low, high = sorted([layout.start, layout.start if layout.strand is None else layout.strand])
+    is_clear = table.columns("start") == [layout.start] and sum(low <= at <= high for at in starts) == 1
+    if len(starts) > 1 and not is_clear and not layout.tool:
+        both = " and ".join(map(table.title, starts))
+        raise CismoError(f"{table.origin} has several intervals in a row, at {both}; keep only the columns of one.")
 
 
 def features_of(table: Table, layout: IntervalLayout) -> list[Feature]:
@@ -92,7 +99,7 @@ def features_of(table: Table, layout: IntervalLayout) -> list[Feature]:
 def find_layout(table: Table) -> IntervalLayout | None:
     """None for any other table."""
     columns = {role: found[0] for role in _ROLES if (found := table.columns(role))}
-    layout = _by_headings(table, columns) if columns.keys() >= {*_PLACE} else _by_format(table.sample)
+    layout = _by_headings(table, columns) if columns.keys() >= {*_PLACE} else _by_format(table)
     return replace(layout, score=None) if layout and layout.score and not _is_strength(table, layout.score) else layout
 
 
@@ -130,7 +137,8 @@ def _by_headings(table: Table, columns: dict[str, int]) -> IntervalLayout:
     return _with_summit_checked(layout, rows, positions_first=not is_distance)
 
 
-def _by_format(rows: Rows) -> IntervalLayout | None:
+def _by_format(table: Table) -> IntervalLayout | None:
+    rows = table.sample
     if all(map(has_bin, rows)):
         places = vars(_bed([row[1:] for row in rows]))
         return IntervalLayout(**{role: places[role] + 1 for role in _ROLES if places[role] is not None})
@@ -139,20 +147,22 @@ def _by_format(rows: Rows) -> IntervalLayout | None:
     has_ids = len(rows) > 1 and _are_distinct(column_of(rows, 0)) and _are_spans(rows, 2)
     if (has_ids or not is_bed) and all(are_whole(row, 2) and row[4:5] and row[4] in _HOMER_STRANDS for row in rows):
         return IntervalLayout(1, 2, 3, name=0, strand=4, score=5, first_base=1, tool="HOMER")
-    if not is_bed:
+    if not is_bed or (has_ids and len(rows) > 2 and rows[0][0].isdecimal()):  # R's row numbers are no chromosomes
         return None
     widths = IntervalLayout(width=3, first_base=1)  # as GRanges and MACS write them
     if _base_by_width(widths, rows) != 1:
-        return _bed(rows)
+        return _bed(rows, is_declared=bool(re.search(r"(?i)(narrow|broad)peak(\.gz|\.bz2|\.xz)?$", str(table.origin))))
     if set(column_of(rows, 4)) <= STRANDS.keys():
         return replace(widths, strand=4)
     macs = replace(widths, summit=4, score=7, name=9)
     return _with_summit_checked(macs, rows, positions_first=True) if len(rows[0]) == 10 else widths
 
 
-def _bed(rows: Rows) -> IntervalLayout:
+def _bed(rows: Rows, is_declared: bool = False) -> IntervalLayout:
     """Tools put their own columns after the first three, and hand-made files leave out the score or the name."""
     width = next((at for at in range(3, len(rows[0])) if _begins_second_feature(rows, at)), max(map(len, rows)))
+    if 3 < width < len(rows[0]) and set(column_of(rows, width - 1)) <= set("123456789"):
+        width -= 1  # the number of the file that bedtools joined on
     rows = [row[:width] for row in rows]
     fourth, fifth, sixth = (column_of(rows, at) for at in (3, 4, 5))
     if width == 6 and all(map(_STRETCH.fullmatch, sixth)) and _are_numbers(fourth + fifth):
@@ -168,10 +178,14 @@ def _bed(rows: Rows) -> IntervalLayout:
     bed = IntervalLayout(name=3 if is_named else None, strand=strand, score=4 if is_bed6 or width == 5 else None)
     has_blocks = all(len(row) >= 12 and str(len(row[10].strip(",").split(","))) == row[9] for row in rows)
     at = 12 if has_blocks and all(row[11].split(",")[0] == "0" for row in rows) else 6  # gappedPeak, or the others
-    if not is_bed6 or not _are_peak_statistics(rows, at):
+    if not is_bed6 or not all(len(row) >= at + 3 and _are_numbers(["0", *row[at : at + 3]]) for row in rows):
+        return bed
+    has_summits = at == 6 and all(are_whole(row, 9, 1) or row[9:10] == ["-1"] for row in rows)
+    has_summits = has_summits and (is_declared or _are_central(_numbers_in(rows, 1, 2, 9)))
+    are_counts = all(are_whole(row, at, 3) for row in rows) and not has_summits  # or BED's own thick part and colour
+    if not is_declared and (are_counts or not _are_p_and_q(rows, at + 1)):
         return bed
     varied = (own for own in range(at, at + 3) if set(column_of(rows, own)) - {"-1", "-1.0", "0", ".", "NA"})
-    has_summits = at == 6 and all(are_whole(row, 9, 1) or row[9:10] == ["-1"] for row in rows)
     return _with_summit_checked(replace(bed, score=next(varied, 4), summit=9 if has_summits else None), rows)
 
 
@@ -184,19 +198,17 @@ def _begins_second_feature(rows: Rows, at: int) -> bool:
     return is_alongside and (_are_spans(joined, at + 1) or all(is_gff(row[at:]) for row in joined))
 
 
-def _are_peak_statistics(rows: Rows, at: int) -> bool:
-    """A signal, a p-value and a q-value, as they are or as -log10; -1 is none."""
-    if not all(len(row) >= at + 3 and _are_numbers(["0", *row[at : at + 3]]) for row in rows):
-        return False
-    thick = _numbers_in(rows, 1, 2, at, at + 1, at + 2)
-    if sum(start <= low <= high <= end and not colour for start, end, low, high, colour in thick) == len(rows):
-        return False  # BED's own columns
-    pairs = [(to_number(row[at + 1]) or 0, to_number(row[at + 2]) or 0) for row in rows]
-    if any(value < 0 and value != -1 for pair in pairs for value in pair):
-        return False
-    # Unlike the counts of samples, one of the two is always the larger; or else a whole summit follows fractions.
+def _are_p_and_q(rows: Rows, at: int) -> bool:
+    """As they are or as -log10; -1 is none. Unlike the values of two samples, one of the two is always the larger."""
+    pairs = [(to_number(row[at]) or 0, to_number(row[at + 1]) or 0) for row in rows]
     is_ordered = _nearly_all([p >= q for p, q in pairs]) or _nearly_all([p <= q for p, q in pairs])
-    return is_ordered or (len(thick) < len(rows) and all(are_whole(row, at + 3, 1) for row in rows))
+    return is_ordered and all(value >= 0 or value == -1 for pair in pairs for value in pair)
+
+
+def _are_central(peaks: list[list[int]]) -> bool:
+    """Summits lie about the middle on average, unlike counts. A few may stray further, by their standard error."""
+    shares = [summit / max(end - start, 1) for start, end, summit in peaks]
+    return not shares or abs(fmean(shares) - 0.5) <= 0.15 + 0.3 / math.sqrt(len(shares))
 
 
 def _nearly_all(passed: list[bool]) -> bool:
