@@ -17,6 +17,7 @@ from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
 from cismo.io.cache import CHECKPOINTS, Checkpoints
 from cismo.io.output import check_folder, read_run, task_folders, written_files
+from cismo.io.resident import resident
 from cismo.io.source import identity_of
 from cismo.methods.job import Job
 from cismo.options.shared import Saving
@@ -78,6 +79,8 @@ def summarise_tasks(
         log.info("%d of %d tasks were finished earlier and are kept.", n_kept, len(own))
     with without_notes():
         answer_tasks(job, own, partial(_recorded, journal), outcomes)
+    resident.affinities.clear()  # the summary of many sets is written in their room
+    resident.references.clear()
     run = run | job.measurements() | {"n_sets": len(tasks), "recipe": key}
     summary = summary_of(job, own, outcomes, run, output)
     if shard is None:
