@@ -134,7 +134,8 @@ def site_frame(groups: Iterable[SiteGroup], regions: ResultRegions, columns: Seq
     labels = _Labels(regions, guarded=False)
     if not (tables := [_within_regions(group, labels) for group in groups]):
         return pd.DataFrame(columns=list(columns))
-    return pd.DataFrame({name: np.concatenate([values_of(table[name]) for table in tables]) for name in columns})
+    joined = {name: np.concatenate([values_of(table.pop(name)) for table in tables]) for name in columns}
+    return pd.DataFrame(joined, copy=False)
 
 
 def write_sites(

@@ -96,13 +96,13 @@ def scan_promoters(runner: Runner, promoters: Promoters, profile: Profile) -> Hi
     starts = np.cumsum([0, *(batch.lengths.sum() for batch in batches)])
     runner.choose_device(SECONDS_PER_WINDOW * starts[-1] * len(profile.matrices))
     task = partial(_scan_batch, profile, int(starts[-1]))
-    keys = np.concatenate(runner.compute("Scanning", task, list(zip(starts.tolist(), batches, strict=False))))
-    keys.sort()
-    return Hits(keys)
+    stretches = runner.compute("Scanning", task, list(zip(starts.tolist(), batches, strict=False)))
+    return Hits.joined(stretches, len(profile.matrices))
 
 
-def _scan_batch(profile: Profile, all_bases: int, item: tuple[int, Promoters], device: str) -> Array:
+def _scan_batch(profile: Profile, all_bases: int, item: tuple[int, Promoters], device: str) -> Hits:
     start, batch = item
     keys = profile.scan(device, batch.load()).keys
     check_count(len(keys) * all_bases // max(int(batch.lengths.sum()), min(BATCH_BASES, all_bases)))
-    return keys + (start << POSITION_SHIFT)
+    keys += start << POSITION_SHIFT
+    return Hits(keys)

@@ -37,6 +37,16 @@ LEVELS = 8000  # sites hold their similarity rounded down to a whole number of t
 class Hits:
     keys: Array
 
+    @classmethod
+    def joined(cls, stretches: Sequence["Hits"], n_matrices: int) -> "Hits":
+        """Of stretches that follow one another. Dealing them out by matrix is quicker than sorting."""
+        bounds = np.arange(n_matrices + 1) << MATRIX_SHIFT
+        cursors = np.sum([stretch.keys.searchsorted(bounds) for stretch in stretches], axis=0)
+        keys = np.empty(cursors[-1], np.int64)
+        for stretch in stretches:
+            _deal(stretch.keys, cursors, keys)
+        return cls(keys)
+
     @property
     def matrix(self) -> Array:
         return self.keys >> MATRIX_SHIFT
@@ -55,7 +65,7 @@ class Hits:
         return self.keys & _LEVEL
 
     def of(self, matrix: int) -> "Hits":
-        start, stop = np.searchsorted(self.keys, [matrix << MATRIX_SHIFT, matrix + 1 << MATRIX_SHIFT])
+        start, stop = self.keys.searchsorted([matrix << MATRIX_SHIFT, matrix + 1 << MATRIX_SHIFT])
         return Hits(self.keys[start:stop])
 
     def sites(self, sequences: Sequences) -> Sites:
