@@ -1,7 +1,6 @@
 """The tables that cismo writes, and reads again. Arrow writes large ones, over ten times quicker than `csv`."""
 
 import csv
-import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -89,28 +88,6 @@ def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return "true" if value else "false"
     return as_text(value) if isinstance(value, str) else value
-
-
-def write_large_table(path: Path, table: Table) -> None:
-    """As `write_table`, for some columns of text and then many of numbers, of which few rows are copied at a time."""
-    write_table(path, dict.fromkeys(table, ()))
-    texts = {name: column for name, column in table.items() if isinstance(column[0], str)}
-    numbers = [column for name, column in table.items() if name not in texts]
-    labels = zip(*([_quoted(as_text(cell)) for cell in column] for column in texts.values()), strict=True)
-    step = max(1, CELLS_PER_WRITE // len(numbers))
-    with path.open("ab") as file:
-        for at in range(0, n_rows(table), step):
-            for row in np.array([column[at : at + step] for column in numbers]).T:
-                append_rows(cells := io.BytesIO(), {"": arrow_column(row)}, [""], quoted=False)
-                file.write(b"\t".join([*next(labels), cells.getvalue()[:-1].replace(b"\n", b"\t")]) + b"\n")
-
-
-def _quoted(cell: str) -> bytes:
-    return (in_quotes(cell) if needs_quotes([cell]) else cell).encode()
-
-
-def in_quotes(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'
 
 
 def append_rows(file: Any, columns: Mapping[str, Any], names: Sequence[str], quoted: bool) -> None:

@@ -19,7 +19,7 @@ from cismo.io.motifs import meme, read_written
 from cismo.io.output import staged_folder
 from cismo.io.promoters import Promoters
 from cismo.io.sites import SITE_COLUMNS, ResultRegions, SiteGroup, read_site_groups, site_frame, write_sites
-from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_large_table, write_table
+from cismo.io.tsv import Table, n_rows, read_table, text_columns, write_table
 from cismo.methods.conservation import conservation
 from cismo.options.shared import Saving
 from cismo.report.drawing import Drawing
@@ -42,7 +42,6 @@ def frame_of(table: str, meaning: str) -> "pd.DataFrame":
 @dataclass(repr=False)
 class Result:
     TABLES: ClassVar[tuple[str, ...]] = ()  # those that it may have
-    LARGE_TABLES: ClassVar[tuple[str, ...]] = ()
     MATRIX_FILES: ClassVar[tuple[tuple[str, str], ...]] = ()  # each field that holds matrices, with its file
     OTHER_FILES: ClassVar[tuple[str, ...]] = ()
     has_report: ClassVar[bool] = False
@@ -92,7 +91,7 @@ class Result:
 
     def write(self, folder: Path) -> None:
         for name, table in self.tables.items():
-            (write_large_table if name in self.LARGE_TABLES else write_table)(folder / f"{name}.tsv", table)
+            write_table(folder / f"{name}.tsv", table)
         for field, name in self.MATRIX_FILES:
             background = self.run["letter_frequencies"] if field == "found" else None  # of the DNA that was searched
             if (matrices := getattr(self, field)) is not None:
