@@ -225,7 +225,7 @@ class ModuleResult(Finding):
             text += " The model and its five-part fitness were the paper's."
         else:
             text += (
-                " A module was a ridge regression on the summed odds of each matrix's sites, weighted by position, and "
+                " A module was a shrunken regression on the summed odds of each matrix's sites, weighted by position, and "
                 "its fitness a penalised likelihood."
             )
         if self.saved.fitted:

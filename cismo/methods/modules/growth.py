@@ -34,7 +34,7 @@ from cismo.methods.modules.regions import base_weights
 FEWEST_REGIONS = 1000  # of a ranking, or of both a set and its control, for a model to grow
 LEAST_EXPLAINED = 150  # by the evolved model, as twice a log likelihood ratio; chance does not reach it
 FEWEST_MATRICES = 40  # of a network; it has one more for each 10 in the square root of the number of regions
-PARTS = 16  # a network is checked on one of so many parts of its regions
+PARTS = 16  # a network is checked on one of so many parts of its regions, or of more if a part would exceed a SAMPLE
 SAMPLE = 8192  # regions in which matrices are chosen, and terms are described
 FEW_BASES = 1_500_000  # under which fits are quick and differ much, so that each restart gets two
 N_SHARED = 256  # regions that all networks of a model predict, to see how far they differ
@@ -158,7 +158,8 @@ class _Planner:
         # Relatives stay together, unless they would fill a part, as the mutants of one element do.
         families = relatives.families(regions.sequences, len(targets) // PARTS**2)
         together = np.where(np.bincount(families)[families] > len(targets) // PARTS, np.arange(len(targets)), families)
-        self._parts = stream(seed, "checked").permutation(len(targets))[together] % PARTS
+        n_parts = max(PARTS, len(targets) // SAMPLE)
+        self._parts = stream(seed, "checked").permutation(len(targets))[together] % n_parts
         self._sample = sample_of(len(targets), seed)
         self._sequences = regions.sequences.take(self._sample)
         self._composition = np.rint(16 * features(count_bases(self._sequences)))

@@ -81,7 +81,8 @@ def test_the_gradient_is_the_slope_of_the_naive_error(networks, field):
 
 def test_a_fit_is_the_same_on_any_device_in_any_batch_streamed_and_resumed(device, monkeypatch):
     (alone,) = trained(Cpu(), [2])
-    monkeypatch.setattr(inputs, "RESIDENT_BASES", 0)
+    monkeypatch.setattr(inputs, "RESIDENT_ON_CPU", 0)
+    monkeypatch.setattr(inputs, "RESIDENT_ON_GPU", 0)
     _, beside = trained(device, [3, 2], [first_state(3), first_state(2)])
     assert np.array_equal(alone.outputs, beside.outputs)
     assert all(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cismo.engine.device import Device, DeviceArray
+from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.fixed import LN_2, ONE, exact_exp, exact_log
 from cismo.engine.jit import helper, kernel
@@ -24,7 +24,8 @@ WORDS = 64  # of three letters, which composition counts
 BEND = 60.0  # the odds at which a site's strength turns from linear to logarithmic, so that several sites add up
 FLOOR = 5.0  # the affinity at which a term does
 CHUNK = 16  # regions whose gradient one thread adds up; a batch has a multiple of them
-RESIDENT_BASES = 1 << 28  # more would take 2 GB of a device
+# A base that is ready to scan takes 7 bytes. Each of a CPU's threads would hold its own copy.
+RESIDENT_ON_CPU, RESIDENT_ON_GPU = 1 << 24, 1 << 28
 # A pair's columns: the other matrix or -1, the doubled distances, the orientations, and whether this one comes second.
 PARTNER, NEAREST, FARTHEST, FACING, PARTNERS_FACING, IS_SECOND = range(6)
 
@@ -63,7 +64,8 @@ class Feeder:
 
     def __init__(self, device: Device, regions: Regions) -> None:
         self.device, self._regions = device, regions
-        self._resident = self._send(regions) if len(regions.sequences.codes) <= RESIDENT_BASES else None
+        most = RESIDENT_ON_GPU if isinstance(device, Gpu) else RESIDENT_ON_CPU
+        self._resident = self._send(regions) if len(regions.sequences.codes) <= most else None
 
     def batch(self, rows: Array) -> Batch:
         if self._resident:

@@ -27,7 +27,7 @@ from cismo.engine.modules.fitted.inputs import (
 from cismo.engine.motifs.matrices import MAX_WIDTH, MIN_WIDTH
 from cismo.engine.portable import launch, threads
 
-ROWS_ON_CPU, ROWS_ON_GPU = 1 << 10, 1 << 16  # that all networks read at once
+ROWS_ON_CPU, ROWS_ON_GPU = 1 << 10, 1 << 15  # that all networks read at once
 MOST_DEVIATIONS = 5.0  # of GC content and length; a region beyond counts as one at that edge
 
 
