@@ -100,6 +100,10 @@ def append_rows(file: Any, columns: Mapping[str, Any], names: Sequence[str], quo
     csv.write_csv(pa.Table.from_arrays([columns[name] for name in names], list(names)), file, options)
 
 
+def in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def needs_quotes(texts: Iterable[str]) -> bool:
     return bool(re.search('["\t\r\n]', "".join(texts)))
 
