@@ -1,5 +1,6 @@
 """The tasks of a batch or a sweep. Many sets come from a .gmt file, a table of clusters, or a table of conditions."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from cismo.io.gene_table import warn_of_mixed_groups
 from cismo.io.genes import read_gmt
 from cismo.io.motifs import library_files
 from cismo.io.output import folder_names
+from cismo.io.tables import column_of, is_missing
 from cismo.methods.job import Job
 from cismo.options.declare import listed
 from cismo.options.shared import RankingOptions, SetOptions
@@ -18,6 +20,8 @@ from cismo.options.values import is_gmt
 from cismo.questions.genes import chosen_names, gene_table, mean_by_name, refuse_unfiltered, table_of
 from cismo.questions.inputs import open_input_of, with_input_built
 from cismo.questions.steps import STEPS, Question
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,9 @@ def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:
     if isinstance(options, RankingOptions) and options.each_column:
         if not table.numeric_columns:
             raise CismoError(f"{origin} has no column of numbers; its columns are {examples(table.header, 30)}.")
+        columns = enumerate(table.whole.given_header)
+        if empty := [heading for at, heading in columns if heading and all(map(is_missing, column_of(table.rows, at)))]:
+            log.warning("%s: columns without values are left out: %s.", origin, examples(empty))
         changes = {column: {"each_column": False, "column": column} for column in table.numeric_columns}
     elif options.by is not None:
         picked = {"by": None, "where": None, "top": None, "bottom": None, "column": None}
@@ -99,7 +106,7 @@ def _split_into_sets(job: Job, options: SetOptions) -> dict[str, SetOptions]:
             refuse_unfiltered(table, options)
         table = table.where(options.where) if options.where else table
         if options.command == "find" and options.ranking is None and options.bottom is None:
-            table = table.markers(options.where)
+            table = table.markers()
         groups = table.groups(options.by)
         if options.ranking is None and options.top is None and options.bottom is None:
             warn_of_mixed_groups(groups)

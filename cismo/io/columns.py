@@ -81,6 +81,8 @@ class Table:
             starts = (column_of(self.sample, start) for start in self.columns("start"))
             pairs = (pair for own in starts for pair in zip(own, cells, strict=True))
             return any(are_whole(pair, 0) and float(pair[0]) <= float(pair[1]) for pair in pairs)
+        if meaning == "group" and 2 * len(set(cells)) <= len(cells):  # clusters may be called 1.1, or 0 and NK
+            return True
         if meaning in (*headings.LABELS, "symbol", "gene_id"):
             return not self.holds_numbers(at) or all(is_whole(cell.lstrip("-")) or is_missing(cell) for cell in cells)
         values, words = numbers_of(self.sample, at), headings.words(self.header[at])

@@ -173,9 +173,9 @@ class GeneTable:
         log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
         return replace(self, rows=list(compress(self.rows, kept)), named=tuple(named))
 
-    def markers(self, where: str | None) -> Self:
-        """A cluster's markers are those that go up, unless the `where` that kept these rows speaks of direction."""
-        if (effect := self.effect_column) and self.going_up and not (where and self.speaks_of(*EFFECTS)):
+    def markers(self) -> Self:
+        """A cluster's markers are those that go up, unless the --where that kept these rows speaks of direction."""
+        if (effect := self.effect_column) and self.going_up and not self.speaks_of(*EFFECTS):
             return self.where(f"`{effect}` > {self.unchanged(effect)}")
         return self
 
@@ -336,7 +336,7 @@ def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool)
     heading, values = table.header[at], numbers_of(table.rows, at)
     values = values[~np.isnan(values)]
     # Among down-regulated genes alone, the strongest is the lowest.
-    if table.means(at, *EFFECTS) or values.min() < 0 < values.max():
+    if table.means(at, *EFFECTS) or (values.min() < 0 < values.max() and not headings.says(heading, "p_value")):
         return highest_kept <= int(table.means(at, "ratio"))
     are_distinct_and_whole = len(np.unique(values)) == len(values) and not np.any(values % 1)
     may_be_order = (

@@ -88,7 +88,7 @@ def find_genes(job: Job, source: Source, genes: Genes | None, choice: GeneChoice
     if where is not None:
         table = table.where(where)
         if choice.command == "find" and not choice.bottom and table.speaks_of("group"):
-            table = table.markers(where)
+            table = table.markers()
         if not (choice.top or choice.bottom or table.speaks_of(*EFFECTS)):
             warn_of_mixed_groups({"the chosen rows": table})
     return match_names(chosen_names(source, table, choice), source.locator, origin)

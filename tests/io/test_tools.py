@@ -96,6 +96,7 @@ def test_the_cells_say_which_end_is_best(chosen, header, row, column):
         ("gene|order", "{g}|{n}"),
         ("gene|percentile_rank", "{g}|{n}0"),
         ("gene|rank", "{g}|0.{n}"),
+        ("gene|signed_pvalue", "{g}|{e}"),
         ("gene|1-p", "{g}|{p}"),
         ("gene|log-rank p", "{g}|{p}"),
     ],

@@ -93,6 +93,12 @@ def test_each_column(cli, data, enrich):
     assert Path("out/treated/report.html").exists() and Path("out/figures/activity.svg").exists()
 
 
+def test_each_column_names_an_empty_one(data, enrich, caplog):
+    values = pd.read_csv(data / "values.csv").assign(flat=np.nan)
+    enrich(expression=values, each_column=True, summary_only=True)
+    assert "columns without values are left out: flat" in caplog.text
+
+
 MARKERS = pd.DataFrame({"p_val": np.linspace(1e-9, 1e-3, 80), "cluster": [0] * 40 + ["T/NK"] * 40, "gene": HIGH + LOW})
 
 
