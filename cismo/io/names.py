@@ -35,7 +35,7 @@ def relax(name: str) -> str:
     return match[1] if (match := _VERSIONED.fullmatch(name)) else name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Named:
     rows: tuple[int, ...] = ()
     ambiguous: bool = False
@@ -50,26 +50,35 @@ class Lookup:
         self._found: dict[str, Named] = {}  # the sets of a batch name the same genes again and again
 
     @cached_property
-    def _exact(self) -> list[dict[str, list[int]]]:
-        return self._tiers(str)
+    def _exact(self) -> dict[str, tuple[int, ...]]:
+        return self._index(str)
 
     @cached_property
-    def _relaxed(self) -> list[dict[str, list[int]]]:
-        return self._tiers(relax)
+    def _relaxed(self) -> dict[str, tuple[int, ...]]:
+        return self._index(relax)
 
-    def _tiers(self, key: Callable[[str], str]) -> list[dict[str, list[int]]]:
-        def index(names: Iterable[str], rows: Iterable[int]) -> dict[str, list[int]]:
-            table = defaultdict(list)
-            for name, row in zip(names, rows, strict=True):
-                table[key(name)].append(row)
-            return table
-
-        every = range(len(self._names))
-        aliases = index(self.regions.alias.tolist(), self.regions.alias_row.tolist())
-        given = (_COPY.sub("", name) for name in self._names)
-        placed = [row for row in every if "::" in self._names[row] or "(" in self._names[row]]
-        bare = index((PLACE.sub("", self._names[row]) for row in placed), placed)
-        return [index(given, every), index(self._names, every), index(self._genes, every), bare, aliases]
+    def _index(self, key: Callable[[str], str]) -> dict[str, tuple[int, ...]]:
+        """The rows of each name, in the first tier that has it. Often three tiers are the same."""
+        names, every = self._names, range(len(self._names))
+        placed = [row for row in every if "::" in names[row] or "(" in names[row]]
+        tiers: list[tuple[list[str], Iterable[int]]] = [
+            ([_COPY.sub("", name) if "#" in name else name for name in names], every),
+            (names, every),
+            (self._genes, every),
+            ([PLACE.sub("", names[row]) for row in placed], placed),
+            (self.regions.alias.tolist(), self.regions.alias_row.tolist()),
+        ]
+        index: dict[str, tuple[int, ...]] = {}
+        for texts, rows in (tier for number, tier in enumerate(tiers) if tier not in tiers[:number]):
+            first, further = dict[str, tuple[int, ...]](), defaultdict[str, list[int]](list)
+            for name, row in zip(map(key, texts), rows, strict=True):
+                if name in first:
+                    further[name].append(row)
+                elif name not in index:
+                    first[name] = (row,)
+            index |= first
+            index |= {name: (*first[name], *own) for name, own in further.items()}
+        return index
 
     def find_all(self, names: Collection[str]) -> list[Named]:
         return [found or self.find(name) for name, found in zip(names, map(self._found.get, names), strict=True)]
@@ -83,16 +92,13 @@ class Lookup:
         return found
 
     def _search(self, name: str) -> Named:
-        rows = next((tier[name] for tier in self._exact if name in tier), None)
-        if rows is None:
-            key = relax(name)
-            rows = next((tier[key] for tier in self._relaxed if key in tier), [])
+        rows = self._exact.get(name) or self._relaxed.get(relax(name), ())
         if len(rows) < 2:
-            return Named(tuple(rows))
+            return Named(rows)
         ids = {PLACE.sub("", self._names[row]).removesuffix("_PAR_Y") for row in rows}
         if len(ids) > 1 and len({self._genes[row] for row in rows}) > 1:
             return Named(ambiguous=True)
-        return Named(tuple(rows))
+        return Named(rows)
 
 
 def add_names(table: RegionTable, path: Path) -> RegionTable:
