@@ -72,7 +72,7 @@ extern "C" __global__ void list_candidates(const int* rows, const long long* fir
         int at = offsets[row] + lane;
         for (long long n = firsts[cell]; n < stop; at += 32) {
             const bool fits = at < end && reach[at] >= width;
-            const int2 scores = fits ? scores_at(tables, words, costs, at, width) : int2{0, 0};
+            const int2 scores = fits ? scores_at(tables, words, costs, at, width) : int2{least - 1, least - 1};
             const unsigned forward = __ballot_sync(~0u, scores.x >= least);
             const unsigned reverse = __ballot_sync(~0u, scores.y >= least), earlier = (1u << lane) - 1;
             long long own = n + __popc(forward & earlier) + __popc(reverse & earlier);
