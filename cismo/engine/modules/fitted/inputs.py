@@ -12,7 +12,7 @@ from cismo.engine.device import Device, DeviceArray, Gpu
 from cismo.engine.dna import Array, Sequences, gather
 from cismo.engine.fixed import LN_2, ONE, exact_exp, exact_log
 from cismo.engine.jit import helper, kernel
-from cismo.engine.motifs.candidates import LEAST_SCORE, Candidates, Cells, find_candidates
+from cismo.engine.motifs.candidates import MOST_SCORE, Candidates, Cells, find_candidates
 from cismo.engine.motifs.dataset import Dataset, Scope
 from cismo.engine.motifs.likelihood import FLANK, tally
 from cismo.engine.motifs.matrices import MAX_WIDTH
@@ -23,6 +23,10 @@ KNOTS = 6  # of a profile, which is straight between them
 WORDS = 64  # of three letters, which composition counts
 BEND = 60.0  # the odds at which a site's strength turns from linear to logarithmic, so that several sites add up
 FLOOR = 5.0  # the affinity at which a term does
+# The scan first rules windows out in quarters of a nat, which is coarse for soft matrices. So it is given twice each
+# score, moved to where its own cap on a site falls on ours.
+STRONGEST = 11
+SCANNED_ZERO = MOST_SCORE // ONE - 2 * STRONGEST
 CHUNK = 16  # regions whose gradient one thread adds up; a batch has a multiple of them
 # A base that is ready to scan takes 7 bytes. Each of a CPU's threads would hold its own copy.
 RESIDENT_ON_CPU, RESIDENT_ON_GPU = 1 << 24, 1 << 28
@@ -76,7 +80,7 @@ class Feeder:
 
     def _send(self, regions: Regions) -> tuple[Dataset, DeviceArray, DeviceArray]:
         sequences, origins, weights = regions
-        dataset = Dataset.of([sequences], [np.full(5, 0.25)], [None]).on(self.device)
+        dataset = Dataset.of([sequences], [np.full(5, 0.25**2)], [None]).on(self.device)
         weights = np.asarray(() if weights is None else weights, np.float32)
         return dataset, self.device.put(sequences.offsets[:-1] + origins), self.device.put(weights)
 
@@ -103,7 +107,7 @@ class Affinities:
         self._cells = cells = Cells.of(scope, np.arange(n_matrices) // (n_matrices // n_networks))
         frequencies, self._profiles = xp.empty((n_matrices, MAX_WIDTH, 4)), xp.empty_like(scanners.profiles)
         launch(device, _exponentiate, n_matrices, scanners, frequencies, self._profiles)
-        self.sites = sites = find_candidates(cells, frequencies, scanners.widths)
+        self.sites = sites = find_candidates(cells, frequencies, scanners.widths, SCANNED_ZERO * ONE)
         # By site: the slope of its strength in its score; its strength; the strength of its partners, or else 1.
         self._rises, self.strengths, self.company = xp.empty((3, len(sites.places)))
         self.values, self._sums = xp.empty((2, n_networks, n_rows, n_matrices // n_networks))
@@ -124,17 +128,18 @@ class Affinities:
 
 @kernel
 def _exponentiate(scanners: Scanners, frequencies: Array, profiles: Array) -> None:
-    """The frequencies are scaled so that the search's least score falls on 0."""
+    """The frequencies are scaled so that a score of 0 is scanned as SCANNED_ZERO."""
     log_weights = scanners.log_weights
     for m in threads(len(frequencies)):
-        width, best = scanners.widths[m], scanners.offsets[m] + LEAST_SCORE / ONE
+        width, best = scanners.widths[m], scanners.offsets[m]
         for column in range(width):
             best += _greatest(log_weights, m, column)
-        each = min(max(best / width - 2 * LN_2, -2.0), 0.0)
+        each = min(max(best / width - 2 * LN_2, -2.0), 0.0) + SCANNED_ZERO / 2 / width
         for column in range(width):
             top = _greatest(log_weights, m, column)
             for letter in range(4):
-                frequencies[m, column, letter] = exact_exp(max(log_weights[m, column, letter] - top, -10.0) + each)
+                loss = min(top - log_weights[m, column, letter], 10.0)
+                frequencies[m, column, letter] = exact_exp(2 * (each - loss))
         for at in range(2 * KNOTS):
             profiles[m, at & 1, at >> 1] = exact_exp(scanners.profiles[m, at & 1, at >> 1])
 
@@ -160,7 +165,7 @@ def _first_knot(spans: Array, network: Index, origin: int, width: int) -> tuple[
 def _weigh_sites(
     scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, rises: Array, strengths: Array
 ) -> None:
-    n_rows, least = batch.rows.shape[1], exact_exp(-LEAST_SCORE / ONE)
+    n_rows, least = batch.rows.shape[1], exact_exp(-1.0 * SCANNED_ZERO)
     for cell in threads(len(sites.matrices)):
         m = np.uint64(sites.matrices[cell])
         network, width = sites.matrices[cell] // (len(profiles) // len(batch.rows)), scanners.widths[m]
@@ -172,7 +177,7 @@ def _weigh_sites(
                 weight = _between_knots(profiles, m, sites.places[i] & 1, x)
                 if len(batch.weights):
                     weight *= np.float64(batch.weights[start + (width >> 1)])
-            odds = max(sites.ratios[i] * least, 1.0)
+            odds = np.sqrt(max(sites.ratios[i] * least, 1.0))
             rises[i], strengths[i] = weight * odds / (odds + BEND - 1), weight * exact_log(1 + (odds - 1) * (1 / BEND))
 
 
