@@ -225,8 +225,8 @@ class ModuleResult(Finding):
             text += " The model and its five-part fitness were the paper's."
         else:
             text += (
-                " A module was a shrunken regression on the summed odds of each matrix's sites, weighted by position, and "
-                "its fitness a penalised likelihood."
+                " A module was a shrunken regression on the summed odds of each matrix's sites, weighted by position, "
+                "and its fitness a penalised likelihood."
             )
         if self.saved.fitted:
             n_fits, n_matrices = self.saved.fitted.networks.frame.widths.shape

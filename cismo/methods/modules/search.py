@@ -256,8 +256,9 @@ class _Plan:
     @cached_property
     def _followed(self) -> Array:
         """What a default model should follow, with a variance of 1."""
-        own = self.in_set if self.normal_scores is None else self.normal_scores
-        return ((own - own.mean()) / own.std()).round(6)
+        if self.values is None or self.normal_scores is None:
+            return _standardised(self.in_set)
+        return without_outliers(self.values, self.normal_scores)
 
     def _for_all(self, of_searched: Array, elsewhere: float = 0.5) -> Array:
         own = np.full(len(self.searched), elsewhere)
@@ -366,6 +367,16 @@ class _Plan:
             training=describe_training(self.promoters, self.control),
             p_value=None,
         )
+
+
+def without_outliers(values: Array, normal_scores: Array) -> Array:
+    """Standardised. Values with lighter tails than a normal curve have none, and normal scores would stretch them."""
+    own = _standardised(values)
+    return own if np.mean((own * own) ** 2) < 3 else _standardised(normal_scores)
+
+
+def _standardised(values: Array) -> Array:
+    return ((values - values.mean()) / values.std()).round(6)
 
 
 def _choose_control(options: ModulesOptions, comparison: Comparison) -> tuple[Promoters, str]:

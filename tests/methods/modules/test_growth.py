@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import zscore
 
 import cismo
 from cismo.engine.modules.fitted.training import STAGES, Trainer
+from cismo.engine.statistics import normal_scores
 from cismo.methods.modules import search
 from tests.support.data import dna, resembles
 from tests.support.modules import LIBRARY, WORDS
@@ -50,6 +52,13 @@ def test_a_grown_model_predicts_in_the_units_of_the_values(grown):
     assert grown.heldout_r > 0.85 > 0.5 > grown.baseline_r
     assert grown.heldout_r == pytest.approx(grown.scores.heldout_prediction.corr(grown.scores.value))
     assert f"held-out r of {grown.heldout_r:.2f}" in grown.verdict
+
+
+def test_values_are_ranked_only_if_their_tails_are_heavy():
+    two_humps = np.append(np.linspace(0, 1, 50), np.linspace(5, 6, 50))
+    scores = normal_scores(two_humps)
+    assert search.without_outliers(two_humps, scores) == pytest.approx(zscore(two_humps), abs=1e-6)
+    assert search.without_outliers(np.append(two_humps[:-1], 1e9), scores) == pytest.approx(zscore(scores), abs=1e-6)
 
 
 def test_lower_case_is_read_and_a_region_without_dna_gets_no_prediction(grown, caplog):

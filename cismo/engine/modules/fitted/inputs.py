@@ -108,10 +108,11 @@ class Affinities:
         frequencies, self._profiles = xp.empty((n_matrices, MAX_WIDTH, 4)), xp.empty_like(scanners.profiles)
         launch(device, _exponentiate, n_matrices, scanners, frequencies, self._profiles)
         self.sites = sites = find_candidates(cells, frequencies, scanners.widths, SCANNED_ZERO * ONE)
-        # By site: the slope of its strength in its score; its strength; the strength of its partners, or else 1.
-        self._rises, self.strengths, self.company = xp.empty((3, len(sites.places)))
+        # By site: the weight of its place; its strength's slope in its score; its strength; its partners', or else 1.
+        weights, self._rises, self.strengths, self.company = xp.empty((4, len(sites.places)))
         self.values, self._sums = xp.empty((2, n_networks, n_rows, n_matrices // n_networks))
-        launch(device, _weigh_sites, len(cells), scanners, self._profiles, batch, sites, self._rises, self.strengths)
+        launch(device, _weigh_sites, len(cells), scanners, self._profiles, batch, sites, weights)
+        launch(device, _strengthen_sites, len(weights), sites.ratios, weights, self._rises, self.strengths)
         launch(device, _sum_sites, len(cells), scanners, sites, self.strengths, self.company, self._sums, self.values)
 
     def gradient(self, slopes: DeviceArray) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
@@ -162,10 +163,8 @@ def _first_knot(spans: Array, network: Index, origin: int, width: int) -> tuple[
 
 
 @kernel
-def _weigh_sites(
-    scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, rises: Array, strengths: Array
-) -> None:
-    n_rows, least = batch.rows.shape[1], exact_exp(-1.0 * SCANNED_ZERO)
+def _weigh_sites(scanners: Scanners, profiles: Array, batch: Batch, sites: Candidates, weights: Array) -> None:
+    n_rows = batch.rows.shape[1]
     for cell in threads(len(sites.matrices)):
         m = np.uint64(sites.matrices[cell])
         network, width = sites.matrices[cell] // (len(profiles) // len(batch.rows)), scanners.widths[m]
@@ -177,8 +176,17 @@ def _weigh_sites(
                 weight = _between_knots(profiles, m, sites.places[i] & 1, x)
                 if len(batch.weights):
                     weight *= np.float64(batch.weights[start + (width >> 1)])
-            odds = np.sqrt(max(sites.ratios[i] * least, 1.0))
-            rises[i], strengths[i] = weight * odds / (odds + BEND - 1), weight * exact_log(1 + (odds - 1) * (1 / BEND))
+            weights[i] = weight
+
+
+@kernel
+def _strengthen_sites(ratios: Array, weights: Array, rises: Array, strengths: Array) -> None:
+    """One loop over all sites, which the compiler makes of vectors."""
+    least = exact_exp(-1.0 * SCANNED_ZERO)
+    for i in threads(len(ratios)):
+        odds = np.sqrt(max(ratios[i] * least, 1.0))
+        rises[i] = weights[i] * odds / (odds + BEND - 1)
+        strengths[i] = weights[i] * exact_log(1 + (odds - 1) * (1 / BEND))
 
 
 @kernel
