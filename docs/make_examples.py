@@ -144,6 +144,7 @@ def main(folder):
     write("edits.tsv", [["chromosome", "position", "ref", "alt"], *edits])
     if importlib.util.find_spec("anndata"):
         write_cells(folder)
+    print(f"Wrote the guides' files into {folder}.")
 
 
 if __name__ == "__main__":
