@@ -29,6 +29,14 @@ class RidgeFit(NamedTuple):
     means: DeviceArray  # (modules, places), in bits
 
 
+class _Moments(NamedTuple):
+    """Of each search's target."""
+
+    sizes: DeviceArray
+    totals: DeviceArray
+    squares: DeviceArray  # about its mean
+
+
 class Regression:
     def __init__(self, device: Device, targets: Sequence[Target]) -> None:
         self._device = device
@@ -37,7 +45,7 @@ class Regression:
         self._targets = device.put(np.stack([values, counted], axis=1).astype(np.int16))
         n, total = counted.sum(axis=1), values.sum(axis=1)
         squares = np.maximum(n * (values * values).sum(axis=1) - total * total, 1) / n
-        self._moments = device.put(n), device.put(total), device.put(squares)
+        self._moments = _Moments(*map(device.put, (n, total, squares)))
 
     def fit(self, values: TermValues, search_of: DeviceArray, shrink: bool = False) -> RidgeFit:
         """`search_of` has an element for each model, and all models have as many of the modules."""
@@ -52,34 +60,26 @@ class Regression:
             _products(*arguments)
         fit = RidgeFit(xp.empty(n_modules), xp.zeros(values.row_of.shape), xp.zeros(values.row_of.shape))
         systems = xp.empty((n_modules, n_places, n_places + 1))
-        launch(device, _solve, n_modules, products, values.row_of, search_of, each, *self._moments, systems, fit)
+        launch(device, _solve, n_modules, products, values.row_of, search_of, each, self._moments, systems, fit)
         if not shrink:
             return fit
         shrunk = fit.weights.copy()
-        launch(device, _shrink, n_modules, products, values.row_of, search_of, each, *self._moments, fit, shrunk)
+        launch(device, _shrink, n_modules, products, values.row_of, search_of, each, self._moments, fit, shrunk)
         return fit._replace(weights=shrunk)
 
 
 @kernel
 def _solve(
-    products: Array,
-    row_of: Array,
-    search_of: Array,
-    each: int,
-    sizes: Array,
-    totals: Array,
-    squares: Array,
-    systems: Array,
-    fit: RidgeFit,
+    products: Array, row_of: Array, search_of: Array, each: int, moments: _Moments, systems: Array, fit: RidgeFit
 ) -> None:
     """By elimination in the upper triangle of the normal equations, among the places that have a term."""
     for module in threads(len(products)):
         search, last, explained = search_of[module // each], row_of.shape[1], 0.0
-        n, rows, sums, system = sizes[search], row_of[module], products[module], systems[module]
+        n, rows, sums, system = moments.sizes[search], row_of[module], products[module], systems[module]
         for i in range(last):
             for j in range(i, last + 1 if rows[i] >= 0 else i):
                 if j == last or rows[j] >= 0:
-                    other = totals[search] if j == last else sums[j, last + 1]
+                    other = moments.totals[search] if j == last else sums[j, last + 1]
                     system[i, j] = (n * sums[i, j] - sums[i, last + 1] * other) / n
         for k in range(last):
             if rows[k] < 0:
@@ -97,33 +97,25 @@ def _solve(
             for i in range(k):
                 if rows[i] >= 0:
                     system[i, last] -= system[i, k] * weight
-            fit.weights[module, k] = weight * (PER_BIT / np.sqrt(squares[search] / n))
+            fit.weights[module, k] = weight * (PER_BIT / np.sqrt(moments.squares[search] / n))
             fit.means[module, k] = sums[k, last + 1] / (n * PER_BIT)
-        fit.r_squared[module] = explained / squares[search]
+        fit.r_squared[module] = explained / moments.squares[search]
 
 
 @kernel
 def _shrink(
-    products: Array,
-    row_of: Array,
-    search_of: Array,
-    each: int,
-    sizes: Array,
-    totals: Array,
-    squares: Array,
-    fit: RidgeFit,
-    shrunk: Array,
+    products: Array, row_of: Array, search_of: Array, each: int, moments: _Moments, fit: RidgeFit, shrunk: Array
 ) -> None:
     """A lasso, by one weight at a time. Each keeps its sign, and LEAST_KEPT of its size."""
     for module in threads(len(products)):
         search, last = search_of[module // each], row_of.shape[1]
-        n, rows, sums = sizes[search], row_of[module], products[module]
-        unit, variance = PER_BIT / np.sqrt(squares[search] / n), max(1 - fit.r_squared[module], 0.0)
+        n, rows, sums = moments.sizes[search], row_of[module], products[module]
+        unit, variance = PER_BIT / np.sqrt(moments.squares[search] / n), max(1 - fit.r_squared[module], 0.0)
         for step in range(_SWEEPS * last):
             k = step % last
             if rows[k] < 0:
                 continue
-            left = unit * ((n * sums[k, last] - sums[k, last + 1] * totals[search]) / n)
+            left = unit * ((n * sums[k, last] - sums[k, last + 1] * moments.totals[search]) / n)
             for j in range(last):
                 if j != k and rows[j] >= 0:
                     covariance = (n * sums[min(j, k), max(j, k)] - sums[j, last + 1] * sums[k, last + 1]) / n
