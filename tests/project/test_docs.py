@@ -37,7 +37,7 @@ GUIDES = {
         "changed/factors.tsv": "NFY\tdown",
         "module/terms.tsv": "RELA",
         "ranked/scores.tsv": "true\tGENE600",
-        "fitted/terms.tsv": "HNF4",
+        "assay_model/terms.tsv": "HNF4",
         "alleles/changes.tsv": "RELA\tNF-kappaB-related\tlost",
         "effects/changes.tsv": "CEBP",
     },
