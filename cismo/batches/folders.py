@@ -18,7 +18,15 @@ from cismo.errors import CismoError
 from cismo.io.cache import CHECKPOINTS, is_stale, recipe_of
 from cismo.io.claims import WORKSPACES, check_still_claimed, claimed_folder, in_turn, remove_leftovers
 from cismo.io.files import checksum, require_file
-from cismo.io.output import check_command, check_folder, read_run, remove_files, task_folders, written_files
+from cismo.io.output import (
+    check_command,
+    check_folder,
+    other_journals,
+    read_run,
+    remove_files,
+    task_folders,
+    written_files,
+)
 from cismo.io.pipes import pipes_saved
 from cismo.io.source import identity_of
 from cismo.methods.job import Job, start
@@ -195,6 +203,7 @@ def run_tasks(
         if has_summary:
             may_replace = saving.force or "n_sets" not in read_run(output)  # which a lone summary has
             check_folder(output, run["command"], may_replace, Batch.files(saving.report))
+        other_journals(output, saving.force)
         if not saving.force:
             folders.check_same_job()
         kept = {task.name: summary for task in own if (summary := folders.finished(task.name)) is not None}

@@ -16,7 +16,7 @@ from cismo.batches.tasks import Task
 from cismo.cluster.runner import Runner
 from cismo.errors import CismoError
 from cismo.io.cache import CHECKPOINTS, Checkpoints
-from cismo.io.output import check_folder, read_run, task_folders, written_files
+from cismo.io.output import check_folder, journal_in, other_journals, read_run, task_folders, written_files
 from cismo.io.resident import resident
 from cismo.io.source import identity_of
 from cismo.methods.job import Job
@@ -64,7 +64,7 @@ def summarise_tasks(
 ) -> Batch:
     """As `run_tasks`. `key` is that of the whole job's inputs, settings and code."""
     output = Path(saving.output)
-    earlier, journal = read_run(output), Journal(output.absolute() / CHECKPOINTS / key)
+    earlier, journal = read_run(output), Journal(journal_in(output.absolute(), key))
     is_same_job = earlier.get("recipe") == key
     if is_same_job and not journal.folder.exists() and not written_files(output, earlier).spoilt:
         log.info("All tasks were finished earlier and are kept.")
@@ -72,6 +72,8 @@ def summarise_tasks(
     check_folder(output, run["command"], saving.force or is_same_job, Batch.files(saving.report))
     if folders := task_folders(output):
         raise CismoError(f"{output} holds the tasks of a batch or sweep, such as {folders[0]}; choose another folder.")
+    for outdated in other_journals(output, saving.force, key):
+        shutil.rmtree(outdated, ignore_errors=True)
 
     own = [replace(task, key=identity_of(task.name)) for task in (tasks if shard is None else shard)]
     outcomes = journal.read()
@@ -88,5 +90,5 @@ def summarise_tasks(
         if not summary.failed:  # else the next call tries only those again
             shutil.rmtree(output / CHECKPOINTS, ignore_errors=True)
     else:
-        log.warning("A last call without --shard writes the summary of all shards.")
+        log.info("The same command without --shard, as a last call, writes the summary of all shards.")
     return summary

@@ -103,6 +103,7 @@ def where(folder: Path) -> str:
 
 
 def describe_contrast(tables: Mapping[str, Any]) -> str:
+    from cismo.engine.statistics import SIGNIFICANT
     from cismo.io.tsv import columns_of, rows_of
     from cismo.methods.enrich.sets import best_contrasts, shared_families
     from cismo.results.batch import AT_A_GLANCE
@@ -110,12 +111,12 @@ def describe_contrast(tables: Mapping[str, Any]) -> str:
     if "contrast" not in tables:
         return ""
     shared, contrasts = examples(shared_families(tables["shared"])) or "nothing", best_contrasts(tables["contrast"])
-    if len(rows := rows_of(contrasts)) > AT_A_GLANCE:
-        contrasts = columns_of(sorted(rows, key=lambda row: row["q_value"]), contrasts)
-    return (
-        f"Most of the sets share (shared.tsv): {shared}\nWhat best tells each from the others (contrast.tsv):\n\n"
-        f"{format_table(contrasts, most=AT_A_GLANCE)}\n\n"
-    )
+    said = f"Most of the sets share (shared.tsv): {shared}\nWhat best tells each from the others (contrast.tsv):"
+    if not (rows := [row for row in rows_of(contrasts) if row["q_value"] <= SIGNIFICANT]):
+        return f"{said} nothing significant\n\n"
+    if len(rows) > AT_A_GLANCE:
+        rows.sort(key=lambda row: row["q_value"])
+    return f"{said}\n\n{format_table(columns_of(rows, contrasts), most=AT_A_GLANCE)}\n\n"
 
 
 def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
@@ -123,7 +124,7 @@ def finish_batch(finished: "cismo.Batch", folder: Path) -> None:
 
     if rows := finished.rows:
         table = finished.leading(len(rows))
-        shown = [name for name in table if name not in ("set", "error", "best_match", "score")][:8]
+        shown = [name for name in finished.main_columns if name != "best_match"][:8]
         say(f"{with_table(finished, table, shown, AT_A_GLANCE)}\n\n{describe_contrast(finished.tables)}{where(folder)}")
     if failed := finished.failed:
         names = examples(row["task"] for row in failed)
@@ -448,5 +449,6 @@ def demo(options: DemoOptions) -> None:
     say("\nReal data: yeast's methionine genes against all yeast promoters. Cbf1 binds TCACGTG, Met31 AAACTGTGG.\n")
     say(f"{find(steps['find'])}\n\n{modules(steps['modules'])}")
     say("\nSimulated data: three factors planted in 22 regions of 8 species, sought under three masks.\n")
-    say(format_table(result.accuracy_by_mask, ["mask", "known", "predicted", "hits", "Sn", "PPR", "AP"]))
+    headings = {"mask": "mask", "known": "planted", "predicted": "predicted", "Sn": "sensitivity", "PPR": "precision"}
+    say(format_table({heading: result.accuracy_by_mask[name] for name, heading in headings.items()}))
     say(f"\n{where(Path(options.output))}")

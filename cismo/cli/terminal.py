@@ -3,6 +3,7 @@
 import logging
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,19 +12,27 @@ import click
 
 from cismo.cluster import progress
 
+MOST_REPEATS = 3
+
 
 class _Handler(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._notes: set[str] = set()
+        self._warned = Counter[str]()  # how many of a batch's tasks have had each warning
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
+        is_verbose = logging.getLogger("cismo").isEnabledFor(logging.DEBUG)
         if record.levelno >= logging.WARNING:
+            if (subject := progress.subject.get()) and not is_verbose:
+                self._warned[warning := message.removeprefix(f"{subject}: ")] += 1
+                if self._warned[warning] > MOST_REPEATS:
+                    return
+                message += " (-v lists any further tasks with this warning.)" * (self._warned[warning] == MOST_REPEATS)
             message = f"Warning: {message}"
         elif record.levelno == logging.INFO:
             # Several steps may each choose the same library, and the notes of each set would bury the warnings.
-            is_verbose = logging.getLogger("cismo").isEnabledFor(logging.DEBUG)
             if message in self._notes or (progress.subject.get() and not is_verbose):
                 return
             self._notes.add(message)
@@ -98,4 +107,4 @@ def _text(value: Any) -> str:
         return "-" if value is None else printable(str(value))
     if math.isnan(value):
         return "-"
-    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.2f}"
+    return f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.2f}"

@@ -136,6 +136,24 @@ def check_folder(
     return earlier.intact
 
 
+def journal_in(folder: Path, key: str) -> Path:
+    """Where a job that saves only its summary keeps its finished tasks until then."""
+    return folder / CHECKPOINTS / f"summary-{key}"
+
+
+def other_journals(folder: Path, force: bool, key: str = "") -> list[Path]:
+    """Those of jobs with another key, which only `force` may give up."""
+    journals = sorted(
+        {path.parent for path in folder.glob(f"{CHECKPOINTS}/summary-*/*.npz")} - {journal_in(folder, key)}
+    )
+    if journals and not force:
+        raise CismoError(
+            f"{folder} holds the finished tasks of another job, which had --summary-only. "
+            "Run that very command again to finish it, add --force to give them up, or choose another folder."
+        )
+    return journals
+
+
 @contextmanager
 def reserved_folder(
     folder: Path, command: str, force: bool, names: Iterable[str], inputs: Iterable[Path] = ()
@@ -143,6 +161,7 @@ def reserved_folder(
     """Around an analysis and its saving: fail before the work if it could not be saved, and keep other jobs out."""
     with claimed_folder(folder):
         check_folder(folder, command, force, names, inputs)
+        other_journals(folder, force)
         yield
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)  # of a killed job, whose place this one has taken
 

@@ -16,6 +16,7 @@ from cismo.report.page import Link, Page, Section, methods_section
 from cismo.results.base import Finding, Result, file_of_sets, frame_of, page_of
 
 MOST_TASKS, AT_A_GLANCE = 5000, 20  # on the page, and in the terminal
+VERDICTS = "status", "significant", "p_value", "q_value", "consensus", "family", "matrices"
 
 
 @dataclass(repr=False)
@@ -74,6 +75,8 @@ class Batch(Result):
     activity = frame_of(
         "activity", "From `enrich`: a row for each matrix and a column of z-scores for each set, as in activity.tsv."
     )
+    contrast = frame_of("contrast", "Likewise, the z of each set against the other sets, as in contrast.tsv.")
+    shared = frame_of("shared", "A row for each family, with the z that most sets reach, as in shared.tsv.")
 
     @classmethod
     def of(cls, rows: list[dict[str, Any]], run: dict[str, Any], folder: Path | None) -> Self:
@@ -95,7 +98,9 @@ class Batch(Result):
         answer = f"{len(rows) - len(self.failed):,} of {len(rows):,} tasks finished."
         if p_values := [p for row in rows for p in _p_values(row)]:
             n_significant = sum(p <= SIGNIFICANT for p in p_values)
-            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05."
+            answer += f" {n_significant:,} of their {len(p_values):,} best findings are significant at 0.05"
+            by_chance = round(SIGNIFICANT * len(p_values))
+            answer += f"; among so many, chance alone gives up to {by_chance:,}." if by_chance else "."
         return answer
 
     def leading(self, most: int) -> Table:
@@ -104,6 +109,13 @@ class Batch(Result):
         if len(rows) > AT_A_GLANCE:
             rows.sort(key=lambda row: min(_p_values(row), default=1))
         return columns_of(rows[:most], self.tables["summary"])
+
+    @property
+    def main_columns(self) -> list[str]:
+        """Of the summary, with the verdicts before the details."""
+        left_out = {"set", "error"} if self.failed else {"set", "error", "status"}
+        names = [name for name in self.tables["summary"] if name not in left_out]
+        return sorted(names, key=lambda name: name != "task" and not name.endswith(VERDICTS))
 
     def headline(self) -> dict[str, Any]:
         return {"sets": len(self.rows), "failed": len(self.failed)}
@@ -157,7 +169,9 @@ def _tasks(result: Batch) -> Section:
     section.text(
         "Click a heading to sort. Each p-value is for its own task, not corrected for the number of tasks.", "note"
     )
-    table.pop("error", None)
+    if len(folders) < len(result.rows):
+        section.text(f"These are the {len(folders):,} strongest. summary.tsv has every task.", "note")
+    table = {name: table[name] for name in result.main_columns if name in table}
     section.table(table, {name: name.replace("_", " ") for name in table})
     for row in result.failed[:MOST_TASKS]:
         section.text(f"{row['task']} failed: {row['error']}", "note")

@@ -207,6 +207,26 @@ def test_a_group_that_was_half_saved_finds_its_checkpoints(simulated, write, mon
     assert [row["status"] for row in cismo.run(path, threads=1).rows] == ["done"] * 3
 
 
+def test_finished_shards_of_a_summary_are_given_up_only_by_force(cli, simulated, write):
+    sets = write("sets.gmt", "".join(f"r{n}\t\t{names(range(n, n + 9))}\n" for n in (1, 2)))
+    common = (
+        f'input = "{simulated / "store.zarr"}"\ngenes = "{sets}"\noutput = "out"\n[scan]\nlibrary = "jaspar:diatoms"\n'
+    )
+    config, other = write("a.toml", common), write("b.toml", common.replace("diatoms", "urochordates"))
+    cli("run", config, "--summary-only", "--shard", "1/2")
+    lone = "scan", simulated / "store.zarr", "--library", "jaspar:diatoms", "-o", "out"
+    for arguments in (("run", config), ("run", other, "--summary-only"), lone):
+        assert "finished tasks of another job" in CliRunner().invoke(main, list(map(str, arguments))).output
+    assert "1 of 2 tasks were finished earlier" in cli("run", config, "--summary-only").stderr
+
+
+def test_a_warning_is_not_repeated_for_every_task(cli, simulated, write):
+    sets = write("sets.gmt", "".join(f"r{n}\t\t{names(range(n, n + 9))}\tTP53\n" for n in range(1, 7)))
+    arguments = "scan", simulated / "store.zarr", "--genes", sets, "--library", "jaspar:diatoms", "--summary-only"
+    assert cli(*arguments, "-o", "few").stderr.count("TP53") == 3
+    assert cli(*arguments, "-o", "all", "-v").stderr.count("TP53") == 6
+
+
 def test_a_sweep_may_keep_only_its_summary(cli, project):
     cli("run", project, "-o", "whole")
     cli("run", project, "--summary-only", "--shard", "1/2")
