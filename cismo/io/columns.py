@@ -4,7 +4,7 @@ A column has a meaning only if its heading says so and its cells bear that out.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, count, filterfalse, islice, pairwise
@@ -42,11 +42,19 @@ class Table:
     def sample(self) -> Rows:
         return self.rows[:: 1 + len(self.rows) // SAMPLE_ROWS]
 
+    @cached_property
+    def _line_of_row(self) -> dict[int, int]:
+        return dict(zip(map(id, self.rows), self.line_numbers, strict=True))
+
     def title(self, at: int) -> str:
         return "".join(self.given_header[at : at + 1]) or f"column {at + 1}"
 
     def describe(self, roles: dict[str, int | None]) -> str:
         return ", ".join(f"no {role}" if at is None else f"{role} from {self.title(at)}" for role, at in roles.items())
+
+    def n_lines(self, rows: Iterable[list[str]]) -> int:
+        """How many of the file's rows these come from: one that names several genes has been split."""
+        return len({self._line_of_row[id(row)] for row in rows})
 
     def index(self, column: str) -> int:
         """Of the column with this heading, or else with this number."""
@@ -103,7 +111,11 @@ class Table:
 
     def are_one_test(self, columns: list[int]) -> bool:
         """Whether these p-values are named for one comparison, or else put the rows in one order."""
-        if len({headings.comparison(self.header[at]) for at in columns}) < 2:
+        comparisons = [headings.comparison(self.header[at]) for at in columns]
+        with_effects = {headings.comparison(self.header[at]) for at in self.columns("log_fold_change", "signed")}
+        # Beside a plain `pvalue` and its fold change, a name without an effect of its own is that of a correction.
+        are_corrections = with_effects & {*comparisons} == {""} and not comparisons[0]
+        if len(set(comparisons)) < 2 or are_corrections:
             return True
         values = np.array([self.weakness(self.sample, at) for at in columns])
         values = values[:, np.isfinite(values).all(axis=0)]
@@ -122,6 +134,24 @@ class Table:
         values = numbers_of(self.rows, at)
         small = SMALL_P / len(values) if headings.says(self.header[at], "any_score", "amount") else SMALL_P
         return not np.any((values < 0) | (values > 1)) and bool(np.any((values > 0) & (values < small)))
+
+    def groups_of(self, genes_in: int) -> list[int]:
+        """The columns of clusters or comparisons: by their headings, or else because the genes repeat across them."""
+        headed, names = headings.find(self.header, "group"), column_of(self.rows, genes_in)
+        rows = [row for row, name in zip(self.rows, names, strict=True) if not is_missing(name)]
+        names = column_of(rows, genes_in)
+        n_repeats = len(names) - len(set(names))
+        if 10 * n_repeats <= len(names):  # a few symbols repeat in any table
+            return headed
+
+        def parts_the_repeats(at: int) -> bool:
+            """Unlike up and down, within each of which a gene's probes or peaks repeat again."""
+            labels = column_of(rows, at)
+            n_left = len(rows) - len(set(zip(names, labels, strict=True)))
+            return len(set(labels)) ** 2 <= len(rows) and 20 * n_left <= n_repeats
+
+        labelled = (at for at in range(len(self.header)) if at not in headed and self._bears_out(at, "label"))
+        return headed if any(map(parts_the_repeats, headed)) else [*headed, *filter(parts_the_repeats, labelled)]
 
     def counts_rows(self, at: int) -> bool:
         numbers = (to_number("".join(row[at : at + 1])) or 0 for row in self.rows)
@@ -164,8 +194,10 @@ def _header_and_first_row(rows: Rows, key: int, is_name: Callable[[str], bool]) 
     def is_header(row: list[str], name: str) -> bool:
         """It may hold numbers too, such as time points."""
         is_over_index = not name or ((len(row) < width or not row[0]) and is_whole(name) and not is_whole(names[-1]))
+        is_numbering = len(row) > 1 and row == list(map(str, range(len(row))))  # pandas' stand-in for headings
         is_named = headings.says(name, *headings.NAMES, "row_number") or n_headings(row) > 1 + bool(n_numbers(row))
-        return (is_over_index and row is rows[0]) or (is_named and (len(row) < width or not is_name(name)))
+        is_named &= len(row) < width or not is_name(name)
+        return is_named or ((is_over_index or is_numbering) and row is rows[0])
 
     in_title = any(map(is_header, rows[:9], names))  # above a header, one number may be a year
     are_data = (

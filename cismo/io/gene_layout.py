@@ -20,18 +20,19 @@ GeneLayout = tuple[Table, int, IntervalLayout | None]
 
 def read_layout(origin: TableSource, locator: Locator, column: str | None = None) -> GeneLayout:
     """`column` is the heading or the number of the column of genes, if the user has named it."""
-    lines = _as_list(read_lines(origin), locator)
+    lines = _as_list(read_lines(origin, with_hidden_rows=True), locator)
     table = table_of_lines(origin, lines, lambda cell: bool(_regions(cell, locator)))
     if (intervals := find_layout(table)) and not _are_intervals(table, intervals, locator):
         intervals = None
     at = _key_column(table, intervals, locator) if column is None else table.index(column)
     if intervals and at == intervals.chromosome:
         return _by_place(table, intervals, locator)
-    split = []
-    for row, cell in zip(table.rows, column_of(table.rows, at), strict=True):
+    split, lines_of_split = [], []
+    for line, row, cell in zip(table.line_numbers, table.rows, column_of(table.rows, at), strict=True):
         names = _names_in(cell, locator)
         split += [[*row[:at], name, *row[at + 1 :]] for name in names] if names != [cell] else [row]
-    return replace(table, rows=split), at, intervals
+        lines_of_split += [line] * len(names)
+    return replace(table, rows=split, line_numbers=lines_of_split), at, intervals
 
 
 def is_name(cell: str, lookup: Lookup) -> bool:
@@ -155,12 +156,12 @@ def _are_intervals(table: Table, intervals: IntervalLayout, locator: Locator) ->
 
 
 def _by_place(table: Table, intervals: IntervalLayout, locator: Locator) -> GeneLayout:
-    """With a further column that finds each row's regions.
+    """With a further column that finds each row's regions, on either strand.
 
     It holds the row's name where that tells apart the regions at its place, as with the summits of one peak.
     """
     width, rows = len(table.header), []
-    for feature, row in zip(features_of(table, intervals), table.rows, strict=True):
+    for feature, row in zip(features_of(table, replace(intervals, strand=None)), table.rows, strict=True):
         place = f"{feature.chromosome}:{feature.start}-{feature.end}"
         there = locator.find(place).rows
         is_named = len(there) > 1 and set() < set(locator.by_name.find(feature.name).rows) < set(there)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress, pairwise
 from typing import Self
 
 import numpy as np
@@ -22,8 +22,8 @@ from cismo.io import headings
 from cismo.io.columns import FOLLOWS, Table
 from cismo.io.gene_layout import read_layout
 from cismo.io.genome.intervals import IntervalLayout
-from cismo.io.places import Locator
-from cismo.io.tables import Rows, TableSource, column_of, is_missing, numbers_of, to_number
+from cismo.io.places import Locator, place_of
+from cismo.io.tables import Rows, TableSource, column_of, hides_rows, is_missing, numbers_of, to_number
 
 log = logging.getLogger(__name__)
 _OPERATORS = {
@@ -65,7 +65,10 @@ class GeneTable:
     genes_in: int
     intervals: IntervalLayout | None  # if the rows are intervals
     has_several_tests: bool  # side by side, such as two contrasts
+    groups_in: list[int]  # the columns of clusters or comparisons
+    hides_rows: bool
     named: tuple[int, ...] = ()  # the columns that the user has filtered or ranked by
+    capped: tuple[int, ...] = ()  # those of which the user has asked for low values
 
     @classmethod
     def read(cls, path: TableSource, locator: Locator, gene_column: str | None = None) -> Self:
@@ -77,7 +80,9 @@ class GeneTable:
             log.info("%s: %s.", path, table.describe(taken))
         if not table.header[genes_in] and "gene" not in table.header:
             table.header[genes_in] = "gene"
-        return cls(table, table.rows, genes_in, intervals, several)
+        if is_filtered := hides_rows(path):
+            log.warning("%s: the rows that the workbook hides are read like the others.", path)
+        return cls(table, table.rows, genes_in, intervals, several, table.groups_of(genes_in), is_filtered)
 
     @property
     def path(self) -> TableSource:
@@ -120,6 +125,22 @@ class GeneTable:
         ]
 
     @property
+    def score_column(self) -> str | None:
+        """That of intervals."""
+        return self.header[self.intervals.score] if self.intervals and self.intervals.score is not None else None
+
+    @property
+    def is_in_genome_order(self) -> bool:
+        """Whether the rows are places, whose starts rise until the chromosome changes."""
+        if layout := self.intervals:
+            starts = numbers_of(self.rows, layout.start).tolist()
+            places = list(zip(column_of(self.rows, layout.chromosome), starts, strict=True))
+        else:
+            places = [(place.chromosome, place.start) for place in map(place_of, self.names) if place]
+        n_rising = sum(earlier[0] == later[0] and earlier <= later for earlier, later in pairwise(places))
+        return 0 < n_rising == len(places) - len({chromosome for chromosome, _ in places})
+
+    @property
     def is_unfiltered(self) -> bool:
         """Whether it has p-values, and many that nobody would call significant."""
         first = self.whole.columns("p_value")[:1]
@@ -128,8 +149,8 @@ class GeneTable:
     def values(self, column: str) -> Array:
         """A float for each row, NaN where it is missing."""
         values = _numbers(column_of(self.rows, self.whole.index(column)), f"{self.path}, column {column}")
-        if n_missing := np.count_nonzero(np.isnan(values)):
-            log.info("%s: %d rows have no %s.", self.path, n_missing, column)
+        if missing := list(compress(self.rows, np.isnan(values).tolist())):
+            log.info("%s: %d rows have no %s.", self.path, self.whole.n_lines(missing), column)
         return values
 
     def loose_values(self, column: str) -> Array:
@@ -157,8 +178,8 @@ class GeneTable:
         """The only column of numbers, or else the only log fold change, or else the score of intervals."""
         numeric = self.numeric_columns
         chosen = numeric if len(numeric) == 1 else [self.header[at] for at in self.whole.columns("log_fold_change")]
-        if not chosen and self.intervals and self.intervals.score is not None:
-            chosen = [self.header[self.intervals.score]]
+        if not chosen and self.score_column:
+            chosen = [self.score_column]
         if not numeric:
             raise CismoError(f"{self.path} has names but no values; give it as --genes.")
         if len(chosen) != 1:
@@ -167,11 +188,11 @@ class GeneTable:
 
     def where(self, expression: str) -> Self:
         """The rows that pass. A missing value passes no comparison."""
-        named = list(self.named)
-        if not (kept := self._passes(expression.strip(), named)).any():
+        named, capped = list(self.named), list(self.capped)
+        if not (kept := list(compress(self.rows, self._passes(expression.strip(), named, capped)))):
             raise CismoError(f"No row of {self.path} has {expression}; loosen --where.")
-        log.info("%s: %d of %d rows have %s.", self.path, kept.sum(), len(kept), expression)
-        return replace(self, rows=list(compress(self.rows, kept)), named=tuple(named))
+        log.info("%s: %d of %d rows have %s.", self.path, *map(self.whole.n_lines, (kept, self.rows)), expression)
+        return replace(self, rows=kept, named=tuple(named), capped=tuple(capped))
 
     def markers(self) -> Self:
         """A cluster's markers are those that go up, unless the --where that kept these rows speaks of direction."""
@@ -191,7 +212,7 @@ class GeneTable:
         for label, row in zip(column_of(self.rows, place), self.rows, strict=True):
             if not is_missing(label):
                 groups.setdefault(label, []).append(row)
-        if n_unlabelled := len(self.rows) - sum(map(len, groups.values())):
+        if n_unlabelled := self.whole.n_lines(self.rows) - self.whole.n_lines(chain(*groups.values())):
             log.warning("%s: %d rows have no %s and are left out.", self.path, n_unlabelled, column)
         if 2 * len(groups) > len(self.rows) or not groups:
             raise CismoError(
@@ -202,19 +223,19 @@ class GeneTable:
 
     def column_that_repeats_genes(self) -> str | None:
         """One of clusters or comparisons, in several of which the same gene has a row."""
-        for at in headings.find(self.header, "group"):
+        for at in self.groups_in:
             pairs = {pair for pair in zip(self.names, column_of(self.rows, at), strict=True) if not is_missing(pair[0])}
             if len(pairs) > len({name for name, _ in pairs}):
                 return self.header[at]
         return None
 
-    def _passes(self, text: str, named: list[int]) -> Array:
-        """Adds the columns that it compares to `named`."""
+    def _passes(self, text: str, named: list[int], capped: list[int]) -> Array:
+        """Adds the columns that it compares to `named`, and those that must stay below a limit to `capped`."""
         for separator, combine in ((_OR, np.logical_or), (_AND, np.logical_and)):
             if len(parts := _split(text, separator)) > 1:
-                return combine.reduce([self._passes(part.strip(), named) for part in parts])
+                return combine.reduce([self._passes(part.strip(), named, capped) for part in parts])
         if text.startswith("(") and text.endswith(")"):
-            return self._passes(text[1:-1].strip(), named)
+            return self._passes(text[1:-1].strip(), named, capped)
         bare = re.sub(_QUOTED, "", text)
         if not (match := _COMPARISON.fullmatch(text)) or bare.count("(") != bare.count(")"):
             raise CismoError(f'Cannot read {text!r} in --where; write it like "padj < 0.05 and abs(logFC) > 1".')
@@ -231,6 +252,8 @@ class GeneTable:
             return is_given & [holds(cell.casefold(), wanted.casefold()) for cell in cells]
         if limit is None:
             raise CismoError(f"In --where, {wanted!r} is not a number; join comparisons with 'and' or 'or'.")
+        if holds in (operator.lt, operator.le):
+            capped.append(at)
         values = self.values(column)
         return holds(np.abs(values) if absolute else values, limit) & ~np.isnan(values)
 
@@ -255,11 +278,14 @@ def take_end(
 ) -> list[str]:
     """The `count` best genes or, with `bottom`, those of the other end. A repeated gene counts once."""
     option = "--bottom" if bottom else "--top"
-    for at in headings.find(table.header, "group"):
+    for at in table.groups_in:
         if len(groups := sorted(set(column_of(table.rows, at)) - {""})) > 1:
             message = '%s: %s takes from all %d values of %s at once; --where "%s == %r" keeps one.'
             log.warning(message, table.path, option, len(groups), table.header[at], table.header[at], groups[0])
     if column is None and not table.numeric_columns:
+        if table.is_in_genome_order:
+            raise CismoError(f"{table.path} is in the genome's order; {option} needs a --column of scores to rank by.")
+        log.info("%s: taking the %s %d as listed.", table.path, "last" if bottom else "first", count)
         listed = list(dict.fromkeys(filter(is_name, table.names)))
         return listed[-count:] if bottom else listed[:count]
 
@@ -277,7 +303,7 @@ def take_end(
     if by_evidence is not None:
         lowest = by_evidence != bottom
     else:
-        lowest = bottom or _lowest_is_best(table.whole, at, np.nanmax(values), column is not None)
+        lowest = bottom or _lowest_is_best(table, at, np.nanmax(values), column is not None)
     log.info("%s: taking the %d %s by %s.", table.path, count, "lowest" if lowest else "highest", heading)
 
     table = replace(table, named=(at,))
@@ -316,10 +342,19 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
     # Scanpy ranks a group's markers by `scores`. Its p-values are as small for the genes that the group lacks.
     if "scores" in table.numeric_columns:
         return "scores"
+    if table.score_column and not table.whole.columns(*headings.EVIDENCE, "log_fold_change"):
+        return table.score_column
     # Numbers that are not what their heading says are asked about, and not passed over.
     claimed = [heading for heading in table.numeric_columns if headings.says(heading, *headings.EVIDENCE)]
     if not claimed:
-        return table.value_column()
+        chosen = table.value_column()
+        for other in table.numeric_columns:
+            if other != chosen and table.whole.is_like_p_values(table.header.index(other)):
+                raise CismoError(
+                    f"Column {other} of {table.path} may hold p-values. Say what to rank by: "
+                    f'--column "{other}:lowest" with --top for the most significant, or --column "{chosen}".'
+                )
+        return chosen
     tests = table.headed(*headings.EVIDENCE) or claimed
     if not table.whole.are_one_test(list(map(table.header.index, tests))):
         raise CismoError(f"{table.path} holds several tests; choose one with --column: {examples(tests, 30)}.")
@@ -331,24 +366,26 @@ def _usual_column(table: GeneTable, bottom: bool) -> str:
     return tests[0]
 
 
-def _lowest_is_best(table: Table, at: int, highest_kept: float, was_named: bool) -> bool:
+def _lowest_is_best(kept: GeneTable, at: int, highest_kept: float, was_named: bool) -> bool:
     """For a column that is not known to measure significance. Where it may, the user is asked."""
+    table = kept.whole
     heading, values = table.header[at], numbers_of(table.rows, at)
     values = values[~np.isnan(values)]
     # Among down-regulated genes alone, the strongest is the lowest.
     if table.means(at, *EFFECTS) or (values.min() < 0 < values.max() and not headings.says(heading, "p_value")):
         return highest_kept <= int(table.means(at, "ratio"))
     are_distinct_and_whole = len(np.unique(values)) == len(values) and not np.any(values % 1)
-    may_be_order = (
-        table.agreement_with_p_values(at) >= FOLLOWS / 2
+    low_may_be_best = (
+        at in kept.capped
+        or table.agreement_with_p_values(at) >= FOLLOWS / 2
         or (are_distinct_and_whole and ((not at and not was_named) or np.ptp(values) == len(values) - 1))
         or (values.max() <= 1 and not was_named)
     )
     is_unclear = headings.says(heading, *headings.EVIDENCE, "rank") or table.is_like_p_values(at)
-    if heading != "score" and (is_unclear or (may_be_order and not table.means(at, "amount", "any_score"))):
+    if heading != "score" and (is_unclear or (low_may_be_best and not table.means(at, "amount", "any_score"))):
         raise CismoError(
-            f"Column {heading} of {table.origin} may hold p-values or ranks, so it is unclear which end is best. "
-            f'Say which, with --column "{heading}:lowest" or "{heading}:highest".'
+            f"Column {heading} of {table.origin} may hold p-values, ranks or ratios, so it is unclear which end is "
+            f'best. Say which, with --column "{heading}:lowest" or "{heading}:highest".'
         )
     return False
 

@@ -14,8 +14,9 @@ _P = (
 )
 _LOG = r"((neg|minus|n|m)? (log (10|2)?|ln))"
 _FOLD = r"(log 2? (fc|fold changes?|ratio)|l2?fc)"
+_LOG_OF_QUOTIENT = re.compile(r"(log_?2?) ?(?=\([^()]+/)", re.IGNORECASE)  # log2(KO/WT)
 _STATISTIC = re.compile(
-    r"\b((neg ?|minus ?)?log(10|2)?|l2?fc|fc|fold|changes?|ratio|avg|[pq]|val(ue)?s?|adj(ust(ed)?)?|fdr)+\b"
+    r"\b((neg ?|minus ?)?log(10|2)?|l2?fc|fc|fold|changes?|ratio|avg|[pq]|val(ue)?s?|adj(ust(ed)?)?|fdr|bh)+\b"
 )
 # For each meaning its spellings, the surest first. A space in them may be left out.
 _SPELLINGS = {
@@ -62,6 +63,7 @@ LABELS = *NAMES, "row_number", "group", "chromosome", "start", "end", "strand"  
 
 
 def words(heading: str) -> str:
+    heading = _LOG_OF_QUOTIENT.sub(r"\1 ratio ", heading)
     apart = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", re.sub(r"^(\(?1 ?)?[-\u2212] ?(?=\w)", r"\1 minus ", heading))
     return heading if heading == "B" else " ".join(re.findall(r"[^\W_]+", apart.lower()))
 

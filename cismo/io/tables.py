@@ -53,17 +53,27 @@ def is_workbook(path: Path) -> bool:
     return zipfile.is_zipfile(require_file(path))
 
 
-def read_cells(path: Path) -> Rows:
+def hides_rows(origin: TableSource) -> bool:
+    """As a workbook does that was saved with a filter on. pandas does not tell."""
+    if isinstance(origin, FrameTable) or not is_workbook(origin):
+        return False
+    with zipfile.ZipFile(origin) as book:
+        return any(_HIDDEN_ROW.search(book.read(part)) for part in book.namelist() if "worksheets/" in part)
+
+
+def read_cells(path: Path, with_hidden_rows: bool = False) -> Rows:
     """Every row, as trimmed text."""
     raw = _read_workbook(path) if is_workbook(path) else _read_delimited(path)
+    if not with_hidden_rows and hides_rows(path):
+        raise CismoError(f"{path} hides rows; show them all, or copy those that you mean to a new file.")
     return [list(map(_trim, cells)) if _UNTIDY.search("".join(cells)) else cells for cells in raw]
 
 
-def read_lines(origin: TableSource) -> dict[int, list[str]]:
+def read_lines(origin: TableSource, with_hidden_rows: bool = False) -> dict[int, list[str]]:
     """The rows that hold something, by their lines. Comment lines are left out, unless one is the header."""
     if isinstance(origin, FrameTable):
         return dict(enumerate(origin.rows(), 1))
-    rows = {number: row for number, row in enumerate(read_cells(origin), 1) if any(row)}
+    rows = {number: row for number, row in enumerate(read_cells(origin, with_hidden_rows), 1) if any(row)}
     body = {number: row for number, row in rows.items() if not _is_comment(" ".join(row[:2]))}
     if not body:
         raise CismoError(f"{origin} holds no rows; check that it is the right file.")
@@ -155,9 +165,6 @@ def _read_workbook(path: Path) -> Rows:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     except Exception as error:  # zip, XML and openpyxl each raise their own
         raise CismoError(f"{path} is not a readable .xlsx workbook; save it again as .xlsx or .csv.") from error
-    with zipfile.ZipFile(path) as book:  # pandas does not tell of hidden rows
-        if any(_HIDDEN_ROW.search(book.read(part)) for part in book.namelist() if "worksheets/" in part):
-            raise CismoError(f"{path} hides rows; show them all, or copy those that you mean to a new file.")
     filled = {title: sheet.fillna("").to_numpy().tolist() for title, sheet in sheets.items() if not sheet.empty}
     if len(filled) > 1:
         raise CismoError(f"{path} has several sheets ({', '.join(filled)}); save the one you mean as its own file.")

@@ -195,6 +195,9 @@ class GeneChoice(Options):
         super().check_together()
         if self.top is not None and self.bottom is not None:
             raise CismoError("Give --top or --bottom, not both.")
+        heading, _, end = str(self.column).rpartition(":")
+        if heading and end in ("highest", "lowest") and self.top is None:
+            raise CismoError(f'Only --top takes :{end}, to say which end is best; give --column "{heading}".')
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,8 +39,13 @@ def _check_assembly(name: str) -> None:
 
 
 def _check_roles(named: Sequence[str]) -> None:
-    if wrong := [item for item in named if not re.fullmatch("(name|strand|score|summit)=.+", item)]:
-        raise CismoError(f"--region-columns takes name, strand, score or summit, as in score=7, not {wrong[0]!r}.")
+    if wrong := [
+        item
+        for item in named
+        if not re.fullmatch("(name|strand|score|summit)=.+|(chromosome|start|end)=(?!none$).+", item)
+    ]:
+        roles = "chromosome, start, end, name, strand, score or summit"
+        raise CismoError(f"--region-columns takes {roles}, as in score=7, not {wrong[0]!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +80,8 @@ class StoreSources(Opening):
     region_columns: Annotated[
         Sequence[str],
         Option(
-            "Which columns of --regions hold the name, strand, score or summit, as in score=7,summit=none.",
+            "Which columns of --regions hold the chromosome, start, end, name, strand, score or summit, as in "
+            "score=7,summit=none.",
             "ROLE=COLUMN,...",
             parse=_check_roles,
         ),

@@ -106,6 +106,8 @@ def gene_table(job: Job, source: Source, origin: TableSource, gene_column: str |
 
 def chosen_names(source: Source, table: GeneTable, choice: GeneChoice) -> list[str]:
     """Those of --top or --bottom, or else all."""
+    if table.hides_rows and not table.named:
+        raise CismoError(f"{table.path} hides rows; choose rows with --where, or copy those you mean to a new file.")
     is_gene = partial(is_name, lookup=source.lookup)
     if count := choice.top or choice.bottom:
         return take_end(table, count, choice.column, choice.bottom is not None, is_gene)

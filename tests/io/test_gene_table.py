@@ -54,7 +54,7 @@ def test_an_unclear_end_is_asked_for_and_the_advice_works(chosen, table, highest
     with pytest.raises(cismo.CismoError, match=r"unclear which end is best.*:lowest"):
         chosen(table, top=1)
     assert chosen(table, bottom=1) == chosen(table, top=1, column="2:lowest") == "B"
-    assert chosen(table, top=1, column="2:highest") == chosen(table, bottom=1, column="2:lowest") == highest
+    assert chosen(table, top=1, column="2:highest") == highest
 
 
 def test_scores_and_plain_lists(chosen):

@@ -72,6 +72,12 @@ def test_rows_that_a_filter_hides_are_asked_about(picked):
         picked(workbook(["TP53"], ["MYC"], hidden=2))
 
 
+def test_where_chooses_among_hidden_rows_too(picked, caplog):
+    filtered = workbook(["gene", "p"], ["TP53", 0.01], ["SEPT2", 0.7], ["MYC", 0.001], hidden=2)
+    assert picked(filtered, where="p < 0.05") == ["TP53", "MYC"]
+    assert "hides are read like the others" in caplog.text
+
+
 def test_a_name_with_a_semicolon_is_no_row_of_a_table(write, export):
     promoters = write("a.fa", fasta(dict.fromkeys(["CYCD3", "CYCD3;1", "CYCD3;2"], "ACGT")))
     assert list(export(promoters, genes=write("g", "CYCD3;1\nCYCD3;2\n"))) == ["CYCD3;1", "CYCD3;2"]

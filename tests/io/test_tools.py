@@ -45,6 +45,8 @@ TOOLS = {
     "R's table, saved again": ("baseMean,log2FoldChange,stat,pvalue,padj,", "{g},9.5,{e},{e},{p},{p}"),
     "a flag before the p-values": ("gene,logFC,pass_fdr,P", "{g},{e},{f},{p}"),
     "edited by hand": ("gene_id|log2.fold.change|P.adjusted", "{g}|{e}|{p}"),
+    "DESeq2, s-values": ("gene,log2FoldChange,pvalue,padj_IHW,svalue", "{g},{e},{p},0.{f},1e-{n}"),
+    "BGI": ("gene,log2 (KO/WT),Qvalue (KO/WT)", "{g},{e},{p}"),
     "a title with a year": ("Exported,2024\ngene,logFC,FDR", "{g},{e},{p}"),
 }
 
@@ -123,6 +125,8 @@ def test_several_tests_need_a_choice(chosen, caplog):
     assert chosen(text, top=1, where="B_logFC > 0") == chosen(text, top=1, where="B_pvalue < 0.5") == "FLAT"
     assert chosen(text, top=1, where="A_logFC > 0") == "UP"
     assert "WARNING" not in caplog.text
+    joined = table("gene,logFC,pvalue,logFC.1,pvalue.1", "{g},{e},{p},{e},1e-{n}")
+    assert chosen(joined, top=1, where="logFC.1 > 0") == "FLAT"
     for where in (None, "A_logFC > 0 and B_logFC > 0", "gene != T"):
         with pytest.raises(cismo.CismoError, match=r"several tests.*A_pvalue, B_pvalue"):
             chosen(text, top=1, where=where)
@@ -137,6 +141,11 @@ def test_p_values_as_papers_print_them(chosen, heading, best, worst):
     assert chosen(text, top=1) == chosen(text, where=f"{heading} < 0.05") == "T"
 
 
+def test_ties_of_corrected_p_values_go_by_their_own_test(chosen):
+    text = table("id,JTK_pvalue,meta2d_pvalue,meta2d_BH.Q", "{g},1e-{n},{p},0.01")
+    assert chosen(text, top=1, where="meta2d_BH.Q < 0.05") == "UP"
+
+
 def test_a_bound_passes_itself(chosen):
     assert chosen("gene,p\nUP,<0.001\nT,0.001\n", where="p < 0.001") == "UP"
 
@@ -144,6 +153,39 @@ def test_a_bound_passes_itself(chosen):
 def test_doubtful_p_values_are_not_passed_over(chosen):
     with pytest.raises(cismo.CismoError, match=r"Column padj .* unclear"):
         chosen(table("gene,logFC,padj", "{g},{e},{l}"), top=1)
+
+
+@pytest.mark.parametrize("heading", ["False discovery rate", "T-test", "p-Wert"])
+def test_cells_like_p_values_are_not_passed_over(chosen, heading):
+    text = table(f"gene,logFC,{heading}", "{g},{e},{p}")
+    with pytest.raises(cismo.CismoError, match="may hold p-values"):
+        chosen(text, top=2)
+    assert (chosen(text, top=2, column=f"{heading}:lowest"), chosen(text, top=2, column="logFC")) == ("UP DOWN", "UP T")
+
+
+def test_the_best_end_of_a_column_that_is_kept_low_is_asked_for(chosen):
+    text = "gene,KO/WT\nUP,8\nDOWN,0.1\nB,0.4\nT,3\n"
+    assert chosen(text, top=1, where="KO/WT > 2", column="KO/WT") == "UP"
+    assert chosen(text, top=1, where="KO/WT < 0.5", column="KO/WT:lowest") == "DOWN"
+    with pytest.raises(cismo.CismoError, match="unclear which end is best"):
+        chosen(text, top=1, where="KO/WT < 0.5", column="KO/WT")
+
+
+def test_only_top_is_told_the_best_end(chosen):
+    with pytest.raises(cismo.CismoError, match="Only `top` takes :lowest"):
+        chosen(table(*TOOLS["DESeq2"]), bottom=1, column="log2FoldChange:lowest")
+
+
+@pytest.mark.parametrize(("labels", "are_groups"), [("ab", True), ("12", True), ("aaab", False)])
+def test_genes_that_repeat_across_a_column_are_in_groups(chosen, caplog, labels, are_groups):
+    chosen("gene,ident,p\n" + "".join(f"{g},{label},{p}\n" for label in labels for g, (p, _) in GENES.items()), top=1)
+    assert ("all 2 values of ident" in caplog.text) == are_groups
+
+
+def test_rows_are_counted_as_the_file_has_them(chosen, caplog):
+    caplog.set_level("INFO", "cismo")
+    chosen("gene,p\nUP;DOWN,0.01\nT,0.5\nB;FLAT,NA\n", where="p < 0.05")
+    assert "1 of 3 rows have p < 0.05" in caplog.text and "1 rows have no p" in caplog.text
 
 
 def test_log_odds_below_zero_do_not_go_down(chosen):
@@ -231,6 +273,15 @@ PEAKS = {
     "joined to two files": ("1|10|30|1|1|20|90\n1|10|30|2|1|5|15", "1:10-30", None, None),
     "methylKit": ("chr|start|end|strand|qvalue|meth.diff\n1|11|30|*|0.01|-25.5", "1:10-30", None, None),
     "a gene's start beside it": ("chr|start|end|strand|geneStart\n1|10|30|*|70", "1:10-30", None, None),
+    "merged with biomaRt": (
+        "chr|start|end|peak|chromosome_name|start_position|end_position\n1|10|30|p|1|50|90",
+        *("p", None, None),
+    ),
+    "ChIPseeker": (
+        "seqnames,start,end,width,strand,V4,V5,V6,V7,V8,V9,V10,geneStart\n1,11,30,20,*,p,9,.,7.5,3,2,8,70",
+        *("p", 18, 7.5),
+    ),
+    "narrowPeak from pandas": ("0,1,2,3,4,5,6,7,8,9\n1,10,30,p,9,.,7.5,3,2,8", "p", 18, 7.5),
     "BED3 and counts": ("1|10|30|5|7|9\n1|50|90|5|8|2", "1:10-30", None, None),
     "BED4 and counts": ("1|10|30|p|5|7|9\n1|50|90|q|6|8|2", "p", None, None),
     "bedGraph of counts": ("1|10|30|5\n1|50|90|5\n1|90|99|7", "1:10-30", None, 5),
@@ -262,13 +313,32 @@ def test_a_file_may_say_by_its_name_that_it_is_narrowpeak(write):
     [
         ("peak_chr|peak_start|peak_end|chr|start|end|strand\n1|10|30|1|50|90|-", "several intervals"),
         ("gene_chr|gene_start|gene_end|peak_chr|peak_start|peak_end\n1|10|30|1|50|90", "several intervals"),
-        ("chr|start|end|gene_start|gene_end|strand\n1|10|30|50|90|-", "several intervals"),
+        ("chr|start|end|gene_start|gene_end|strand\n1|10|30|50|90|-", "own strand"),
+        ("chr|start|end|log2FC|FDR|direction\n1|10|30|2|0.01|+", "own strand"),
+        ("1|10|30|p|2.5|gain", "strand=none"),
         ("1|1|10|30\n2|1|50|90\n3|2|10|30", "row numbers"),
     ],
 )
 def test_doubtful_intervals_are_refused(write, text, cause):
     with pytest.raises(cismo.CismoError, match=cause):
         read_annotation(write("peaks", tabs(text) + "\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "named", "start", "strand"),
+    [
+        ("Chr|Start|End|Nearest gene|Distance to TSS|Strand\n1|10|30|g|175|-", [], 10, 0),
+        ("chr|start|end|gene|Distance to start|strand\n1|10|30|g|175|-", [], 10, 0),
+        ("chr|start|end|log2FC|FDR|direction\n1|10|30|-2|0.01|Down", [], 10, 0),
+        ("peak_chr|peak_start|peak_end|log2FC|FDR|change\n1|10|30|-2|0.01|loss", [], 10, 0),
+        ("chr|start|end|gene|score|strand|distance\n1|10|30|g|0|-|175", [], 10, -1),
+        ("chr|start|end|gene_start|gene_end|strand\n1|10|30|50|90|-", ["strand=none"], 10, 0),
+        ("chr|start|end|peak_start|peak_end\n1|10|30|50|90", ["start=peak_start", "end=peak_end"], 50, 0),
+    ],
+)
+def test_an_interval_takes_only_its_own_columns(write, text, named, start, strand):
+    (peak,) = read_annotation(write("peaks", tabs(text) + "\n"), named)
+    assert (peak.start, peak.strand) == (start, strand)
 
 
 def test_a_gtf_that_a_spreadsheet_saved(write):

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from statistics import fmean
 from typing import Any
 
@@ -33,6 +34,7 @@ _TOOLS = {
     "BioMart": r"\b(gene|transcript) start bp\b|\bchromosome name\b",
 }
 _STAND_IN = re.compile(r"(v|x|col(umn)?|unnamed)? ?\d*")  # what R and pandas write for no heading
+_OF_A_NEIGHBOUR = re.compile(r"\b(nearest|closest|dist(ance)?)\b")
 _STRETCH = re.compile(r".+:(\d+)-(\d+)")  # where SEACR's signal is highest
 _NUMBERED_STRANDS = STRANDS | {"1": 1, "+1": 1, "-1": -1}
 _HOMER_STRANDS = STRANDS | {"0": 1, "1": -1}
@@ -71,7 +73,11 @@ def read_intervals(origin: TableSource, named: Sequence[str] = ()) -> list[Featu
     roles = dict[str, Any]()
     for role, _, column in (item.partition("=") for item in named):
         roles[role] = None if column == "none" else table.index(column)
-    _require_one_interval(table, layout := replace(layout, **roles))
+    layout = replace(layout, **roles)
+    if not roles.keys() >= {"start", "end"}:
+        _require_one_interval(table, layout)
+    if "strand" not in roles:
+        _require_own_strand(table, layout)
     if roles.get("summit") and not (layout := _with_summit_checked(layout, table.sample, True)).summit:
         raise CismoError(f"{table.title(roles['summit'])} of {origin} holds no places within the intervals.")
     if roles.get("score") and not _are_numbers(column_of(table.rows, roles["score"])):
@@ -79,14 +85,34 @@ def read_intervals(origin: TableSource, named: Sequence[str] = ()) -> list[Featu
     return features_of(table, layout)
 
 
+def _starts(table: Table) -> dict[int, float]:
+    """The columns whose headings speak of a start, each with a number that is lower for a surer spelling."""
+    found = (at for at, heading in enumerate(table.given_header) if "start" in headings.words(heading).split())
+    return {at: headings.meanings(table.header[at]).get("start", math.inf) for at in found}
+
+
 def _require_one_interval(table: Table, layout: IntervalLayout) -> None:
-    """As where each peak has its gene's place beside it. The strand may then be either's."""
-    starts = [at for at, heading in enumerate(table.given_header) if "start" in headings.words(heading).split()]
-    low, high = sorted([layout.start, layout.start if layout.strand is None else layout.strand])
-    is_clear = table.columns("start") == [layout.start] and sum(low <= at <= high for at in starts) == 1
-    if len(starts) > 1 and not is_clear and not layout.tool:
-        both = " and ".join(map(table.title, starts))
-        raise CismoError(f"{table.origin} has several intervals in a row, at {both}; keep only the columns of one.")
+    """Each peak may have its gene's place beside it. `start` then wins over `gene_start`, but not over `peak_start`."""
+    starts = _starts(table)
+    rivals = [at for at, spelling in starts.items() if spelling <= starts.get(layout.start, math.inf)]
+    if len(rivals) > 1 and not layout.tool:
+        raise CismoError(
+            f"{table.origin} has several intervals in a row, at {' and '.join(map(table.title, rivals))}; keep only "
+            "the columns of one, or name them: --region-columns chromosome=NAME,start=NAME,end=NAME."
+        )
+
+
+def _require_own_strand(table: Table, layout: IntervalLayout) -> None:
+    """After a second interval it may be either's, and under another heading + and - may mean up and down."""
+    if (at := layout.strand) is None or set(column_of(table.rows, at)) <= {".", "*", ""}:
+        return
+    is_doubtful = layout.start in table.columns("start") and not _may_head_strands(table.header[at])
+    follows_another = layout.tool != "BioMart" and any(layout.start < other < at for other in _starts(table))
+    if follows_another or is_doubtful:
+        raise CismoError(
+            f"{table.title(at)} of {table.origin} may not be the intervals' own strand. Add --region-columns "
+            "strand=none if it is not; if it is, put it after their ends under the heading strand."
+        )
 
 
 def features_of(table: Table, layout: IntervalLayout) -> list[Feature]:
@@ -100,7 +126,21 @@ def find_layout(table: Table) -> IntervalLayout | None:
     """None for any other table."""
     columns = {role: found[0] for role in _ROLES if (found := table.columns(role))}
     layout = _by_headings(table, columns) if columns.keys() >= {*_PLACE} else _by_format(table)
+    if layout and layout.strand and not _may_be_strand(table, layout.strand, layout.end):
+        layout = replace(layout, strand=None)
     return replace(layout, score=None) if layout and layout.score and not _is_strength(table, layout.score) else layout
+
+
+def _may_be_strand(table: Table, at: int, end_at: int) -> bool:
+    """Not after the columns of the nearest gene, whose strand it is; nor other words under another heading."""
+    if any(_OF_A_NEIGHBOUR.search(headings.words(heading)) for heading in table.header[end_at:at]):
+        return False
+    return _may_head_strands(table.header[at]) or _holds_strands(column_of(table.sample, at))
+
+
+def _may_head_strands(heading: str) -> bool:
+    words = headings.words(heading)
+    return bool(_STAND_IN.fullmatch(words) or re.search("strand|orient", words))
 
 
 def _is_strength(table: Table, at: int) -> bool:
@@ -114,13 +154,20 @@ def _is_strength(table: Table, at: int) -> bool:
 
 def _by_headings(table: Table, columns: dict[str, int]) -> IntervalLayout:
     words, rows = list(map(headings.words, table.header)), table.sample
-    signs = (tool for tool, sign in _TOOLS.items() if "chrom start" not in words and re.search(sign, " ".join(words)))
+    joined_on = {at for role in _PLACE for at in table.columns(role)[1:]}  # these tell of another tool
+    own = " ".join(text for at, text in enumerate(words) if at not in joined_on)
+    signs = (tool for tool, sign in _TOOLS.items() if "chrom start" not in words and re.search(sign, own))
     tool = next(signs, "")
-    if not tool and [columns[role] for role in _PLACE] == [0, 1, 2]:
+    place = [columns[role] for role in _PLACE]
+    numbered = [words.index(f"v{number}") for number in takewhile(lambda number: f"v{number}" in words, count(4))]
+    is_bed = not tool and place == [0, 1, 2]
+    if is_bed or numbered:  # R calls a file's columns V4, V5... wherever they have moved
+        order = list(range(len(words))) if is_bed else place + numbered
         # BED with headings of its own. Names and strands show what they are; numbers do not, except in bedGraph.
-        bed, taken = _bed(rows), {at for role, at in columns.items() if role in _PRINTED}
+        bed = _bed([[row[at] for at in order if at < len(row)] for row in rows])
+        taken = {at for role, at in columns.items() if role in _PRINTED}
         for role in _PRINTED:
-            if (at := getattr(bed, role)) is not None and at not in taken:
+            if (in_bed := getattr(bed, role)) is not None and (at := order[in_bed]) not in taken:
                 is_named = table.means(at, *headings.NAMES) or _are_distinct(column_of(rows, at))
                 is_named &= not table.holds_numbers(at) and not headings.says(words[at], "content")
                 is_shown = {"name": is_named, "strand": True, "score": len(words) == 4}.get(role)
@@ -262,7 +309,8 @@ def _feature(line: Line, cells: list[str], layout: IntervalLayout) -> Feature:
     chromosome = cell(layout.chromosome)
     start, end = span(line, cell(layout.start), cell(layout.end), layout.first_base)
     if (strand := (_HOMER_STRANDS if layout.tool == "HOMER" else _NUMBERED_STRANDS).get(cell(layout.strand))) is None:
-        raise line.error(f"the strand is +, - or a dot, not {cell(layout.strand)!r}")
+        advice = "if this column is no strand, add --region-columns strand=none"
+        raise line.error(f"the strand is +, - or a dot, not {cell(layout.strand)!r}; {advice}")
     name, score = cell(layout.name), to_number(cell(layout.score))
     return Feature(
         f"{chromosome}:{start}-{end}" if name in ("", ".", "NA") else name,

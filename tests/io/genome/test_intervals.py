@@ -159,3 +159,16 @@ def test_the_user_may_name_the_columns(build_from_texts, caplog):
     for wrong, cause in [("summit=end2", "no column"), ("summit=tag", "no places"), ("score=tag", "no plain")]:
         with pytest.raises(cismo.CismoError, match=cause):
             build_from_texts(**inputs, region_columns=[wrong])
+
+
+def test_top_needs_a_ranking_of_the_peaks(build_from_texts, export, write):
+    store = build_from_texts(genome=fasta({"1": ONE}), regions="1|0|20|a\n1|20|40|b\n1|40|60|c\n")
+
+    def best(text):
+        return list(export(store, genes=write("chosen", tabs(text)), top=1))
+
+    assert best("1|20|40\n1|0|20\n1|40|60\n") == ["b"]
+    assert best("chr|start|end|signalValue|pValue\n1|0|20|3.5|24\n1|40|60|9.5|12\n") == ["c"]
+    for in_order in ("1|0|20\n1|20|40\n", "1:0-20\n1:20-40\n"):
+        with pytest.raises(cismo.CismoError, match="genome's order"):
+            best(in_order)
