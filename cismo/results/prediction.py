@@ -7,6 +7,7 @@ import numpy as np
 
 from cismo.engine.matrix import Sites
 from cismo.engine.scan.scanner import LEVELS
+from cismo.errors import examples
 from cismo.io.sites import ResultRegions, SiteGroup
 from cismo.methods.modules.predict import ModelScores, RankedTargets
 from cismo.options.modules import USUAL_FDR
@@ -55,7 +56,7 @@ class Prediction(ResultWithSites):
 
     @property
     def verdict(self) -> str:
-        """How many regions are called, and how far to trust that."""
+        """How many new regions are called, and how far to trust that."""
         p_value = self.run.get("model_p_value")
         if p_value is None:
             return f"{self._findings()} The model was not validated, so it may fit nothing but chance."
@@ -77,21 +78,26 @@ class Prediction(ResultWithSites):
         return f"{text} {self._calls()}" if asked.get("fdr") or asked.get("model_threshold") else text
 
     def _calls(self) -> str:
-        run, rate = self.run, self.false_discovery_rate
-        fdr, least = run.get("called_at_fdr"), run.get("least_q_value")
+        """New candidates come first: that a model calls the set that it was fitted to is no news."""
+        run, rate, table = self.run, self.false_discovery_rate, self.tables["scores"]
+        fdr, least, n_new = run.get("called_at_fdr"), run.get("least_q_value"), run["n_new_called"]
         rule = "the model's threshold" if fdr is None else f"a false discovery rate of {100 * fdr:g}%"
-        text = f"{run['n_called']:,} of {len(self.regions):,} regions are called at {rule}"
-        if n_fitted := run["n_called"] - run["n_new_called"]:
-            text += f"; the model was fitted to {n_fitted:,} of them as its set"
         if rate is None and least is None:
-            return f"{text}. A false discovery rate needs other regions than that set."
+            text = f"{run['n_called']:,} of {len(self.regions):,} regions are called at {rule}."
+            return f"{text} All are of the model's own set; a false discovery rate needs other regions."
+        text = f"{f'{n_new:,}' if n_new else 'No'} new candidate{'s' * (n_new != 1)}"
+        text += f" among {len(self.regions):,} regions, at {rule}"
         if rate is None:
-            text += f". The best new region has a q-value of {least:.2g}."
-            return text if least == 1 else f"{text} scores.tsv ranks them all; a higher --fdr calls more."
-        which = f"the other {run['n_new_called']:,}" if n_fitted else "these"
-        text += f". Chance would give about {rate:.0%} of {which}."
-        if fdr is None and rate > USUAL_FDR:
-            text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
+            text += f". The best has a q-value of {least:.2g}."
+            text += " scores.tsv ranks them all; a higher --fdr calls more." * (least != 1)
+        else:
+            rows = zip(table["gene"], table["region"], table["call"], table["fitted"], strict=True)
+            names = dict.fromkeys(gene or region for gene, region, call, fitted in rows if call and fitted != "set")
+            text += f": {examples(names)}".removesuffix(".") + f". Chance would give about {rate:.0%} of such calls."
+            if fdr is None and rate > USUAL_FDR:
+                text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
+        if n_fitted := run["n_called"] - n_new:
+            text += f" The model also calls {n_fitted:,} of the set that it was fitted to."
         return text
 
 

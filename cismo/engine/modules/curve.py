@@ -48,6 +48,10 @@ class Curve:
         return (y[piece] + slopes[piece] * (sums - x[piece])).clip(least[-1], most[-1])
 
 
+def sums_of(scores: Array) -> Array:
+    """Those that the scores were made from."""
+    return (2 * scores - 1) / np.maximum(1 - np.abs(2 * scores - 1), 1e-4)
+
+
 def _columns(scores: Array, features: Array) -> Array:
-    """The first is the sum that a score was made from."""
-    return np.column_stack([(2 * scores - 1) / np.maximum(1 - np.abs(2 * scores - 1), 1e-4), features])
+    return np.column_stack([sums_of(scores), features])

@@ -16,6 +16,7 @@ from cismo.engine.matrix import Sites
 from cismo.engine.modules import encoding as enc
 from cismo.engine.modules.affinity.score import AffinityScorer
 from cismo.engine.modules.affinity.strengths import Strengths
+from cismo.engine.modules.curve import sums_of
 from cismo.engine.modules.explain import listed_sites
 from cismo.engine.modules.fitted.inputs import Regions
 from cismo.engine.modules.fitted.model import FittedModel
@@ -78,9 +79,9 @@ def losses_of_terms(saved: SavedModel, regions: Regions, targets: Array) -> list
     terms = np.argwhere(enc.has_term(model))
     models = np.repeat(model[None], 1 + len(terms), axis=0)
     models[1 + np.arange(len(terms)), terms[:, 0], 1 + terms[:, 1], enc.IMPACT] = 0
-    whole, *without = (
-        correlation(own, targets) for own in _scorer(saved, model, regions, "cpu")[1].promoter_scores(models)
-    )
+    # A term that is left out also shifts the sum, which would bend a score but leaves the sum's correlation alone.
+    sums = sums_of(_scorer(saved, model, regions, "cpu")[1].promoter_scores(models))
+    whole, *without = (correlation(own, targets) for own in sums)
     return [round(max(whole - own, 0.0), 6) for own in without]
 
 

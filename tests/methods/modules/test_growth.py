@@ -72,9 +72,9 @@ def test_lower_case_is_read_and_a_region_without_dna_gets_no_prediction(grown, c
 def test_a_model_of_values_lists_the_highest_predictions_first():
     small = cismo.modules(TEXTS, expression=VALUES, folds=0, grow=False, **QUICK)
     prediction = cismo.predict(TEXTS, small)
-    assert prediction.scores.prediction.is_monotonic_decreasing and "called" not in prediction.verdict
+    assert prediction.scores.prediction.is_monotonic_decreasing and "candidate" not in prediction.verdict
     assert prediction.leading_columns[:2] == ["region", "prediction"]
-    assert "regions are called" in cismo.predict(TEXTS, small, fdr=0.5).verdict
+    assert "new candidate" in cismo.predict(TEXTS, small, fdr=0.5).verdict
 
 
 def test_its_terms_say_what_acts_where_and_in_which_direction(grown):
@@ -181,6 +181,14 @@ def test_a_large_set_grows_a_model_that_calls_its_like():
     scores = cismo.predict(TEXTS, result, model_threshold=True).scores.set_index("region")
     assert result.saved.fitted and "prediction" not in scores
     assert (scores.call[VALUES.index] == (values.median() < VALUES)).mean() > 0.85
+
+
+def test_a_terms_loss_is_measured_on_the_sum_that_its_score_bends():
+    rng = random.Random(0)
+    texts = {f"g{k}": dna(rng, 30) + WORDS["ap1"] * (k < 30) * (1 + k % 3) + dna(rng, 60) for k in range(200)}
+    result = cismo.modules(texts, list(texts)[:30], folds=0, singles=1, pairs=0, **QUICK)
+    bent = 2 * result.scores.score - 1
+    assert result.terms.loss[0] == pytest.approx((bent / (1 - abs(bent))).corr(result.scores.set == "A"), abs=1e-4)
 
 
 def test_a_small_set_keeps_the_librarys_matrices_and_its_minor_terms_look_minor():

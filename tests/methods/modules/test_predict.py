@@ -40,7 +40,9 @@ def test_marks_what_the_model_was_fitted_to_and_finds_the_other_targets(model):
     assert scores.call[:100].all() and scores.call[100:].sum() <= 12
     assert scores.call.equals(scores.q_value <= 0.1)
     assert prediction.scores.q_value.is_monotonic_increasing
-    assert "fitted to 40 of them" in prediction.verdict
+    assert "also calls 40 of the set" in prediction.verdict
+    new = prediction.scores.query("call and fitted != 'set'").gene
+    assert f"{len(new)} new candidates" in prediction.verdict and f": {new.iloc[0]}, " in prediction.verdict
     assert "not validated" in prediction.verdict
 
 
@@ -50,7 +52,7 @@ def test_calls_by_false_discovery_rate_unless_asked_for_the_threshold(model):
     assert usual.scores.call.equals(usual.scores.q_value <= 0.2)
     is_target = usual.scores.query("call").gene.str[1:].astype(int) < 30
     assert is_target.sum() == 30 and is_target.mean() > 0.6
-    assert "called at a false discovery rate of 20%" in usual.verdict
+    assert "at a false discovery rate of 20%" in usual.verdict
     assert by_threshold.scores.call.equals(by_threshold.scores.score >= model.saved.threshold)
     with pytest.raises(cismo.CismoError, match="no effect"):
         cismo.predict(texts, model, model_threshold=True, fdr=0.1)
