@@ -45,7 +45,8 @@ class Journal:
     def add(self, outcomes: Mapping[str, Outcome]) -> None:
         done = {name: dict(outcome) for name, outcome in outcomes.items() if outcome["status"] == "done"}
         z = np.array([outcome.pop(ALL_Z) for outcome in done.values() if ALL_Z in outcome])
-        Checkpoints(self.folder).save(identity_of(list(done)), {"done": json.dumps(done), "z": z})
+        if done:
+            Checkpoints(self.folder).save(identity_of(list(done)), {"done": json.dumps(done), "z": z})
 
 
 def _recorded(journal: Journal, group: Sequence[Task], runner: Runner) -> dict[str, Outcome]:

@@ -143,9 +143,8 @@ def journal_in(folder: Path, key: str) -> Path:
 
 def other_journals(folder: Path, force: bool, key: str = "") -> list[Path]:
     """Those of jobs with another key, which only `force` may give up."""
-    journals = sorted(
-        {path.parent for path in folder.glob(f"{CHECKPOINTS}/summary-*/*.npz")} - {journal_in(folder, key)}
-    )
+    entries = folder.glob(f"{CHECKPOINTS}/summary-*/*.npz")
+    journals = sorted({entry.parent for entry in entries} - {journal_in(folder, key)})
     if journals and not force:
         raise CismoError(
             f"{folder} holds the finished tasks of another job, which had --summary-only. "
