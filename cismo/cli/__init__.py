@@ -334,6 +334,10 @@ def modules(result: "cismo.ModuleResult") -> str:
     if fitted := result.saved.fitted:
         columns = ["term", "name", "consensus", "direction", "loss", "where"]
         parts.append(format_table(tables["terms"], columns, most=len(fitted.major_terms)))
+    elif "terms" in tables:
+        parts.append(format_table(tables["terms"], ["motif", "name", "direction", "loss", "recurrence", "where"]))
+        if len(result.model.modules) > 1 or result.model.modules[0].pairs:  # the table lacks logic and distances
+            parts.append(str(result.model))
     else:
         parts += [str(result.model), format_table(tables["matrices"], ["motif", "name", "in_model", "recurrence"], 12)]
     if (p_value := result.figures.permutation_p_value) is not None:
