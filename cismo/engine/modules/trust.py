@@ -16,10 +16,10 @@ def assign_folds(in_a: Array, families: Array, n_folds: int, rng: np.random.Gene
     """Relatives share a fold, and both sets are spread as evenly as that allows."""
     _, family = np.unique(families, return_inverse=True)
     sizes = np.stack([np.bincount(family, ~in_a), np.bincount(family, in_a)], axis=1)
-    order = rng.permutation(len(sizes))
+    order, squared_totals = rng.permutation(len(sizes)), sizes.sum(axis=0) ** 2
     loads, fold_of = np.zeros((n_folds, 2)), np.zeros(len(sizes), np.int64)
     for number in order[np.argsort(-sizes[order].sum(axis=1), kind="stable")]:
-        fold_of[number] = (loads * sizes[number] / sizes.sum(axis=0) ** 2).sum(axis=1).argmin()
+        fold_of[number] = (loads * sizes[number] / squared_totals).sum(axis=1).argmin()
         loads[fold_of[number]] += sizes[number]
     return fold_of[family]
 
