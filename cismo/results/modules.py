@@ -209,16 +209,22 @@ class ModuleResult(Finding):
         families = {**self.tables["matrices"], "family": list(map(_first_names, self.tables["matrices"]["family"]))}
         headings = {"name": "Factor", "motif": "Matrix", "in_model": "In the model", "recurrence": "Share of runs"}
         section.table(families, headings | {"family": "Near-identical matrices"})
-        self.add_site_map(section, "module", list(self.site_groups), "the model that count most towards each score")
+        what = "the model that count most towards each score"
+        if self.saved.curve:
+            what += f", in the {len(self.regions):,} regions with the highest values only (cismo predict lists all)"
+        self.add_site_map(section, "module", list(self.site_groups), what)
         return section
 
     def methods(self) -> str:
         run = self.run
         given = run["parameters"]
+        n_set, n_control = run["set"]["regions"], run["control"]["regions"]
+        aim = f"tell {n_set:,} regions from {n_control:,} controls ({run['control']['description']})"
+        if self.saved.curve:
+            aim = f"predict the values of {n_set + n_control:,} regions"
         text = (
             f"Composite modules of matrices from {library_name(run)} were evolved by the genetic algorithm of Kel et "
-            f"al. (2006) to tell {run['set']['regions']:,} regions from {run['control']['regions']:,} controls "
-            f"({run['control']['description']}), with {given['population']} models, up to {given['generations']} "
+            f"al. (2006) to {aim}, with {given['population']} models, up to {given['generations']} "
             f"generations and {given['restarts']} restarts."
         )
         if given.get("paper", True):
@@ -309,9 +315,14 @@ def _chief_terms(terms: Table | None) -> str:
         return ""
     losses = np.array(terms["loss"], float)
     chief = [k for k in np.argsort(-losses, kind="stable")[:3] if losses[k] >= MINOR_SHARE * losses.max()]
-    labels = (terms["family"][k] or terms["name"][k] or terms["consensus"][k] for k in chief)
+    labels = (_label(terms["name"][k], terms["family"][k]) or terms["consensus"][k] for k in chief)
     named = dict.fromkeys(f"{label} ({terms['direction'][k]})" for label, k in zip(labels, chief, strict=True))
     return f" What counts most: {'; '.join(named)}."
+
+
+def _label(name: str, family: str) -> str:
+    """A family's name need not hint at the matrix, which the tables go by."""
+    return f"{name}, of the family {family}" if family and name.upper() not in family.upper() else family or name
 
 
 def _tables(search: ModuleSearch) -> dict[str, Table]:
@@ -369,6 +380,8 @@ def _add_scores(section: Section, result: ModuleResult) -> None:
     is_compared = np.array(result.tables["scores"]["set"]) != "middle"
     scores = {name: np.array(column)[is_compared] for name, column in result.tables["scores"].items()}
     caption, held_out = "The histograms show the regions that the model was fitted to, which flatters it.", None
+    if result.run.get("compares_ends"):
+        caption += " The set is those with the highest values and the control the lowest; the middle is left out."
     if result.heldout_auc is not None:
         held_out = scores["heldout_score"], scores["fold"] - 1, result.heldout_auc
         caption += " The curve shows the model by itself, on regions that the search had not seen."

@@ -93,7 +93,8 @@ class Prediction(ResultWithSites):
         else:
             rows = zip(table["gene"], table["region"], table["call"], table["fitted"], strict=True)
             names = dict.fromkeys(gene or region for gene, region, call, fitted in rows if call and fitted != "set")
-            text += f": {examples(names)}".removesuffix(".") + f". Chance would give about {rate:.0%} of such calls."
+            text += f": {examples(names)}".removesuffix(".") + f". Shuffled DNA would give about {rate:.0%} as many."
+            text += " The rate says only that their sites are beyond chance, not that the factors regulate them."
             if fdr is None and rate > USUAL_FDR:
                 text += f" A false discovery rate of {USUAL_FDR:.0%} leaves {run['n_new_usable']:,}."
         if n_fitted := run["n_called"] - n_new:

@@ -52,6 +52,7 @@ def test_a_grown_model_predicts_in_the_units_of_the_values(grown):
     assert grown.heldout_r > 0.85 > 0.5 > grown.baseline_r
     assert grown.heldout_r == pytest.approx(grown.scores.heldout_prediction.corr(grown.scores.value))
     assert f"held-out r of {grown.heldout_r:.2f}" in grown.verdict
+    assert "to predict the values of 1,500 regions" in grown.methods()
 
 
 def test_values_are_ranked_only_if_their_tails_are_heavy():
