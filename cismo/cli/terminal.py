@@ -25,8 +25,8 @@ class _Handler(logging.Handler):
         message = record.getMessage()
         is_verbose = logging.getLogger("cismo").isEnabledFor(logging.DEBUG)
         if record.levelno >= logging.WARNING:
-            if (subject := progress.subject.get()) and not is_verbose:
-                self._warned[warning := message.removeprefix(f"{subject}: ")] += 1
+            if progress.subject.get() and not is_verbose:
+                self._warned[warning := progress.without_subject(record)] += 1
                 if self._warned[warning] > MOST_REPEATS:
                     return
                 message += " (-v lists any further tasks with this warning.)" * (self._warned[warning] == MOST_REPEATS)

@@ -44,6 +44,11 @@ def _name_the_subject(make_record: Callable[..., logging.LogRecord]) -> Callable
     return make_named
 
 
+def without_subject(record: logging.LogRecord) -> str:
+    """The message as it was logged."""
+    return record.getMessage().removeprefix(f"{name}: ") if (name := subject.get()) else record.getMessage()
+
+
 # A logger's filter would not see its children's records, and a handler's only serves that handler.
 logging.setLogRecordFactory(_name_the_subject(logging.getLogRecordFactory()))
 

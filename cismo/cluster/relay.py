@@ -14,9 +14,7 @@ _logged: ContextVar[list[Logged] | None] = ContextVar("logged", default=None)
 class Collector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (logged := _logged.get()) is not None:
-            subject = progress.subject.get()
-            message = record.getMessage().removeprefix(f"{subject}: ") if subject else record.getMessage()
-            logged.append((record.name, record.levelno, subject, message))
+            logged.append((record.name, record.levelno, progress.subject.get(), progress.without_subject(record)))
 
 
 @contextmanager
