@@ -103,8 +103,10 @@ def format_table(table: Mapping[str, Any], columns: Sequence[str] = (), most: in
 
 
 def _text(value: Any) -> str:
+    from cismo.report.wording import two_digits
+
     if not isinstance(value, float):
         return "-" if value is None else printable(str(value))
     if math.isnan(value):
         return "-"
-    return f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.2f}"
+    return two_digits(value)

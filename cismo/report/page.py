@@ -15,7 +15,7 @@ from cismo.engine.matrix import Matrix
 from cismo.io.tsv import Table, columns_of
 from cismo.report.drawing import Drawing
 from cismo.report.motif_figures import small_logo
-from cismo.report.wording import bound_in, percent
+from cismo.report.wording import bound_in, percent, two_digits
 
 _REFERENCES = {
     "Mao & Zheng": "Mao L, Zheng WJ (2006). Combining comparative genomics with de novo motif discovery to identify "
@@ -146,7 +146,7 @@ def _cell(column: str, value: Any) -> Cell:
 def _rounded(number: float) -> str:
     if isinstance(number, int) or (number.is_integer() and abs(number) > 1):
         return f"{number:,.0f}"
-    return f"{number:.2g}" if 0 < abs(number) < 0.1 else f"{number:.2f}"
+    return two_digits(number)
 
 
 def _listed(names: Sequence[str], most: int = 1000) -> str:

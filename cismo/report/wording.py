@@ -33,6 +33,11 @@ def chance(symbol: str, value: float, floor: float = LEAST_EXACT) -> str:
     return f"{symbol} {bound_of(value, floor) or f'= {value:.2g}'}"
 
 
+def two_digits(number: float) -> str:
+    """After the point, or significant ones where those would be zeros."""
+    return f"{number:.2g}" if 0 < abs(number) < 0.1 else f"{number:.2f}"
+
+
 def percent(share: float) -> str:
     return "" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
